@@ -1,0 +1,1 @@
+"""The same mixtures, written independently in PyMC."""

@@ -1,0 +1,1 @@
+"""Everything that needs both EM and PyMC."""

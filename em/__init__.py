@@ -1,0 +1,1 @@
+"""Maximum-likelihood mixtures by hand-written EM."""
