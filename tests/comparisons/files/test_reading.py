@@ -1,0 +1,286 @@
+import io
+import random
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from comparisons.files.reading import ReadOptions, read_table
+from em.errors import InputError
+
+XY = {"x": [1.5, -2.25, 3.0], "y": [10.0, 20.0, 35.0]}
+BARE = {"column_1": XY["x"], "column_2": XY["y"]}
+X = {"x": XY["x"]}
+ROWS = "1.5,10\n-2.25,20\n3,35\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, ReadOptions(**options))
+
+    return read
+
+
+def values(table):
+    return {name: [None if v != v else v for v in column.tolist()] for name, column in table.columns.items()}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "note"),
+    [
+        ("x,y\n" + ROWS, XY, None),
+        ("x,y\r\n1.5,10\r-2.25,20\n3,35", XY, None),
+        (' x , "y"\n1.5 , "10"\n−2.25, ２０\n3e0, 35\n\n\n', XY, None),
+        ("x,y,\n1.5,10,\n-2.25,20,\n3,35,\n,,\n", XY, None),
+        ("x,y\n1.5,10,\n-2.25,20,\n3,35,\n", XY, None),
+        ("x\ty\n1.5\t10\n-2.25\t20\n3\t35\n", XY, None),
+        ("x|y\n1.5|10\n-2.25|20\n3|35\n", XY, None),
+        ("x;y\n1,5;10\n-2,25;20\n3;35\n", XY, "decimal marks"),
+        ("1,5;10\n-2,25;20\n3;35\n", BARE, "No header"),
+        ("1,5\t10\n-2,25\t20\n3\t35\n", BARE, "decimal marks"),
+        ('x,y\n"1,5",10\n"-2,25",20\n3,35\n', XY, "decimal marks"),
+        ("    x   y\n  1.5  10\n-2.25  20\n    3  35\n", XY, "Spaces"),
+        ("x y\n1,5 10\n-2,25 20\n3 35\n", XY, "decimal marks"),
+        ("# x y\n1.5 10\n-2.25 20\n3 35\n", XY, "Spaces"),
+        ("# x,y\n" + ROWS, XY, None),
+        ("sep=;\nx;y\n1.5;10\n-2.25;20\n3;35\n", XY, "sep="),
+        ("My study\n\nx,y\n" + ROWS, XY, "line 1 ('My study')"),
+        ("My study,\nx,y\n" + ROWS, XY, "My study"),
+        ("Rows,3\nBy,me\n\nx,y\n" + ROWS, XY, "Rows, 3"),
+        ('# a,"quote\nx,y\n1.5,10\n# pause\n-2.25,20\n3,35\n', XY, "pause"),
+        ("Size,Age\nx,y\n" + ROWS, XY, "Size, Age"),
+        ("x,y\ncm,(years)\n" + ROWS, XY, "cm, (years)"),
+        ("x,y\n1.5,10\n\n-2.25,20\n,\n3,35\n", XY, "blank: lines 3, 5"),
+        ("x,y\n1.5,10\nx,y\n-2.25,20\n3,35\n", XY, "line 3"),
+        ("x,y\n" + ROWS + "Total,65\n\nSource: me\n", XY, "Total, 65"),
+        ("x,y\n1.5,10\n(2.25),20\n3,35\n", XY, "negative"),
+        ("x,y\n$1.50,10%\n-$2.25,20%\n$3,35%\n", XY, "percent"),
+        (ROWS, BARE, "No header"),
+        ("x\n1.5\n-2.25\n3\n", X, None),
+        ("x\n1,5\n-2,25\n3\n", X, "decimal marks"),
+        ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}, "decimal marks"),
+        ("1,5\n-2,25\n3\n", {"column_1": XY["x"]}, "decimal marks"),
+        ("Report 2024\nx\n1.5\n-2.25\n3\n", X, "Report 2024"),
+        ("weight, kg\n1.5\n2.5\n", {"weight, kg": [1.5, 2.5]}, None),
+        ("wait time\n1\n2\n", {"wait time": [1, 2]}, None),
+        ("a,b\n1,5\n2,25\n", {"a": [1, 2], "b": [5, 25]}, None),
+        ("s n\n5 100\n7 100\n", {"s": [5, 7], "n": [100, 100]}, "Spaces"),
+        ("x\n1 234\n987\n2 500\n", {"x": [1234, 987, 2500]}, "thousands"),
+        ('x,y\n"1,234",1.5\n987,2\n', {"x": [1234, 987], "y": [1.5, 2]}, "thousands"),
+        ("x;y\n1.234;1,5\n987;1.002,5\n", {"x": [1234, 987], "y": [1.5, 1002.5]}, "thousands"),
+        ("x;y\n3,600;79\n1,800;54\n", {"x": [3.6, 1.8], "y": [79, 54]}, "decimal marks"),
+        ("x\n3.600\n1.800\n", {"x": [3.6, 1.8]}, None),
+        ("x,y\n1.5,2\n3\n4.5,5\n", {"x": [1.5, 3, 4.5], "y": [2, None, 5]}, "line 3"),
+        ("x,x\n1,2\n3,4\n", {"x": [1, 3], "x_2": [2, 4]}, "repeats"),
+        ('"","x"\n"1",1.5\n"2",2.5\n', {"row_names": [1, 2], "x": [1.5, 2.5]}, None),
+        ('"x"\n"a" 1.5\n"b" 2.5\n', {"row_names": ["a", "b"], "x": [1.5, 2.5]}, "row names"),
+        (",0,1\n0,5,6\n1,7,8\n", {"row_names": [0, 1], "0": [5, 7], "1": [6, 8]}, "header"),
+        ("0,1\n1.5,2.5\n3.5,4.5\n", {"0": [1.5, 3.5], "1": [2.5, 4.5]}, "header"),
+        ("town,2019,2020\na,1,5\nb,2,7\n", {"town": ["a", "b"], "2019": [1, 2], "2020": [5, 7]}, "header"),
+        ("10mg,20mg\n1.5,2\n3,4\n", {"10mg": [1.5, 3], "20mg": [2, 4]}, "header"),
+        ("#,x\n1,5.5\n2,6.5\n", {"#": [1, 2], "x": [5.5, 6.5]}, None),
+        ("x\nNA\n1\nnone\ninf\n.\n2\n", {"x": [None, 1, None, np.inf, None, 2]}, None),
+        ("x\nabout 5\n1\n2\n3\noops\n", {"x": ["about 5", 1, 2, 3, "oops"]}, None),
+        ("x,y\noops,1\n2,3\n4,5\n6,7\n", {"x": ["oops", 2, 4, 6], "y": [1, 3, 5, 7]}, None),
+        ("pain\nNone\nmild\nNA\n-\nNone\n", {"pain": ["None", "mild", None, "-", "None"]}, "header"),
+        ("red\nblue\nRed\n", {"column_1": ["red", "blue", "Red"]}, "No header"),
+        ("Draws\n\ncolour\nred\nblue\nred\n", {"colour": ["red", "blue", "red"]}, "Draws"),
+        ("eyes\nlight blue\ndark brown\n", {"eyes": ["light blue", "dark brown"]}, "header"),
+        ("a,b\nTRUE,yes\nFALSE,no\n", {"a": ["TRUE", "FALSE"], "b": ["yes", "no"]}, "header"),
+        ("skill,n\ngood,5\npoor,3\naverage,4\n", {"skill": ["good", "poor", "average"], "n": [5, 3, 4]}, None),
+    ],
+)
+def test_text_as_people_save_it(read, text, expected, note):
+    table = read(text)
+    assert values(table) == expected
+    assert list(table.columns) == list(expected)
+    assert note in " ".join(table.notes) if note else table.notes == ()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932", "euc_jp"])
+def test_japanese_words(read, encoding):
+    assert values(read(("色\n" + "赤\n青\n" * 20).encode(encoding))) == {"色": ["赤", "青"] * 20}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_western_words(read, encoding):
+    table = read("größe,año €\n1.5,café\n2.5,thé\n".encode(encoding))
+    assert values(table) == {"größe": [1.5, 2.5], "año €": ["café", "thé"]}
+    assert any("cp1252" in note for note in table.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "expected"),
+    [
+        ("x\n1,234\n2,500\n", r"line 2.*'1,234'.*--decimal", {"decimal": "."}, {"x": [1234, 2500]}),
+        ("x\n1,234\n2,500\n", r"line 2.*'1,234'.*--decimal", {"decimal": ","}, {"x": [1.234, 2.5]}),
+        ("x\n908\n2.772\n", r"line 3.*'2.772'.*--decimal", {"decimal": ","}, {"x": [908, 2772]}),
+        ("1,5\n2,25\n", r"line 1.*'1,5'.*--decimal", {"decimal": ","}, {"column_1": [1.5, 2.25]}),
+        ("1,5\n2,25\n", "--delimiter", {"delimiter": ","}, {"column_1": [1, 2], "column_2": [5, 25]}),
+        ("x\n1\n2\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, {"x": [1, 2]}),
+        ("My draws\nc\n" + "a\nb\n" * 3, "line 2.*'c'.*--header 2", {"header": 2}, {"c": ["a", "b"] * 3}),
+        ("red\n", "--header 0", {"header": 0}, {"column_1": ["red"]}),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(read, content, message, options, expected):
+    with pytest.raises(InputError, match=message):
+        values(read(content))
+    assert values(read(content, **options)) == expected
+
+
+def test_header_option(read):
+    assert values(read("junk\n7,8\n1,2\n3,4\n", header=2)) == {"7": [1, 3], "8": [2, 4]}
+
+
+def test_an_ambiguous_column_is_refused_only_when_used(read):
+    table = read('n,x\n1,"1,234"\n2,"2,500"\n')
+    assert "x" in table.columns
+    assert table.columns["n"].tolist() == [1, 2]
+
+
+def test_place_counts_the_lines_of_the_file(read):
+    table = read('Title\n\nx,note\n1,"two\nlines"\n\n2,b\n')
+    assert [table.place(0), table.place(1)] == ["line 4", "line 7"]
+
+
+def test_an_unlabelled_total_is_skipped_but_an_outlier_is_kept(read):
+    rows = "x\n" + "".join(f"{n}\n" for n in range(1, 11))
+    assert read(rows + "55\n").columns["x"].tolist() == list(range(1, 11))
+    assert read(rows + "56\n").columns["x"][-1] == 56
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        (" \n\n", {}, "empty"),
+        ("x,y\n", {}, "no data"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\x02", {}, "not .*text"),
+        (b"PK\x03\x04junk", {}, "workbook"),
+        (b"PAR1\x15junk", {}, "Parquet"),
+        ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", {}, "line 3.*3 fields"),
+        ('x,y\n1,a\n2,"b\n3,c\n', {}, "line 3.*quotation"),
+        ("x\n50%\n0.5\n", {}, "line 3.*units"),
+        ("x\n1\n", {"encoding": "martian"}, "--encoding"),
+        ("x\n1\n", {"decimal": ";"}, "--decimal"),
+        ("x\n1\n", {"delimiter": "::"}, "--delimiter"),
+        ("x\n1\n", {"header": 9}, "--header"),
+        ("x\n1\n", {"sheet": "a"}, "--sheet"),
+    ],
+)
+def test_bad_input(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        values(read(content, **options))
+
+
+@pytest.mark.parametrize("name", ["absent.csv", "."])
+def test_a_missing_file_or_a_folder(tmp_path, name):
+    with pytest.raises(InputError, match="cannot read"):
+        read_table(tmp_path / name)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"x,y\n{ROWS}".encode())))
+    assert values(read_table("-")) == XY
+
+
+@pytest.mark.parametrize(
+    ("odd", "inserted"),
+    [(None, None), ("", None), (",,", None), ("# pause", None), ("NA,1,a", None), ("oops,1,a", "oops"), ("7", 7)],
+)
+@pytest.mark.parametrize("european", [False, True])
+def test_a_long_file_reads_like_a_short_one(read, odd, inserted, european):
+    x = np.random.default_rng(0).normal(size=21_000).round(4).tolist()
+    lines = ["Title", "x,n,word", *(f"{v},{i % 7},{'ab'[i % 2]}" for i, v in enumerate(x))]
+    if odd is not None:
+        lines.insert(5002, odd)
+        x[5000:5000] = [inserted] if inserted or odd.startswith("NA") else []
+    text = "\n".join(lines) + "\n"
+    table = read(text.translate(str.maketrans(",.", ";,")) if european else text)
+    assert values(table)["x"] == x
+    assert table.columns["word"][-1] == "b"
+    assert table.place(len(x) - 1) == f"line {len(lines)}"
+
+
+@pytest.mark.parametrize("footer", ["55000", "\nTotal: 55000"])
+def test_a_long_file_loses_its_total(read, footer):
+    table = read("x\n" + "2\n3\n" * 11_000 + footer + "\n")
+    assert table.columns["x"].tolist() == [2, 3] * 11_000
+    assert "55000" in table.notes[0]
+
+
+@pytest.mark.parametrize("rows", [3, 30_000])
+def test_clean_text_does_not_import_pandas(tmp_path, rows):
+    path = tmp_path / "data.csv"
+    path.write_text("x,y\n" + "1.5,2\n" * rows)
+    script = (
+        "import sys; from comparisons.files.reading import read_table; "
+        "print(read_table(sys.argv[1]).columns['x'].sum(), 'pandas' in sys.modules, 'pyarrow' in sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True)
+    assert result.stdout.split() == [str(1.5 * rows), "False", str(rows > 3)]
+
+
+def test_any_text_gives_a_table_or_an_input_error(read):
+    pieces = ["1", "2.5", "234", "a", "NA", "Total", "#", "# ", '"', "-", " ", ",", ",", ";", "\t", "\n", "\n", "\n"]
+    rng = random.Random(0)
+    for _ in range(1000):
+        try:
+            table = read("".join(rng.choices(pieces, k=rng.randint(1, 25))))
+            lengths = {len(column) for column in table.columns.values()}
+        except InputError:
+            continue
+        assert lengths == {len(table.positions)}
+
+
+def test_workbook(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "data.xlsx"
+    book.active.append(["About this file"])
+    sheet = book.create_sheet("Data")
+    for row in [["Title"], [], ["x", "ok", "n"], [1.234, True, 908], [None, False, "7"], [908, True, 2.772]]:
+        sheet.append([None, *row])
+    book.save(path)
+    table = read_table(path)
+    assert values(table) == {"x": [1.234, None, 908], "ok": ["TRUE", "FALSE", "TRUE"], "n": [908, 7, 2.772]}
+    assert table.place(0) == "row 4"
+    assert "'Data'" in table.notes[0]
+    assert values(read_table(path, ReadOptions(sheet="2"))) == values(table)
+    with pytest.raises(InputError, match="Did you mean 'Data'"):
+        read_table(path, ReadOptions(sheet="Dat"))
+
+
+def test_parquet(tmp_path):
+    columns = {"x": [1.5, None, 3], "ok": [True, False, True], "c": pd.Categorical(["赤", None, "青"])}
+    pd.DataFrame(columns, index=[5, 9, 6]).to_parquet(tmp_path / "data.parquet")
+    assert values(read_table(tmp_path / "data.parquet")) == {
+        "x": [1.5, None, 3],
+        "ok": ["TRUE", "FALSE", "TRUE"],
+        "c": ["赤", None, "青"],
+        "row_names": [5, 9, 6],
+    }
+
+
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        (np.array([1, 2]), {"column_1": [1, 2]}),
+        (np.array([XY["x"], XY["y"]]).T, BARE),
+        (np.array([(1.5, "red")], dtype=[("x", float), ("c", "U3")]), {"x": [1.5], "c": ["red"]}),
+    ],
+)
+def test_npy(tmp_path, array, expected):
+    np.save(tmp_path / "data.npy", array)
+    assert values(read_table(tmp_path / "data.npy")) == expected
+
+
+@pytest.mark.parametrize(("array", "message"), [(np.array([{}]), "pickled"), (np.ones((2, 2, 2)), "shape")])
+def test_npy_that_is_no_table(tmp_path, array, message):
+    np.save(tmp_path / "data.npy", array)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "data.npy")
