@@ -1,1 +1,5 @@
-"""Maximum-likelihood mixtures by hand-written EM."""
+"""Maximum-likelihood mixtures by hand-written EM. Names are imported on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,12 +3,10 @@
 import csv
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
+from em.atomic import is_stream, whole
 from em.errors import InputError
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -22,28 +20,11 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         problem = _obstacle(path)
         if problem:
             raise InputError(f"cannot write {path}: {problem}")
-        if _is_stream(path):
+        if is_stream(path):
             continue
         if _identity(path) in taken:
             raise InputError(f"cannot write {path}: it would overwrite {taken[_identity(path)]}")
         taken[_identity(path)] = f"another output, {path}"
-
-
-@contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a temporary path of the same name, whose file replaces `path` only if the block succeeds."""
-    stream, target = _is_stream(path), path.resolve()
-    # A private folder, unlike a private file, lets the draft be created with normal permissions.
-    with tempfile.TemporaryDirectory(prefix=".mixcheck-", dir=None if stream else target.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if stream:
-            with draft.open("rb") as source, path.open("ab") as sink:
-                shutil.copyfileobj(source, sink)
-            return
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
 
 
 def write_csv(path: Path, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
@@ -60,11 +41,6 @@ def _inert(cell: object) -> object:
     return cell
 
 
-def _is_stream(path: Path) -> bool:
-    """A device or a pipe is written into, never replaced."""
-    return path.exists() and not path.is_file()
-
-
 def _identity(path: Path) -> object:
     """Equal for two names of one file, through symbolic and hard links."""
     return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
@@ -77,7 +53,7 @@ def _obstacle(path: Path) -> str | None:
             return "it is a folder"
         if path.exists() and not os.access(path, os.W_OK):
             return "it is read-only"
-        if _is_stream(path):
+        if is_stream(path):
             return None
         if not folder.is_dir():
             return f"there is no folder {folder}"

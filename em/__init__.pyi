@@ -1,0 +1,14 @@
+from .errors import InputError as InputError
+from .families import Binomial as Binomial
+from .families import Categorical as Categorical
+from .families import Exponential as Exponential
+from .families import Gaussian as Gaussian
+from .families import Poisson as Poisson
+from .fitting import fit as fit
+from .resampling import bootstrap as bootstrap
+from .result import Fit as Fit
+from .rowwise import e_step as e_step
+from .rowwise import log_likelihood as log_likelihood
+from .rowwise import m_step as m_step
+from .storage import load as load
+from .storage import save as save

@@ -1,0 +1,133 @@
+"""Bags and coins: log f(x) = log C(n, x) + x log(p) + (n - x) log(1 - p)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from em import limits
+from em.arrays import Array, Parameters
+from em.data import Block, Data
+from em.errors import InputError, unknown
+from em.families import linear
+from em.families.base import Family, Parameter
+from em.inputs import cells
+from em.inputs.choosing import find
+from em.inputs.tables import as_column
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """One column of successes. Parameter: `p` (K), each component's chance of success.
+
+    `trials` is a number, a column's name, or one number for each row. With `success`, the column holds one word for
+    each trial, and that word counts.
+    """
+
+    trials: Any = 1
+    success: str | None = None
+    name = "binomial"
+    layout = (Parameter("p", "probability"),)
+
+    @property
+    def takes_words(self) -> bool:
+        return self.success is not None
+
+    @property
+    def side_columns(self) -> tuple[str, ...]:
+        return (self.trials,) if isinstance(self.trials, str) else ()
+
+    @property
+    def title(self) -> str:
+        if np.ndim(self.trials) or self.side_columns:
+            return "binomial, trials by row"
+        return f"binomial, {self.trials} trial{'s' * (self.trials != 1)} a row"
+
+    def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
+        bound = super().bind(table, columns)
+        if isinstance(self.trials, str):
+            bound = replace(bound, trials=find(table, self.trials))
+        elif np.ndim(self.trials):
+            bound = replace(bound, trials=tuple(cells.numbers(as_column(self.trials, "trials"), "trials").tolist()))
+        else:
+            bound = replace(bound, trials=limits.whole_number("trials", self.trials, 1))
+        if self.success is None:
+            return bound
+        if bound.trials != 1:
+            raise InputError("a column of words holds one trial a row; leave out --trials or --success")
+        words = cells.levels(table[columns[0]], columns[0])
+        place = cells.level_of(str(self.success), words)
+        if place is None:
+            raise unknown("outcome", self.success, words)
+        return replace(bound, success=words[place])
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        name = self.columns[0]
+        x = self._successes(table[name], name)
+        given = table[self.trials] if self.side_columns else np.array(self.trials, float, ndmin=1)
+        if len(given) != len(x) and np.ndim(self.trials):
+            raise InputError(f"there are {len(given)} trials for {len(x)} rows")
+        n = np.broadcast_to(cells.whole_numbers(given, (*self.side_columns, "trials")[0]), x.shape)
+        cells.refuse(np.isnan(n) & ~np.isnan(x), x, name, "successes have no number of trials")
+        cells.refuse(x > n, x, name, "is more successes than the row has trials (see --trials)")
+        return _fields(np.where(n > 0, x, np.nan), n)
+
+    def _successes(self, column: Array, name: str) -> Array:
+        if self.success is None:
+            cells.refuse(cells.is_text(column), column, name, "is not a number; if words are the outcomes, use --success")
+            return cells.whole_numbers(column, name)
+        words = cells.levels(column, name)
+        codes = cells.codes(column, name, words)
+        return np.where(np.isnan(codes), np.nan, codes == cells.level_of(self.success, words))
+
+    def decode(self, values: Array) -> dict[str, Array]:
+        outcomes = np.where(values[0], self.success, f"not {self.success}") if self.success else values[0]
+        return super().decode(np.array([outcomes, values[0] + values[1]], dtype=object if self.success else float))
+
+    def neutral(self, data: Data) -> Parameters:
+        return {"p": np.array(0.5)}
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        return linear.combine(block, [np.log(parameters["p"]), np.log1p(-parameters["p"])])
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        return dict(zip(("successes", "failures"), linear.field_sums(block, shares, 2), strict=True))
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        return {"p": statistics["successes"] / (statistics["successes"] + statistics["failures"])}
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        p = parameters["p"]
+        return {"p": linear.ratio(statistics["successes"], p) - linear.ratio(statistics["failures"], 1 - p)}
+
+    def features(self, values: Array) -> Array:
+        return np.arcsin(np.sqrt(values[:1] / (values[0] + values[1])))
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        if like[:2].any():
+            n = like[0] + like[1]
+        elif isinstance(self.trials, int):
+            n = np.full(like.shape[1], float(self.trials))
+        else:
+            raise InputError("the trials vary by row, so simulating needs the rows to take them from")
+        return _fields(rng.binomial(n.astype(np.int64), component["p"]).astype(float), n)
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        return {f"P({self.success or 'success'})": (parameters["weights"] * parameters["p"]).sum(-1)}
+
+    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
+        """n trials reveal the n moments Σ w pʲ and nothing else (Teicher 1963), so n must reach the free parameters."""
+        trials = int((data.values[0] + data.values[1]).max())
+        if trials >= n_free:
+            return None
+        return (
+            f"{trials} trial{'s' * (trials != 1)} a row can determine {trials} number{'s' * (trials != 1)}, and this "
+            f"model has {n_free} free. It needs at least {n_free} trials a row (K bags with free weights need 2K - 1)."
+        )
+
+
+def _fields(x: Array, n: Array) -> Array:
+    """Successes, failures and log C(n, x)."""
+    whole, *parts = (linear.log_factorial(np.array(v)) for v in (n, x, n - x))
+    return np.stack([x, n - x, whole - parts[0] - parts[1]])

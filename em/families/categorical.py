@@ -1,0 +1,177 @@
+"""Latent classes: the columns are independent within a class, and log f(x) = Σ log probs[column][x]."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from em import limits
+from em.arrays import Array, Parameters
+from em.compiled import kernel
+from em.data import Block, Data
+from em.errors import InputError
+from em.families.base import Family, Parameter
+from em.families.linear import ratio
+from em.inputs import cells
+from em.inputs.shape import refuse_redundant
+
+_RANK_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Categorical(Family):
+    """Any number of columns of levels, numbers or words. Parameter: `probs`, column name to (K, levels)."""
+
+    levels: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)
+    name = "categorical"
+    one_column = False
+    takes_words = True
+
+    def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
+        levels = tuple(cells.levels(table[name], name) for name in columns)
+        for name, found in zip(columns, levels, strict=True):
+            if len(found) > limits.LEVELS:
+                raise InputError(f"{len(found):,} levels are more than the limit of {limits.LEVELS:,}", column=name)
+        return replace(self, columns=columns, levels=levels)
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        return np.stack([cells.codes(table[name], name, known) for name, known in self._columns.items()])
+
+    def decode(self, values: Array) -> dict[str, Array]:
+        return {
+            name: np.array([*known, None])[np.nan_to_num(codes, nan=-1).astype(int)]
+            for (name, known), codes in zip(self._columns.items(), values, strict=True)
+        }
+
+    def check(self, data: Data) -> None:
+        refuse_redundant(data, self.columns)
+
+    @cached_property
+    def _columns(self) -> dict[str, tuple[str, ...]]:
+        return dict(zip(self.columns, self.levels, strict=True))
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return np.cumsum([0, *map(len, self.levels)])
+
+    @cached_property
+    def layout(self) -> tuple[Parameter, ...]:
+        return tuple(
+            Parameter(
+                f"probs:{name}",
+                "simplex",
+                {f"{name}_level": known},
+                {(i,): f"P({name} = {level})[{{k}}]" for i, level in enumerate(known) if i or len(known) > 2},
+                n_free=len(known) - 1,
+            )
+            for name, known in self._columns.items()
+        )
+
+    def neutral(self, data: Data) -> Parameters:
+        return {parameter.name: np.full(parameter.shape, 1 / parameter.shape[0]) for parameter in self.layout}
+
+    def _joined(self, parameters: Parameters) -> Array:
+        return np.concatenate([parameters[parameter.name] for parameter in self.layout], axis=-1)
+
+    def _split(self, joined: Array) -> Parameters:
+        ends = self._offsets
+        return {parameter.name: joined[..., ends[j] : ends[j + 1]] for j, parameter in enumerate(self.layout)}
+
+    def _column_totals(self, tallies: Array) -> Array:
+        return np.add.reduceat(tallies, self._offsets[:-1], axis=-1).repeat(np.diff(self._offsets), axis=-1)
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        logs = np.ascontiguousarray(np.log(self._joined(parameters)))
+        out = _gather(block.values, block.edges[0], block.size, self._offsets, logs.reshape(-1, logs.shape[-1]))
+        return out.reshape(*logs.shape[:-1], -1)
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        tallies = _tally(block.values, block.edges[0], self._offsets, shares.reshape(-1, block.size))
+        return {"tallies": tallies.reshape(*shares.shape[:-1], -1)}
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        return self._split(statistics["tallies"] / self._column_totals(statistics["tallies"]))
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        tallies = statistics["tallies"]
+        return self._split(ratio(tallies, self._joined(parameters)) - self._column_totals(tallies))
+
+    def features(self, values: Array) -> Array:
+        pairs = zip(values, self.levels, strict=True)
+        return np.concatenate([codes == np.arange(len(known))[:, None] for codes, known in pairs]).astype(float)
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        return np.array([rng.choice(p.shape[0], like.shape[1], p=component[p.name]) for p in self.layout], float)
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        return {
+            label.removesuffix("[{k}]"): (parameters["weights"] * parameters[parameter.name][..., i]).sum(-1)
+            for parameter in self.layout
+            for (i,), label in (parameter.cells or {}).items()
+        }
+
+    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
+        """Enough columns settle it (Allman, Matias and Rhodes 2009); otherwise the outcomes' Jacobian does."""
+        answered = int(np.isfinite(data.values).sum(0).max())
+        if k == 1 or answered >= 2 * math.ceil(math.log2(k)) + 1:
+            return None
+        rng = np.random.default_rng(0)
+        rank = max(self._jacobian_rank(k, n_free, fixed, data, rng) for _ in range(_RANK_TRIES))
+        if rank >= n_free:
+            return None
+        return (
+            f"The table of outcomes determines {rank} of this model's {n_free} free parameters. "
+            "Use fewer classes or more columns, or fix some parameters."
+        )
+
+    def _jacobian_rank(self, k: int, n_free: int, fixed: Parameters, data: Data, rng: np.random.Generator) -> int:
+        """The rank of ∂P(outcome)/∂parameters at a random interior point.
+
+        P is linear in each column's probabilities, so random weightings of a column's levels serve as outcomes;
+        a blank cell weights all its levels alike.
+        """
+
+        def interior(name: str, shape: tuple[int, ...]) -> tuple[Array, Array]:
+            held = fixed.get(name, np.full(shape, np.nan))
+            return np.where(np.isnan(held), rng.dirichlet(np.ones(shape[-1]), shape[:-1]), held), np.isnan(held)
+
+        n = 2 * n_free + 50
+        patterns = np.unique(np.isnan(data.values), axis=1)
+        patterns = patterns[:, np.argsort(patterns.sum(0))[: 1 if not patterns.any(0).all() else None]]
+        blank = patterns[:, np.arange(n * min(patterns.shape[1], 20)) % patterns.shape[1]]
+        probes = [np.where(b[:, None], 1, rng.normal(size=(len(b), *p.shape))) for b, p in zip(blank, self.layout)]  # noqa: B905
+        weights, free_weights = interior("weights", (k,))
+        probs = [interior(p.name, (k, *p.shape)) for p in self.layout]
+        factors = np.array([probe @ value.T for probe, (value, _) in zip(probes, probs, strict=True)])
+        by_class = factors.prod(0)
+        slopes = [np.diff(by_class[:, free_weights])]
+        for probe, factor, (_, free) in zip(probes, factors, probs, strict=True):
+            slopes += [(weights * by_class / factor)[:, [c]] * np.diff(probe) for c in np.flatnonzero(free[:, 0])]
+        return int(np.linalg.matrix_rank(np.hstack(slopes), rtol=1e-11)) if n_free else 0
+
+
+@kernel
+def _gather(values: Array, start: int, size: int, offsets: Array, logs: Array) -> Array:
+    by_level, out = logs.T.copy(), np.zeros((size, len(logs)))
+    for j in range(len(values)):
+        for i, code in enumerate(values[j, start : start + size]):
+            if code == code:
+                level = offsets[j] + int(code)
+                for m in range(len(logs)):
+                    out[i, m] += by_level[level, m]
+    return out.T.copy()
+
+
+@kernel
+def _tally(values: Array, start: int, offsets: Array, shares: Array) -> Array:
+    by_row, tallies = shares.T.copy(), np.zeros((offsets[-1], len(shares)))
+    for j in range(len(values)):
+        for i, code in enumerate(values[j, start : start + len(by_row)]):
+            if code == code:
+                level = offsets[j] + int(code)
+                for m in range(len(shares)):
+                    tallies[level, m] += by_row[i, m]
+    return tallies.T.copy()

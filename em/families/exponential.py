@@ -1,0 +1,56 @@
+"""Waiting times: log f(x) = log(rate) - rate x."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from em import limits
+from em.arrays import Array, Parameters
+from em.data import Block, Data
+from em.errors import InputError
+from em.families import linear
+from em.families.base import Family, Parameter
+from em.inputs import cells
+
+
+@dataclass(frozen=True)
+class Exponential(Family):
+    """One column of waiting times. Parameter: `rate` (K), one over each component's mean."""
+
+    name = "exponential"
+    layout = (Parameter("rate", "positive"),)
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        return cells.non_negative(table[self.columns[0]], self.columns[0])[None]
+
+    def check(self, data: Data) -> None:
+        if data.values.max() < 1 / limits.MAGNITUDE:
+            raise InputError("every waiting time is zero, or too near it to square", column=self.columns[0])
+
+    def neutral(self, data: Data) -> Parameters:
+        return {"rate": 1 / data.values[0].mean()}
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        return linear.combine(block, [-parameters["rate"]], np.log(parameters["rate"]))
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        return {"time": linear.field_sums(block, shares, 1)[0]}
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        return {"rate": statistics["size"] / statistics["time"]}
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        return {"rate": statistics["size"] / parameters["rate"] - statistics["time"]}
+
+    def features(self, values: Array) -> Array:
+        return np.log(values + values[values > 0].min())
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        return rng.exponential(1 / component["rate"], like.shape)
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        return {"overall mean": (parameters["weights"] / parameters["rate"]).sum(-1)}
+
+    def spread(self, parameters: Parameters) -> Array:
+        return parameters["rate"][..., None, None] ** -2.0

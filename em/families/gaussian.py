@@ -1,0 +1,181 @@
+"""Measurements: log f(x) = -(D log 2π + log|Σ| + (x - μ)ᵀ Σ⁻¹ (x - μ)) / 2, over a row's observed cells."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from em.arrays import Array, Parameters
+from em.data import Block, Data
+from em.errors import InputError, unknown
+from em.families import gaussian_forms, gaussian_kernels
+from em.families.base import Family, Parameter
+from em.inputs import cells
+from em.inputs.shape import refuse_collinear, refuse_redundant
+
+STRUCTURES = ("full", "tied", "diag", "spherical")
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """Any number of numeric columns. Parameters: `means` (K, D) and `covariances` (K, D, D) for every structure."""
+
+    covariance: str = "full"
+    name = "gaussian"
+    one_column = False
+
+    def __post_init__(self) -> None:
+        if self.covariance not in STRUCTURES:
+            raise unknown("covariance structure", self.covariance, STRUCTURES)
+
+    @property
+    def title(self) -> str:
+        return f"gaussian, {self.covariance} covariance"
+
+    @property
+    def _diagonal(self) -> bool:
+        return self.covariance in ("diag", "spherical") or len(self.columns) == 1
+
+    @cached_property
+    def _entries(self) -> list[tuple[int, int]]:
+        """The covariance entries that are free."""
+        d = 1 if self.covariance == "spherical" else len(self.columns)
+        return [(i, i) for i in range(d)] + [(i, j) for i in range(0 if self._diagonal else d) for j in range(i + 1, d)]
+
+    @cached_property
+    def layout(self) -> tuple[Parameter, ...]:
+        names, tied = self.columns, self.covariance == "tied"
+        means = {(i,): "mean[{k}]" + f" {name}" * (len(names) > 1) for i, name in enumerate(names)}
+        spreads: dict[tuple[int, ...], str] = {
+            (i, j): ("variance" if i == j else "covariance")
+            + ("" if tied else "[{k}]")
+            + (f" {names[i]}" + f", {names[j]}" * (i != j)) * (len(self._entries) > 1)
+            for i, j in self._entries
+        }
+        return (
+            Parameter("means", "real", {"column": names}, means, len(names)),
+            Parameter("covariances", "covariance", {"column": names, "column_2": names}, spreads, len(spreads), tied),
+        )
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        values = np.empty((len(self.columns), len(table[self.columns[0]])))
+        for name, out in zip(self.columns, values, strict=True):
+            cells.numbers(table[name], name, out)
+        return values
+
+    def check(self, data: Data) -> None:
+        refuse_redundant(data, self.columns)
+        if not self._diagonal:
+            refuse_collinear(data, self.columns)
+
+    def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
+        out = gaussian_forms.translate(given, lead, len(self.columns), self.covariance)
+        if "covariances" in out:
+            given_form = out["covariances"]
+            own_form = self._constrained(given_form, np.ones(lead))
+            sds = np.sqrt(np.diagonal(own_form, axis1=-2, axis2=-1))
+            if self.covariance == "tied" and np.isnan(own_form).any() > np.isnan(given_form).all():
+                raise InputError("a tied covariance is given for all components or for none")
+            if (np.abs(given_form - own_form) > 1e-5 * sds[..., None] * sds[..., None, :]).any():
+                raise InputError(f"the covariances are not symmetric and {self.covariance}; see --covariance")
+            out["covariances"] = np.where(np.isnan(given_form), np.nan, own_form)
+        return out
+
+    def neutral(self, data: Data) -> Parameters:
+        variances = self._constrained(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))[0]
+        return {"means": np.nanmean(data.values, axis=1), "covariances": variances}
+
+    def _flat(self, parameters: Parameters) -> tuple[Array, Array, bool]:
+        d = len(self.columns)
+        means, covariances = (np.array(parameters[name], float, order="C") for name in ("means", "covariances"))
+        return means.reshape(-1, d), covariances.reshape(-1, d, d), self._diagonal
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        out = gaussian_kernels.log_density(block.values, block.edges, *self._flat(parameters))
+        return out.reshape(*parameters["means"].shape[:-1], -1)
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        """Moments about each component's current mean: raw moments would lose every digit at a large offset."""
+        flat_shares = shares.reshape(-1, shares.shape[-1])
+        sums, scatter = gaussian_kernels.moments(block.values, block.edges, *self._flat(parameters), flat_shares)
+        return {"sum": sums.reshape(parameters["means"].shape), "scatter": scatter.reshape(parameters["covariances"].shape)}
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        size = statistics["size"]
+        to_centroid = np.nan_to_num(statistics["sum"] / size[..., None])
+        means = parameters["means"] + to_centroid
+        covariances = statistics["scatter"] / size[..., None, None] - _outer(to_centroid)
+        if "means" in fixed:
+            covariances += _outer(np.nan_to_num(means - fixed["means"]))
+        return {"means": means, "covariances": self._constrained(covariances, size)}
+
+    def _constrained(self, covariances: Array, size: Array) -> Array:
+        """The nearest covariances of this structure, in the M-step's sense."""
+        if self.covariance == "tied":
+            weights = (size / size.sum(-1, keepdims=True))[..., None, None]
+            pooled = np.where(weights > 0, weights * covariances, 0).sum(-3, keepdims=True)
+            covariances = np.broadcast_to(pooled, covariances.shape)
+        if not self._diagonal:
+            return (covariances + covariances.swapaxes(-1, -2)) / 2
+        variances = np.diagonal(covariances, axis1=-2, axis2=-1)
+        if self.covariance == "spherical":
+            variances = variances.mean(-1, keepdims=True)
+        return variances[..., None] * np.eye(len(self.columns))
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        """∂/∂μ = Σ⁻¹ sum and ∂/∂Σ = Σ⁻¹ (scatter - size Σ) Σ⁻¹ / 2."""
+        covariances = parameters["covariances"]
+        precisions = gaussian_kernels.precisions(*self._flat(parameters)).reshape(covariances.shape)
+        excess = (statistics["scatter"] - statistics["size"][..., None, None] * covariances) / 2
+        return {"means": np.matvec(precisions, statistics["sum"]), "covariances": precisions @ excess @ precisions}
+
+    def directions(self, parameter: Parameter, component: Parameters) -> Array:
+        covariance = component["covariances"]
+        axes = np.linalg.cholesky(covariance).T
+        if parameter.name == "means":
+            return axes
+        if self.covariance == "spherical":
+            return covariance[None]
+        return np.array([(np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2 for i, j in self._entries])
+
+    def features(self, values: Array) -> Array:
+        return values
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        noise = np.linalg.cholesky(component["covariances"]) @ rng.standard_normal(like.shape)
+        return component["means"][:, None] + noise
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        weights, means = parameters["weights"][..., None], parameters["means"]
+        mean = (weights * means).sum(-2)
+        within = np.diagonal(parameters["covariances"], axis1=-2, axis2=-1)
+        variance = (weights * (within + (means - mean[..., None, :]) ** 2)).sum(-2)
+        return {
+            f"overall {what} {name}": value[..., j]
+            for what, value in (("mean", mean), ("variance", variance))
+            for j, name in enumerate(self.columns)
+        }
+
+    def spread(self, parameters: Parameters) -> Array:
+        return parameters["covariances"]
+
+    def widened(self, parameters: Parameters, spread: Array) -> Parameters:
+        return parameters if self._diagonal else parameters | {"covariances": spread}
+
+    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
+        """Gaussian mixtures are identifiable (Yakowitz and Spragins 1968), if each free covariance is ever observed."""
+        if self._diagonal or not len(data.breaks) or not np.isnan(fixed.get("covariances", np.nan)).any():
+            return None
+        seen = np.isfinite(data.values[:, [0, *data.breaks]])
+        for i, j in np.argwhere(~(seen @ seen.T))[:1]:
+            return (
+                f"No row has both {self.columns[i]!r} and {self.columns[j]!r}, so nothing determines their covariance. "
+                "Use --covariance diag, or leave one out."
+            )
+        return None
+
+
+def _outer(vectors: Array) -> Array:
+    return vectors[..., :, None] * vectors[..., None, :]

@@ -1,0 +1,48 @@
+"""Counts: log f(x) = x log(rate) - rate - log(x!)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from em.arrays import Array, Parameters
+from em.data import Block, Data
+from em.families import linear
+from em.families.base import Family, Parameter
+from em.inputs import cells
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """One column of counts. Parameter: `rate` (K), each component's mean."""
+
+    name = "poisson"
+    layout = (Parameter("rate", "positive"),)
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        x = cells.whole_numbers(table[self.columns[0]], self.columns[0])
+        return np.stack([x, -linear.log_factorial(x)])
+
+    def neutral(self, data: Data) -> Parameters:
+        return {"rate": data.values[0].mean() + 0.1}
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        return linear.combine(block, [np.log(parameters["rate"])], -parameters["rate"])
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        return {"events": linear.field_sums(block, shares, 1)[0]}
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        return {"rate": statistics["events"] / statistics["size"]}
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        return {"rate": linear.ratio(statistics["events"], parameters["rate"]) - statistics["size"]}
+
+    def features(self, values: Array) -> Array:
+        return np.sqrt(values[:1])
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        return self.encode({self.columns[0]: rng.poisson(component["rate"], like.shape[1])})
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        return {"overall mean": (parameters["weights"] * parameters["rate"]).sum(-1)}

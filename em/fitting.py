@@ -1,0 +1,144 @@
+"""From data to a fit: search or start, leave false stops, and say what kind of answer it is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from em import anatomy, degeneracy, limits, uncertainty
+from em.arrays import Array
+from em.climbing import Climb, Settings, climb
+from em.errors import InputError
+from em.families.base import Family
+from em.inputs.parameters import nested, read_parameters
+from em.matching import standard_order
+from em.problem import Problem, prepare
+from em.result import Finding, Fit, Optimum
+from em.search import SAME_OPTIMUM, run_round, search
+from em.starts import Starts, neutral_point
+
+_ALIKE, _SAME = 0.2, 0.005  # total-variation distances between two components
+_MOST_OPTIMA = 20
+_ESCAPE_STARTS = 24
+
+
+def fit(
+    x: Any,
+    family: Family,
+    k: int,
+    *,
+    start: Any = None,
+    fixed: Any = None,
+    counts: Any = None,
+    columns: Sequence[str] | None = None,
+    max_iter: int = Settings.max_iter,
+    tol: float = Settings.tol,
+    accelerate: bool = True,
+    seed: int | np.random.Generator = 0,
+) -> Fit:
+    """The maximum-likelihood mixture of `k` components. Bad input raises `em.InputError`.
+
+    `x` is a list, array, mapping of columns, data frame or Dask array. A `start` replaces the search, and its
+    components keep their order. `fixed` holds parameters that stay as given, with None for a free component.
+    `tol` bounds the estimated remaining gain in total log-likelihood or, without `accelerate`, the last step's gain.
+    """
+    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    return solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed))
+
+
+def generator(seed: int | np.random.Generator) -> np.random.Generator:
+    return seed if isinstance(seed, np.random.Generator) else np.random.default_rng(limits.whole_number("seed", seed, 0))
+
+
+def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Generator) -> Fit:
+    """`fit`, on a prepared problem."""
+    limits.whole_number("max_iter", settings.max_iter, 0)
+    if not (isinstance(settings.tol, int | float) and 0 <= settings.tol < np.inf):
+        raise InputError(f"tol must be a number, 0 or more, not {settings.tol!r}")
+    model = problem.model
+    if start is None:
+        found = search(model, problem.data, rng, settings)
+        run = found.best
+    else:
+        run = climb(model, problem.data, starting_point(problem, start)[None], settings)
+    if not np.isfinite(run.history[0]):
+        raise InputError("under these starting or fixed parameters some rows are impossible, or a covariance is singular")
+    better = _way_out(problem, run, settings, rng) if run.converged[0] else None
+    if better and settings.accelerate and len(run.history) <= settings.max_iter:
+        path, history = [*run.path, better.path[-1]], [*run.history, better.history[-1]]
+        run, better = replace(better, path=path, history=history, n_passes=run.n_passes + better.n_passes), None
+    if start is not None:
+        return assess(problem, run, better)
+    order = standard_order(model, run.points[0])
+    run = replace(run, points=run.points[:, order], path=[point[order] for point in run.path])
+    sound = [c for c in found.candidates if not c.degenerate][:_MOST_OPTIMA]
+    rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood > run.history[-1]][:_MOST_OPTIMA]
+    optima = tuple(
+        Optimum(c.log_likelihood, nested(model.unpack(c.point[standard_order(model, c.point)])), c.hits, c.degenerate)
+        for c in sound + rejected
+    )
+    return assess(problem, run, better, optima=optima, n_starts=found.n_starts)
+
+
+def starting_point(problem: Problem, start: Any) -> Array:
+    """A start as a point. What it leaves out is neutral: equal weights, and the data's own location and spread."""
+    model = problem.model
+    given = model.pack_partial(read_parameters(model.family, start, model.k, partial=True))
+    return model.normalise(np.where(np.isnan(given), neutral_point(model, problem.probe), given))
+
+
+def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Generator) -> Climb | None:
+    """A higher point, where EM stopped only because it cannot leave a boundary or part two equal components."""
+    model, point = problem.model, run.points[0]
+    tries = []
+    if (boundary := anatomy.on_boundary(model, problem.data, point)).any():
+        tries.append(anatomy.moved_inward(model, point, boundary))
+    if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < _ALIKE:
+        sample = problem.data.sample(2048, rng)
+        tries.append(run_round(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS), [])[0].point)
+    for start in tries:
+        attempt = climb(model, problem.data, start[None], Settings(min(settings.tol, Settings.tol)))
+        rises = attempt.history[-1] > run.history[-1] + max(SAME_OPTIMUM / 100, settings.tol * (1 if settings.accelerate else 1e4))
+        if rises and not degeneracy.reasons(model, problem.data, attempt.points, attempt.collapsed)[0]:
+            return attempt
+    return None
+
+
+def assess(problem: Problem, run: Climb, better: Climb | None = None, **search_record: Any) -> Fit:
+    """The fit where a run ended. `better` is a higher point that plain EM could not reach from there."""
+    model, data, point = problem.model, problem.data, run.points[0]
+    degenerate = degeneracy.reasons(model, data, run.points, run.collapsed)[0]
+    unidentified = model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.probe)
+    boundary = anatomy.on_boundary(model, data, point)
+    redundant = not degenerate and anatomy.least_difference(model, problem.probe, point) < _SAME
+    findings, no_errors = [], None
+    if degenerate:
+        whose = "Every fit found is" if search_record else "The fit is"
+        findings.append(Finding("degenerate", f"{whose} degenerate: {degenerate}. Try a smaller K or a tied covariance."))
+        no_errors = "the fit is degenerate"
+    elif better:
+        gain = better.history[-1] - run.history[-1]
+        text = f"Plain EM stopped {gain:.3g} short of a maximum: equal components never separate, and a 0 or 1 never moves."
+        findings.append(Finding("saddle", f"{text} Start from different components, inside the boundary."))
+    elif not run.converged[0]:
+        text = f"EM reached its limit of {len(run.history) - 1} iterations before it converged. Raise --max-iter."
+        findings.append(Finding("stopped_early", text))
+    if unidentified:
+        text = "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
+        findings.append(Finding("not_identifiable", f"{text}decides which of them EM returns. {unidentified}"))
+        no_errors = "the model is not identifiable"
+    if redundant and not better:
+        text = "A component is empty or equal to another, and under EM equal components never separate."
+        findings.append(Finding("redundant", f"{text} A smaller K fits as well."))
+        no_errors = no_errors or "a component is redundant"
+    if edge := [q.label for q in model.quantities if q.of(model.unpack(boundary))]:
+        listed = ", ".join(edge[:4]) + (f" and {len(edge) - 4} more" if len(edge) > 4 else "")
+        findings.append(Finding("boundary", f"On a boundary, where a standard error means nothing: {listed}."))
+    errors = partial(uncertainty.absent, model, no_errors) if no_errors else partial(uncertainty.estimate, model, data, point, boundary)
+    converged = bool(run.converged[0]) and not better
+    return Fit(
+        model, point, run.history[-1], run.history, converged, not unidentified, boundary, tuple(findings),
+        problem.usage, errors, run.n_passes, path=run.path, problem=problem, **search_record,
+    )  # fmt: skip

@@ -1,0 +1,140 @@
+"""A fitted mixture, and what can be done with it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from em import limits
+from em.arrays import Array
+from em.data import Data
+from em.errors import InputError
+from em.inputs.parameters import nested
+from em.model import Model
+from em.problem import Problem, Usage, encode
+from em.rowwise import by_row
+from em.simulation import simulate_rows, template
+from em.uncertainty import Uncertainty
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cause's name, and a sentence that says what was found and what to do."""
+
+    cause: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A distinct maximum of the search. `degenerate` says why it was rejected."""
+
+    log_likelihood: float
+    parameters: dict[str, Any]
+    hits: int
+    degenerate: str | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """The result of `em.fit`. The methods that take `x` use the fitted rows without it."""
+
+    model: Model
+    point: Array
+    log_likelihood: float
+    """The total over all observations, at `parameters`."""
+    history: list[float]
+    """The log-likelihood at the start and after each iteration."""
+    converged: bool
+    identifiable: bool
+    boundary: Array
+    findings: tuple[Finding, ...]
+    usage: Usage
+    estimate_errors: Callable[[], Uncertainty]
+    n_passes: int = 0
+    """Passes over the data in the final run, refused proposals included."""
+    optima: tuple[Optimum, ...] = ()
+    n_starts: int = 1
+    path: list[Array] = field(default_factory=list)
+    problem: Problem | None = None
+    """The data; a loaded fit has none."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return nested(self.model.unpack(self.point.copy()))
+
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        """The parameters at the start and after each iteration."""
+        return [nested(self.model.unpack(point)) for point in self.path]
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return self.estimate_errors()
+
+    @property
+    def standard_errors(self) -> dict[str, Any]:
+        return self.uncertainty.observed
+
+    @property
+    def n_iterations(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        return self.model.n_parameters
+
+    @property
+    def causes(self) -> list[str]:
+        return [finding.cause for finding in self.findings]
+
+    @property
+    def degenerate(self) -> bool:
+        return "degenerate" in self.causes
+
+    @property
+    def bic(self) -> float:
+        """-2 log-likelihood + parameters × log(observations); lower is better."""
+        return -2 * self.log_likelihood + self.n_parameters * math.log(self.usage.n_observations)
+
+    @property
+    def aic(self) -> float:
+        """-2 log-likelihood + 2 parameters; lower is better."""
+        return -2 * self.log_likelihood + 2 * self.n_parameters
+
+    @property
+    def fitted_problem(self) -> Problem:
+        if self.problem is None:
+            raise InputError("a loaded fit holds no data; pass the rows, or fit again from its parameters")
+        return self.problem
+
+    def _rows(self, x: Any) -> Data:
+        return self.fitted_problem.given_rows if x is None else encode(x, self.model.family)
+
+    def responsibilities(self, x: Any = None) -> Array:
+        """Each row's probability of each component, (rows, K). A blank row gets the weights."""
+        return by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[0]
+
+    def assignments(self, x: Any = None) -> Array:
+        """Each row's most probable component, counted from 0."""
+        return self.responsibilities(x).argmax(-1)
+
+    def density(self, x: Any = None, *, log: bool = False) -> Array:
+        """The mixture's density or probability at each row, or its logarithm."""
+        logs = by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[1]
+        return logs if log else np.exp(logs)
+
+    def simulate(self, n: int, *, seed: int | np.random.Generator = 0) -> tuple[dict[str, Array], Array]:
+        """`n` new complete rows as columns by name, and each row's component."""
+        family, rng = self.model.family, np.random.default_rng(seed)
+        like = template(family, limits.whole_number("n", n, 1), self.problem and self.problem.probe, rng)
+        rows, components = simulate_rows(family, self.model.unpack(self.point), np.nan_to_num(like), rng)
+        return family.decode(rows.values), components
+
+    def __repr__(self) -> str:
+        state = "".join(f", {cause}" for cause in self.causes)
+        values = "".join(f"\n  {q.label} = {q.of(self.model.unpack(self.point)):.6g}" for q in self.model.quantities[:60])
+        return f"Fit({self.model.family.title}, K = {self.model.k}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

@@ -1,0 +1,107 @@
+"""Starting points. Each is an M-step on a random partition of the rows, so none depends on the data's units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from em.arrays import Array
+from em.data import Data
+from em.model import Model
+from em.step import from_responsibilities, memberships
+
+_MOST_FEATURES = 40
+_PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
+
+
+def neutral_point(model: Model, data: Data) -> Array:
+    """K copies of one broad component, with the fixed values in place."""
+    one = model.family.neutral(data) | {"weights": np.array(1.0)}
+    return model.normalise(model.pack({name: np.repeat([value], model.k, axis=0) for name, value in one.items()}))
+
+
+@dataclass(frozen=True)
+class Starts:
+    model: Model
+    data: Data
+    rng: np.random.Generator
+
+    @cached_property
+    def _views(self) -> tuple[Array, Array]:
+        """The rows standardised column by column, and decorrelated as well; each (rows, features)."""
+        x, counts = self.model.family.features(self.data.values).T, self.data.multiplicities
+        seen = counts[:, None] * np.isfinite(x)
+        x = np.nan_to_num(x - np.nansum(seen * x, 0) / np.maximum(seen.sum(0), 1e-300))
+        x /= np.maximum(np.abs(x).max(0), 1e-300)
+        x /= np.maximum(np.sqrt(counts @ x**2 / counts.sum()), 1e-300)
+        values, vectors = np.linalg.eigh((x.T * counts) @ x / counts.sum())
+        values, vectors = np.maximum(values, 1e-6), vectors * np.where(vectors[0] < 0, -1, 1)
+        if len(values) > _MOST_FEATURES:
+            x = x @ vectors[:, -_MOST_FEATURES:]
+            return x, x / np.sqrt(values[-_MOST_FEATURES:])
+        return x, x @ (vectors / np.sqrt(values)) @ vectors.T
+
+    def _coordinates(self, n: int) -> Array:
+        """A notion of distance for each start, (n, rows, features): either view, in all columns or a few."""
+        z = np.array(self._views)[(self.rng.random(n) < 0.4).astype(int)]
+        keep = self.rng.random((n, 1, z.shape[-1]))
+        return z * (keep >= keep.max(-1, keepdims=True) * self.rng.choice([0, 0, 0.6, 1], (n, 1, 1)))
+
+    def _pick(self, chances: Array) -> Array:
+        """One row for each start."""
+        cumulative = (chances + 1e-300).cumsum(-1)
+        return (cumulative < self.rng.random((len(chances), 1)) * cumulative[:, -1:]).sum(-1)
+
+    def fresh(self, n: int) -> Array:
+        """Partitions around random rows: spread out as in k-means++ or not, and with or without k-means steps."""
+        k, counts, every = self.model.k, self.data.multiplicities, np.arange(n)
+        z = self._coordinates(n)
+        reach = self.rng.choice([0, 1, 1, 2], (n, 1))
+        labels, nearest = np.zeros((n, self.data.size), int), np.ones((n, self.data.size))
+        for c in range(k):
+            distance = _distances(z, z[every, self._pick(counts * nearest**reach * (nearest > 0))])
+            closer = (distance < nearest) | (c == 0)
+            labels, nearest = np.where(closer, c, labels), np.where(closer, distance, nearest)
+        half = slice(0, n // 2)
+        for _ in range(4):
+            member = _one_hot(labels[half], k) * counts
+            centres = member @ z[half] / np.maximum(member.sum(-1, keepdims=True), 1e-300)
+            labels[half] = ((centres**2).sum(-1)[:, None] - 2 * z[half] @ centres.swapaxes(1, 2)).argmin(-1)
+        labels[n - n // 10 :] = self.rng.integers(k, size=(n // 10, self.data.size))
+        shuffled = self.rng.permuted(np.tile(np.arange(k), (n, 1)), axis=1)
+        return self._points(_one_hot(np.take_along_axis(shuffled, labels, 1), k))
+
+    def moves(self, points: Array, n: int) -> Array:
+        """Neighbours of good fits: one component is taken away, and placed on a patch of rows or on half of another."""
+        k, counts, every = self.model.k, self.data.multiplicities, np.arange(n)
+        parents, moved = points[every % len(points)], self.rng.integers(k, size=n)
+        parents[every, moved, 0] *= np.where(self.rng.random(n) < 0.8, 1e-200, 1)
+        shares = np.nan_to_num(memberships(self.model.family, self.model.unpack(parents), self.data.block())[0])
+        z = self._coordinates(n)
+        seeds = self._pick(counts ** self.rng.integers(2, size=(n, 1)))
+        distance = _distances(z, z[every, seeds])
+        largest = max(self.data.size / k, 2)
+        size = np.exp(self.rng.uniform(np.log(min(z.shape[-1] + 2, largest)), np.log(largest), n)).astype(int)
+        patch = distance <= np.sort(distance)[every, np.minimum(size, self.data.size) - 1, None]
+        host = shares[every, shares[every, :, seeds].argmax(-1)]
+        half = host * (distance <= _distances(z, z[every, self._pick(host * counts * distance)]))
+        claimed = np.where(self.rng.random((n, 1)) < 0.5, patch, half)
+        shares *= 1 - claimed[:, None]
+        shares[every, moved] += claimed
+        return self._points(shares)
+
+    def _points(self, responsibilities: Array) -> Array:
+        counts = self.data.multiplicities
+        typical = np.minimum(responsibilities @ counts / np.maximum(responsibilities.sum(-1), 1e-300), 1)
+        responsibilities += (_PSEUDO_ROWS * np.where(typical > 0, typical, 1) / counts.sum())[..., None]
+        neutral = np.repeat(neutral_point(self.model, self.data)[None], len(responsibilities), axis=0)
+        return from_responsibilities(self.model, self.data, neutral, responsibilities)
+
+
+def _distances(z: Array, centres: Array) -> Array:
+    gaps = z - centres[:, None]
+    return np.einsum("snf,snf->sn", gaps, gaps)
+
+
+def _one_hot(labels: Array, k: int) -> Array:
+    return (labels[:, None] == np.arange(k)[:, None]).astype(float)
