@@ -1,8 +1,5 @@
 """Undoing label switching: `align` for arrays, `relabel` for anyone's trace."""
 
-from comparisons.labels.account import Account, describe
-from comparisons.labels.alignment import METHODS, Alignment, align
-from comparisons.labels.diagnostics import Diagnostics, diagnose
-from comparisons.labels.permutations import permute
+import lazy_loader
 
-__all__ = ["METHODS", "Account", "Alignment", "Diagnostics", "align", "describe", "diagnose", "permute"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

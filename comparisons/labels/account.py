@@ -26,13 +26,18 @@ class Account:
     """The least effective sample size, bulk or tail."""
     ess_after: float | None
 
+    @property
+    def mixed(self) -> bool:
+        """Whether R-hat passes once the labels agree."""
+        return self.rhat_after is not None and self.rhat_after <= RHAT_LIMIT
+
 
 def describe(account: Account) -> list[str]:
     """Two to four sentences for a report."""
     sentences = [_switching(account), _effect(account)]
     if len(account.chain_labellings[0]) > 1:
         sentences.append(_certainty(account))
-    if account.rhat_after is None or account.rhat_after > RHAT_LIMIT:
+    if not account.mixed:
         sentences.append("Labels do not explain this R-hat: the chains sit in different modes or have not mixed.")
     return sentences
 

@@ -16,7 +16,7 @@ from comparisons.labels.stephens import stephens
 from em.errors import InputError, unknown
 
 METHODS = tuple(METHOD_NAMES)
-_NEEDS = {"stephens": "responsibilities", "ecr": "allocations or responsibilities", "order": "order_by"}
+_NEEDS = {"stephens": "responsibilities", "ecr": "allocations or responsibilities", "order": "a variable to order by"}
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,11 @@ def worst_rhat(values: np.ndarray) -> float:
     return max(map(_rhat, _varying_scalars({"values": values})), default=1.0)
 
 
+def varies(x: np.ndarray) -> np.ndarray:
+    """Whether finite values change along the first axis by more than rounding."""
+    return np.ptp(x, axis=0) > _ROUNDING * np.abs(x[0])
+
+
 def finite(value: float) -> float | None:
     """A number for strict JSON."""
     return value if math.isfinite(value) else None
@@ -75,8 +80,8 @@ def _varying_scalars(draws: Mapping[str, np.ndarray]) -> Iterator[np.ndarray]:
             if not np.isfinite(x).all():
                 if len(np.unique(x)) > 1 or np.isnan(x).any():
                     yield x
-            elif (span := np.ptp(x)) > _ROUNDING * abs(x[0, 0]):
-                key = hashlib.sha256(((x - x[0, 0]) / span).astype(np.float32).tobytes()).digest()
+            elif varies(x.ravel()):
+                key = hashlib.sha256(((x - x[0, 0]) / np.ptp(x)).astype(np.float32).tobytes()).digest()
                 if key not in seen:
                     seen.add(key)
                     yield x

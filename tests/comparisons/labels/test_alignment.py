@@ -187,7 +187,7 @@ def test_twin_components_are_ambiguous():
     [
         ({"method": "stevens"}, "Did you mean 'stephens'"),
         ({"method": "stephens"}, "needs responsibilities"),
-        ({"method": "order"}, "needs order_by"),
+        ({"method": "order"}, "variable to order by"),
         ({"pivot": 600}, "from 0 to 599"),
         ({"groups": [0, 1]}, "groups must"),
         ({"allocations": np.full((3, 200, 5), 3)}, "from 0 to 2"),

@@ -1,0 +1,11 @@
+from .account import Account as Account
+from .account import describe as describe
+from .alignment import METHODS as METHODS
+from .alignment import Alignment as Alignment
+from .alignment import align as align
+from .diagnostics import Diagnostics as Diagnostics
+from .diagnostics import diagnose as diagnose
+from .permutations import permute as permute
+from .report import TraceReport as TraceReport
+from .traces import Relabelled as Relabelled
+from .traces import relabel as relabel

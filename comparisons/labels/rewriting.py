@@ -1,0 +1,105 @@
+"""Carrying one set of permutations through every group of a tree."""
+
+import numpy as np
+import xarray as xr
+
+from comparisons.labels.dependence import depends_on_labelling
+from comparisons.labels.diagnostics import finite, worst_rhat
+from comparisons.labels.layout import SAMPLE, Layout, sampled, stacked
+from comparisons.labels.permutations import inverse, reorder
+from comparisons.labels.report import VariableReport
+from em.errors import InputError
+
+_LOG_DENSITIES = ("log_prior", "log_likelihood")  # these reuse an allocation's name for something that is no label
+_LABEL_FREE = ("sample_stats", "log_likelihood")
+
+
+def posterior_groups(tree: xr.DataTree) -> dict[str, xr.Dataset]:
+    """The groups whose draws are the posterior's. Prior and warm-up draws are numbered alike but are others."""
+    datasets = {node.path[1:]: node.to_dataset() for node in tree.subtree}
+    if "posterior" not in datasets or not sampled(datasets["posterior"]):
+        raise InputError("the trace has no group 'posterior' with the dimensions 'chain' and 'draw'")
+    return {
+        path: dataset
+        for path, dataset in datasets.items()
+        if sampled(dataset) and "warmup" not in path and ("prior" not in path or path == "log_prior")
+    }
+
+
+def rewrite(
+    tree: xr.DataTree, layout: Layout, permutations: np.ndarray
+) -> tuple[xr.DataTree, list[VariableReport], list[str]]:
+    """The new tree, what became of each variable, and the groups that did not change."""
+    result, reports, touched = tree.copy(), [], set()
+    datasets = posterior_groups(tree)
+    for path in sorted(datasets, key=lambda path: path != "posterior"):
+        dataset = datasets[path]
+        own = _select(permutations, datasets["posterior"], dataset)
+        changes = {} if own is None else _changes(path, dataset, layout, own)
+        for name, variable in sampled(dataset).items():
+            if name in changes:
+                values, how = changes[name]
+                result[path][name] = variable.copy(data=values).transpose(*dataset[name].dims).variable
+                touched.add(path)
+                rhats = finite(worst_rhat(variable.to_numpy())), finite(worst_rhat(values))
+                reports.append(VariableReport(name, path, "permuted", how, *rhats, False))
+            elif (problem := _problem(path, variable, layout, own)) or path == "posterior":
+                rhat = finite(worst_rhat(variable.to_numpy()))
+                reports.append(VariableReport(name, path, "kept", problem, rhat, rhat, bool(problem)))
+    return result, reports, [node.path[1:] for node in tree.descendants if node.path[1:] not in touched]
+
+
+def labels_of(variable: xr.DataArray, layout: Layout) -> np.ndarray:
+    """An allocation variable as (chain, draw, rows), counted from 0."""
+    labels = variable.to_numpy().reshape(*variable.shape[:2], -1)
+    allowed = layout.first_label + np.arange(layout.k)
+    if not np.isin(labels, allowed).all():
+        raise InputError(
+            f"the allocation {variable.name!r} must hold whole numbers from {allowed[0]} to {allowed[-1]}, but runs "
+            f"from {labels.min()} to {labels.max()}. Is the first label {allowed[0]}?"
+        )
+    return labels.astype(np.intp) - layout.first_label
+
+
+def _select(permutations: np.ndarray, posterior: xr.Dataset, dataset: xr.Dataset) -> np.ndarray | None:
+    """The permutations of a group's draws, which may be a thinned set; None if the posterior lacks some of them."""
+    for axis, dim in enumerate(SAMPLE):
+        known, wanted = posterior.get_index(dim), dataset.get_index(dim)
+        if not known.equals(wanted):
+            if not known.is_unique or not wanted.isin(known).all():
+                return None
+            permutations = permutations.take(known.get_indexer(wanted), axis=axis)
+    return permutations
+
+
+def _changes(
+    path: str, dataset: xr.Dataset, layout: Layout, permutations: np.ndarray
+) -> dict[str, tuple[np.ndarray, str]]:
+    """The new values (chain, draw, ...) of each variable that moves, and a note on how."""
+    changes, variables = {}, sampled(dataset)
+    for name, variable in variables.items():
+        values, notes = variable.to_numpy(), []
+        if name in layout.allocations and path not in _LOG_DENSITIES:
+            labels = np.take_along_axis(inverse(permutations), labels_of(variable, layout), axis=2)
+            values = (labels + layout.first_label).reshape(values.shape).astype(values.dtype)
+            notes.append("labels renamed")
+        for dim in layout.axes(variable):
+            axis = variable.get_axis_num(dim)
+            values = np.moveaxis(reorder(np.moveaxis(values, axis, 2), permutations), 2, axis)
+            notes.append(f"along {dim}")
+        if notes:
+            changes[name] = values, ", ".join(notes)
+    for group in layout.groups:
+        if set(group) <= set(variables):
+            moved = reorder(stacked(dataset, group), permutations)
+            changes |= {name: (moved[:, :, k], f"among {', '.join(group)}") for k, name in enumerate(group)}
+    return changes
+
+
+def _problem(path: str, variable: xr.DataArray, layout: Layout, permutations: np.ndarray | None) -> str:
+    """Why a kept variable cannot be trusted, or nothing."""
+    if permutations is None:
+        labelled = layout.axes(variable) or variable.name in (*layout.allocations, *sum(layout.groups, ()))
+        return "its draws are not among the posterior's" if labelled else ""
+    dependent = path not in _LABEL_FREE and depends_on_labelling(variable.to_numpy(), permutations)
+    return "depends on the labelling" if dependent else ""
