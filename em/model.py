@@ -73,6 +73,7 @@ class Model:
         """Which entries stop at 0, and which at 1."""
         return self.entries("positive", "probability", "simplex"), self.entries("probability")
 
+    @np.errstate(all="ignore")
     def normalise(self, point: Array) -> Array:
         """Restore the fixed values, and scale proportions to add up to one."""
         point = np.where(self.free, point, self.held)

@@ -1,0 +1,148 @@
+"""A mixture model with its data and priors, as functions of one unconstrained vector."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayes.arrays import Array, Named
+from bayes.families import FAMILIES
+from bayes.families.base import simplex_coordinates
+from bayes.graph import compiled
+from bayes.priors import Prior, with_changes
+
+type Target = Callable[[Array], tuple[float, Array]]
+"""A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
+type Goal = Literal["likelihood", "map", "posterior"]
+
+_SWITCHES = {"likelihood": (0.0, 0.0, 0.0), "map": (1.0, 1.0, 0.0), "posterior": (1.0, 0.0, 1.0)}
+_TOUCHING = 1e-12
+
+
+class Mixture:
+    """`values` is (rows, fields), with NaN for a blank; see the family for its fields.
+
+    `fixed` holds parameters with NaN for each free component, and `prior` the changes to the default priors.
+    """
+
+    def __init__(
+        self, family: str, values: Array, k: int, *, counts: Array | None = None, fixed: Named | None = None,
+        prior: Any = None, **options: Any,
+    ) -> None:  # fmt: skip
+        values = np.asarray(values, float).reshape(len(values), -1)
+        self.family = FAMILIES[family](values, np.ones(len(values)) if counts is None else counts, options)
+        self.k, self.graph = k, compiled(type(self.family), self.family.variant)
+        defaults = {"weights": Prior("Dirichlet", {"concentration": np.ones(k)})} | self.family.default_priors(k)
+        self.priors = with_changes(defaults, prior)
+        self._rows = self._row_inputs(values, self.family.counts)
+        self._broad = self.summarise(np.tile(self.family.counts / k, (k, 1)))
+        self._hold(fixed or {})
+
+    def _hold(self, fixed: Named) -> None:
+        self.fixed = {name: fixed.get(name, np.full(value.shape, np.nan)) for name, value in self._broad.items()}
+        held = self.fixed["weights"].copy()
+        if not np.isnan(held).any():
+            held[held.argmax()] = np.nan  # the last free weight is whatever the others leave
+        self._free_weights = np.flatnonzero(np.isnan(held))
+        self._inputs = self.family.inputs(self.priors, self.fixed) | {
+            "concentration": self.priors["weights"].settings["concentration"][self._free_weights],
+            "held_weights": np.nan_to_num(held),
+            "free_weights": self._free_weights,
+            "free_mass": np.array(1 - np.nansum(held)),
+        }
+        variables = self._variables(self.fixed, _TOUCHING)
+        self._shapes = [variable.shape for variable in variables]
+        self._held = np.concatenate([variable.ravel() for variable in variables])
+        self._free = np.flatnonzero(np.isnan(self._held))
+        self.bounded = np.repeat(self.graph.bounded, [variable.size for variable in variables])[self._free]
+
+    def _row_inputs(self, values: Array, counts: Array) -> Named:
+        return self._typed(self.family.rows(values) | {"counts": counts})
+
+    def _typed(self, inputs: Named) -> Named:
+        types = self.graph.inputs
+        return {name: np.array(value, types[name], order="C") for name, value in inputs.items() if name in types}
+
+    def on_rows(self, values: Array, counts: Array) -> Self:
+        """The same model, priors and coordinates on other rows."""
+        other = copy(self)
+        other._rows = self._row_inputs(values, counts)
+        return other
+
+    @property
+    def size(self) -> int:
+        """The number of free parameters."""
+        return len(self._free)
+
+    @property
+    def cost(self) -> int:
+        """Roughly the arithmetic in one gradient."""
+        return self.k * len(self._rows["counts"]) * self.family.values.shape[1]
+
+    @cached_property
+    def groups(self) -> Array:
+        """One number for each component, equal where the priors and fixed values treat two components alike."""
+        settings = [value for prior in self.priors.values() for value in prior.settings.values()]
+        traits = np.hstack([value.reshape(self.k, -1) for value in (*settings, *self.fixed.values())])
+        return np.unique(np.nan_to_num(traits, nan=np.inf), axis=0, return_inverse=True)[1]
+
+    def summarise(self, shares: Array) -> Named:
+        """Rough parameters for groups that hold these shares, (K, rows), of the counts."""
+        sizes = shares.sum(1) + 1
+        return {"weights": sizes / sizes.sum()} | self.family.summarise(shares, self.priors)
+
+    def _variables(self, parameters: Named, margin: float) -> list[Array]:
+        found = self.family.coordinates(parameters, self.priors, margin)
+        found["weights"] = simplex_coordinates(parameters["weights"][self._free_weights], margin)
+        return [found[name] for name in self.graph.variables]
+
+    def coordinates(self, parameters: Named, margin: float = _TOUCHING) -> Array:
+        """The vector for these parameters, with probabilities and rates at least `margin` from a boundary."""
+        return np.concatenate([variable.ravel() for variable in self._variables(parameters, margin)])[self._free]
+
+    def _caller(self, goal: Goal, rows: Named) -> Callable[[Array], Any]:
+        buffer, free, call = self._held.copy(), self._free if self.size < len(self._held) else slice(None), self.graph.call
+        pieces = np.split(buffer, np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1])
+        inputs = rows | self._typed(self._inputs | {"switches": np.array(_SWITCHES[goal])})
+        arguments = (*map(np.reshape, pieces, self._shapes), *(inputs[name] for name in self.graph.inputs))
+
+        def evaluate(vector: Array) -> Any:
+            buffer[free] = vector
+            return call(*arguments)
+
+        return evaluate
+
+    def target(self, goal: Goal) -> Target:
+        """The likelihood alone; its product with the prior of the reported parameters; or the density of the vector."""
+        evaluate, free = self._caller(goal, self._rows), self._free if self.size < len(self._held) else slice(None)
+
+        def value_and_gradient(vector: Array) -> tuple[float, Array]:
+            try:
+                results = evaluate(vector)
+            except np.linalg.LinAlgError:
+                return -np.inf, np.zeros_like(vector)
+            return float(results[0]), results[1][free]
+
+        return value_and_gradient
+
+    def parameters(self, vectors: Array) -> Named:
+        """The parameters for one vector, or for an array of them."""
+        evaluate = self._caller("likelihood", self._row_inputs(self.family.values[:1], np.ones(1)))
+        lead = vectors.shape[:-1]
+        results = zip(*(evaluate(vector)[3:] for vector in vectors.reshape(int(np.prod(lead)), -1)), strict=True)
+        outputs = {name: np.reshape(r, lead + r[0].shape) for name, r in zip(self.graph.outputs, results, strict=True)}
+        found = {"weights": outputs.pop("weights")} | self.family.parameters(outputs)
+        return {name: np.where(np.isnan(held), found[name], held) for name, held in self.fixed.items()}
+
+    def by_row(self, vectors: Array) -> Array:
+        """The log-likelihood of one observation of each row, (vectors, rows)."""
+        evaluate = self._caller("likelihood", self._rows)
+        return np.array([evaluate(vector)[2] for vector in vectors])
+
+    def log_likelihood(self, parameters: Named) -> float:
+        """The total at any parameters, on a boundary too."""
+        pinned = copy(self)
+        pinned._hold(parameters)
+        return float(pinned.by_row(np.empty((1, 0)))[0] @ self._rows["counts"])
