@@ -17,6 +17,7 @@ from bayes.optima import Optimum, as_optimum, ascent, distinct_peaks, random_sta
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
 _IMPORTANCE_DRAWS = 1000
 _TAIL_DF = 8
+_INSIDE = 1e-2
 _LEAST_MASS = 1e-3
 
 
@@ -34,7 +35,7 @@ def find_modes(mixture: Mixture, rng: np.random.Generator, hints: Sequence[Named
 
     Some starts leave a component empty: such a mode is low, but can be wide enough to hold most of the mass.
     """
-    starts = [mixture.coordinates(hint, 1e-2) for hint in hints] + random_starts(mixture, n_starts, rng)
+    starts = [mixture.coordinates(hint, _INSIDE) for hint in hints] + random_starts(mixture, n_starts, rng)
     starts += random_starts(mixture, n_starts // 3 * (mixture.k > 1), rng, empty=True)
     found = [peak for peak, _ in distinct_peaks(mixture, "posterior", starts, rng)]
     peaks = [peak for peak in found if peak.converged and peak.least_curvature > -1e-2] or found[:1]
@@ -59,7 +60,9 @@ def _log_mass(mixture: Mixture, peak: Peak, rng: np.random.Generator) -> float:
     return float(logsumexp(capped) + np.linalg.slogdet(peak.scale)[1])
 
 
-def find_map(mixture: Mixture, modes: Sequence[Mode]) -> list[Optimum]:
-    """From each mode, the maximum of likelihood × prior in the reported parameters, with no Jacobian."""
+def find_map(mixture: Mixture, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> list[Optimum]:
+    """The maxima of likelihood × prior in the reported parameters, with no Jacobian, highest first."""
     climber = ascent(mixture, "map")
-    return [as_optimum(mixture, climber.to_peak(mode.peak.vector, mode.peak.scale)) for mode in modes]
+    peaks = [climber.to_peak(mode.peak.vector, mode.peak.scale) for mode in modes]
+    peaks += [climber.to_peak(mixture.coordinates(hint, _INSIDE)) for hint in hints]
+    return [as_optimum(mixture, peak) for peak in sorted(peaks, key=lambda peak: -peak.value)]

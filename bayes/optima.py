@@ -9,6 +9,7 @@ from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Peak
 from bayes.mixture import Goal, Mixture
 
+N_STARTS = 24
 _SAME = 1e-3
 _SAMPLE_ROWS = 1500
 _SCOUTING_ITERATIONS = 250
@@ -93,7 +94,7 @@ def _grouped[T](found: Iterable[tuple[T, float, int]]) -> list[tuple[T, float, i
     return groups
 
 
-def maxima(mixture: Mixture, rng: np.random.Generator, n_starts: int = 24) -> list[Optimum]:
+def maxima(mixture: Mixture, rng: np.random.Generator, n_starts: int = N_STARTS) -> list[Optimum]:
     """All the distinct maxima of the likelihood that its own starts lead to, highest first, degenerate ones too."""
     peaks = distinct_peaks(mixture, "likelihood", random_starts(mixture, n_starts, rng), rng)
     return [as_optimum(mixture, peak, hits) for peak, hits in peaks]

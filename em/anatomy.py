@@ -7,6 +7,7 @@ from em.data import Data, Source
 from em.model import Model
 from em.step import memberships, step
 
+ALIKE, SAME = 0.2, 0.005  # total-variation distances between two components
 _NEAR_BOUND = 1e-3
 _NO_LOSS = 1e-7
 _INWARD = 0.02

@@ -19,6 +19,7 @@ from em.data import Block, Data, Source
 from em.model import Model
 from em.step import BLOCK_CELLS, memberships, over_blocks
 
+COLLAPSED = "has collapsed to zero variance"
 FEW_ROWS = 10
 THIN = 1e-3
 _SINGULAR_CORRELATION = 1e-10
@@ -60,7 +61,7 @@ def reasons(model: Model, data: Source, points: Array, collapsed: Array) -> list
     for flags, text in (
         (shaped, "owes them to its shape in {d} columns, not to standing apart"),
         (thin, "a variance only {ratio:.1g} of the pooled one"),
-        (singular, "has collapsed to zero variance"),
+        (singular, COLLAPSED),
     ):
         for s, c in np.argwhere(flags):
             found[s] = f"a component has {sizes[s, c]:.3g} rows and " + text.format(d=d, ratio=ratio[s, c])

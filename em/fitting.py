@@ -13,13 +13,12 @@ from em.climbing import Climb, Settings, climb
 from em.errors import InputError
 from em.families.base import Family
 from em.inputs.parameters import nested, read_parameters
-from em.matching import standard_order
+from em.matching import ordering, ordering_keys
 from em.problem import Problem, prepare
 from em.result import Finding, Fit, Optimum
 from em.search import SAME_OPTIMUM, run_round, search
 from em.starts import Starts, neutral_point
 
-_ALIKE, _SAME = 0.2, 0.005  # total-variation distances between two components
 _MOST_OPTIMA = 20
 _ESCAPE_STARTS = 24
 
@@ -36,28 +35,31 @@ def fit(
     max_iter: int = Settings.max_iter,
     tol: float = Settings.tol,
     accelerate: bool = True,
+    order_by: str | None = None,
     seed: int | np.random.Generator = 0,
 ) -> Fit:
     """The maximum-likelihood mixture of `k` components. Bad input raises `em.InputError`.
 
     `x` is a list, array, mapping of columns, data frame or Dask array. A `start` replaces the search, and its
-    components keep their order. `fixed` holds parameters that stay as given, with None for a free component.
+    components keep their order unless `order_by` names a parameter.
+    `fixed` holds parameters that stay as given, with None for a free component.
     `tol` bounds the estimated remaining gain in total log-likelihood or, without `accelerate`, the last step's gain.
     """
     problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
-    return solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed))
+    return solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed), order_by)
 
 
 def generator(seed: int | np.random.Generator) -> np.random.Generator:
     return seed if isinstance(seed, np.random.Generator) else np.random.default_rng(limits.whole_number("seed", seed, 0))
 
 
-def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Generator) -> Fit:
+def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None) -> Fit:
     """`fit`, on a prepared problem."""
     limits.whole_number("max_iter", settings.max_iter, 0)
     if not (isinstance(settings.tol, int | float) and 0 <= settings.tol < np.inf):
         raise InputError(f"tol must be a number, 0 or more, not {settings.tol!r}")
     model = problem.model
+    ordering_keys(model, model.held, order_by)
     if start is None:
         found = search(model, problem.data, rng, settings)
         run = found.best
@@ -69,14 +71,15 @@ def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Gener
     if better and settings.accelerate and len(run.history) <= settings.max_iter:
         path, history = [*run.path, better.path[-1]], [*run.history, better.history[-1]]
         run, better = replace(better, path=path, history=history, n_passes=run.n_passes + better.n_passes), None
+    if start is None or order_by:
+        order = ordering(model, run.points[0], order_by)
+        run = replace(run, points=run.points[:, order], path=[point[order] for point in run.path])
     if start is not None:
         return assess(problem, run, better)
-    order = standard_order(model, run.points[0])
-    run = replace(run, points=run.points[:, order], path=[point[order] for point in run.path])
     sound = [c for c in found.candidates if not c.degenerate][:_MOST_OPTIMA]
     rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood > run.history[-1]][:_MOST_OPTIMA]
     optima = tuple(
-        Optimum(c.log_likelihood, nested(model.unpack(c.point[standard_order(model, c.point)])), c.hits, c.degenerate)
+        Optimum(c.log_likelihood, nested(model.unpack(c.point[ordering(model, c.point, order_by)])), c.hits, c.degenerate)
         for c in sound + rejected
     )
     return assess(problem, run, better, optima=optima, n_starts=found.n_starts)
@@ -95,7 +98,7 @@ def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Ge
     tries = []
     if (boundary := anatomy.on_boundary(model, problem.data, point)).any():
         tries.append(anatomy.moved_inward(model, point, boundary))
-    if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < _ALIKE:
+    if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < anatomy.ALIKE:
         sample = problem.data.sample(2048, rng)
         tries.append(run_round(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS), [])[0].point)
     for start in tries:
@@ -112,7 +115,7 @@ def assess(problem: Problem, run: Climb, better: Climb | None = None, **search_r
     degenerate = degeneracy.reasons(model, data, run.points, run.collapsed)[0]
     unidentified = model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.probe)
     boundary = anatomy.on_boundary(model, data, point)
-    redundant = not degenerate and anatomy.least_difference(model, problem.probe, point) < _SAME
+    redundant = not degenerate and anatomy.least_difference(model, problem.probe, point) < anatomy.SAME
     findings, no_errors = [], None
     if degenerate:
         whose = "Every fit found is" if search_record else "The fit is"

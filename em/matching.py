@@ -4,22 +4,36 @@ import numpy as np
 
 from em.arrays import Array
 from em.data import Data
+from em.errors import unknown
 from em.model import Model
 from em.step import memberships
 
 
-def order_by(model: Model, keys: Array) -> Array:
-    """The permutation that sorts by `keys`, (K,), moving a component only among those it is exchangeable with."""
-    order = np.arange(model.k)
-    for group in np.unique(model.groups):
-        members = np.flatnonzero(model.groups == group)
+def ordering_keys(model: Model, point: Array, order_by: str | None) -> Array:
+    """What components are sorted by, (..., K): by default the first entry of the family's first parameter.
+
+    `order_by` names a parameter (`p`, `means`) or one entry of it (`means:waiting`); a leading minus sign reverses it.
+    """
+    if order_by is None:
+        return point[..., 1]
+    places = {}
+    for parameter in model.layout:
+        first, labels = model.slices[parameter.name].start, next(iter(parameter.axes.values()), ())
+        stride = len(labels) + 1 if parameter.kind == "covariance" else 1
+        places |= {parameter.name: first} | {f"{parameter.name}:{a}": first + i * stride for i, a in enumerate(labels)}
+    if (name := order_by.removeprefix("-")) not in places:
+        raise unknown("parameter to order by", name, places)
+    return point[..., places[name]] * (1 if name == order_by else -1)
+
+
+def ordering(model: Model, point: Array, order_by: str | None = None, groups: Array | None = None) -> Array:
+    """The permutation that sorts the components, moving each only among those it is exchangeable with."""
+    order, keys = np.arange(model.k), ordering_keys(model, point, order_by)
+    groups = model.groups if groups is None else groups
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
         order[members] = members[np.argsort(keys[members], kind="stable")]
     return order
-
-
-def standard_order(model: Model, point: Array) -> Array:
-    """Ascending in the first entry of the family's first parameter."""
-    return order_by(model, point[:, 1])
 
 
 def match(model: Model, data: Data, reference: Array, other: Array, groups: Array | None = None) -> Array:

@@ -46,9 +46,11 @@ class Problem:
 
     @property
     def given_rows(self) -> Data:
-        if self.rows is None:
-            raise InputError("this needs the rows in memory, not a Dask array")
-        return self.rows
+        return _in_memory(self.rows)
+
+    @property
+    def in_memory(self) -> Data:
+        return _in_memory(self.data)
 
     @cached_property
     def probe(self) -> Data:
@@ -69,6 +71,12 @@ class Problem:
         """The same model on other encoded rows, such as a resample."""
         data, usage = tidy(self.model.family, rows, self.usage.left_out)
         return Problem(self.model, data, rows, usage)
+
+
+def _in_memory(rows: Source | None) -> Data:
+    if not isinstance(rows, Data):
+        raise InputError("this needs the rows in memory, not a Dask array")
+    return rows
 
 
 def prepare(

@@ -40,9 +40,7 @@ class Bootstrap:
 
 def bootstrap(fit: Fit, replicates: int = 200, *, seed: int = 0, mapper: Mapper = map) -> Bootstrap:
     """Resample the observations. Each replicate has its own seed, so the result does not depend on `mapper`."""
-    model, data = fit.model, fit.fitted_problem.data
-    if not isinstance(data, Data):
-        raise InputError("the bootstrap needs the rows in memory, not a Dask array")
+    model, data = fit.model, fit.fitted_problem.in_memory
     if not fit.identifiable or fit.degenerate:
         raise InputError("the bootstrap means nothing for a fit that is degenerate or not identifiable")
     task = partial(_replicate, model, data, fit.point, limits.whole_number("seed", seed, 0))

@@ -36,6 +36,10 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def to_json(value: Any) -> str:
+    return json.dumps(plain(value), allow_nan=False)
+
+
 def model_to_dict(model: Model) -> dict[str, Any]:
     return plain({"family": model.family.name, "k": model.k, **model.family.options, "fixed": nested(model.fixed)})
 
@@ -98,7 +102,7 @@ def _tuples(value: Any) -> Any:
 def save(fit: Fit, path: str | PathLike[str]) -> None:
     """Write the fit as JSON, whole or not at all."""
     with whole(Path(path)) as temporary:
-        temporary.write_text(json.dumps(to_dict(fit), allow_nan=False), encoding="utf-8")
+        temporary.write_text(to_json(to_dict(fit)), encoding="utf-8")
 
 
 def read_json(path: str | PathLike[str]) -> Any:

@@ -68,6 +68,10 @@ class Family(ABC):
         """The columns that `encode` would turn into these values."""
         return dict(zip((*self.columns, *self.side_columns), values, strict=False))
 
+    def observations(self, values: Array) -> Array:
+        """Encoded values as the plain numbers that were observed, (rows, fields), with nothing derived."""
+        return values[: len(self.columns)].T
+
     def check(self, data: Data) -> None:  # noqa: B027
         """Refuse data whose cells are all valid, but which cannot be fitted."""
 

@@ -85,6 +85,9 @@ class Binomial(Family):
         outcomes = np.where(values[0], self.success, f"not {self.success}") if self.success else values[0]
         return super().decode(np.array([outcomes, values[0] + values[1]], dtype=object if self.success else float))
 
+    def observations(self, values: Array) -> Array:
+        return np.column_stack([values[0], values[0] + values[1]])
+
     def neutral(self, data: Data) -> Parameters:
         return {"p": np.array(0.5)}
 

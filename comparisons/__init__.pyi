@@ -1,0 +1,3 @@
+from .labels.traces import relabel as relabel
+from .verdict.crosscheck import compare as compare
+from .verdict.report import Report as Report

@@ -1,0 +1,112 @@
+"""Do EM and the posterior tell the same story?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from comparisons.verdict import tolerances
+from comparisons.verdict.estimates import TAILS, Peak, Posterior
+from em.arrays import Array, Parameters
+from em.inputs.parameters import flattened
+from em.result import Finding, Fit
+
+_WIDE_PROBABILITY, _WIDE_RATIO = 0.6, 20
+
+
+@dataclass(frozen=True)
+class Row:
+    """One quantity under each method; None where a method gives nothing. `left_out` says why it is not compared."""
+
+    label: str
+    estimate: float
+    standard_error: float | None = None
+    map: float | None = None
+    mean: float | None = None
+    sd: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    gap: float | None = None
+    """(mean - estimate) / sd."""
+    prior_pull: float | None = None
+    """MAP - estimate."""
+    skew: float | None = None
+    """mean - MAP."""
+    inside: bool | None = None
+    wide: bool = False
+    truth: float | None = None
+    left_out: str | None = None
+
+
+def rows(fit: Fit, peak: Peak | None = None, posterior: Posterior | None = None, truth: Array | None = None) -> list[Row]:
+    """Every free parameter; and, where the data does not determine them, the features of the whole mixture that it does."""
+    model, errors = fit.model, flattened(fit.standard_errors)
+    unsettled = "not identified" if {"not_identifiable", "redundant"} & set(fit.causes) else None
+    kinds = {parameter.name: parameter.kind for parameter in model.layout}
+    points = (fit.point, peak and peak.point, posterior and posterior.points, truth)
+    sources = [None if point is None else model.unpack(point) for point in points]
+    found = []
+    for q in model.quantities:
+        why = unsettled or ("on a boundary" if q.of(model.unpack(fit.boundary)) else None)
+        found.append(_row(q.label, q.of, sources, kinds[q.name], float(q.of(errors)), why))
+    for label in model.family.overall(model.unpack(fit.point)) if unsettled else ():
+        value = partial(lambda name, parameters: model.family.overall(parameters)[name], label)
+        at_bound = fit.boundary.any() and min(abs(value(sources[0])), abs(1 - value(sources[0]))) < 1e-6
+        found.append(_row(label, value, sources, "real", np.nan, "on a boundary" if at_bound else None))
+    return found
+
+
+def _row(label: str, of: Callable[[Parameters], Array], sources: list[Any], kind: str, error: float, why: str | None) -> Row:
+    estimate, peak, draws, truth = (None if source is None else of(source) for source in sources)
+    values: dict[str, Any] = {"estimate": estimate, "map": peak, "truth": truth}
+    values["standard_error"] = error if np.isfinite(error) else None
+    if peak is not None:
+        values["prior_pull"] = peak - estimate
+    if draws is not None:
+        (lower, upper), mean, sd = np.quantile(draws, TAILS), draws.mean(), draws.std(ddof=1)
+        values |= {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "skew": None if peak is None else mean - peak}
+        if not why and sd > 0:
+            bounded = kind in ("probability", "simplex")
+            wide = upper - lower > _WIDE_PROBABILITY if bounded else kind != "real" and 0 < _WIDE_RATIO * lower < upper
+            values |= {"gap": (mean - estimate) / sd, "inside": lower <= estimate <= upper, "wide": wide}
+    return Row(label, left_out=why, **{name: np.asarray(value).item() for name, value in values.items()})
+
+
+def verdict(table: list[Row], posterior: Posterior | None) -> tuple[str, list[Finding]]:
+    if posterior is None:
+        return "skipped", []
+    findings = _modes(posterior)
+    if faults := posterior.sampled.faults:
+        effort, rounds = posterior.sampled.effort, posterior.sampled.rounds
+        text = f"After relabelling and {rounds} round{'s' * (rounds > 1)} of sampling (last: {effort.draws:,} draws a chain), "
+        advice = "Try more --draws, a firmer --prior, or a smaller K."
+        return "inconclusive", [*findings, Finding("poor_mixing", f"{text}{' and '.join(faults)}. {advice}")]
+    if all(row.inside is None for row in table):
+        text = "Every estimate is on a boundary, where an interval cannot hold it, so nothing was compared. Try a smaller K."
+        return "inconclusive", [*findings, Finding("boundary", text)]
+    outside = [row for row in table if row.inside is False]
+    pulled = [row.label for row in outside if abs(row.prior_pull or 0) >= abs(row.skew or 0)]
+    for cause, labels, text in (
+        ("prior", pulled, "The prior pulls {} away from the estimate. If you do not hold that prior, set another with --prior."),
+        ("skew", [row.label for row in outside if row.label not in pulled],
+         "The posterior of {} has its mass away from its peak. Report the interval, not the estimate ± its error."),
+    ):  # fmt: skip
+        if labels:
+            findings.append(Finding(cause, text.format(", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3))))
+    return "differs" if outside else "agrees", findings
+
+
+def _modes(posterior: Posterior) -> list[Finding]:
+    masses = [mode.mass or 0.0 for mode in posterior.modes]
+    if not posterior.sampled.confined and sum(mass >= tolerances.MODE_MATTERS for mass in masses) < 2:
+        return []
+    text = f"Beyond label switching, the posterior has several modes, with about {', '.join(f'{m:.1%}' for m in masses[:5])} of its mass."
+    if posterior.sampled.confined:
+        scope = f"The comparison is within the heaviest mode alone ({posterior.mass:.1%}); look at the others before relying on it."
+    elif posterior.sampled.faults:
+        scope = "The chains did not mix between them; look at each mode."
+    else:
+        scope = "The chains move between them, so the intervals cover them all; a posterior mean may lie between modes."
+    return [Finding("multimodal", f"{text} {scope}")]

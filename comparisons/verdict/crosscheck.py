@@ -1,0 +1,119 @@
+"""The main job: fit by EM, fit again in PyMC, and say whether they agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import bayes
+from comparisons.progress import Progress, silent
+from comparisons.verdict import agreement
+from comparisons.verdict.estimates import Bayes
+from comparisons.verdict.judgement import Judgement, judge
+from comparisons.verdict.report import Report, Verdict
+from comparisons.verdict.twin import twin
+from em import limits
+from em.arrays import Array
+from em.climbing import Settings
+from em.families.base import Family
+from em.fitting import generator, solve
+from em.inputs.parameters import nested, read_parameters
+from em.matching import match
+from em.problem import prepare
+from em.result import Finding, Fit
+
+MOST_DRAWS = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices of a cross-check, apart from those of the EM fit."""
+
+    prior: Any = None
+    posterior: bool = True
+    draws: int = 1000
+    strict: bool = False
+    truth: Any = None
+    order_by: str | None = None
+    seed: int = 0
+    progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        limits.whole_number("draws", self.draws, 10, MOST_DRAWS)
+        limits.whole_number("seed", self.seed, 0)
+
+    def generators(self) -> list[np.random.Generator]:
+        """For the checks and for the posterior, neither shared with EM."""
+        return generator(self.seed).spawn(2)
+
+
+def compare(
+    x: Any, family: Family, k: int, *, start: Any = None, fixed: Any = None, counts: Any = None,
+    columns: Sequence[str] | None = None, max_iter: int = Settings.max_iter, tol: float = Settings.tol,
+    accelerate: bool = True, **options: Any,
+) -> Report:  # fmt: skip
+    """Fit as `em.fit` does, and cross-check the result. Bad input raises `em.InputError`.
+
+    Further options: `prior`, `posterior` (False skips sampling), `draws` (a chain, in the first round), `strict`
+    (refute a fit that is only close), `truth` (parameters to show beside the fits), `order_by`, `seed`, `progress`.
+    """
+    chosen, problem = Options(**options), prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    chosen.progress("Running EM", None)
+    return check(solve(problem, start, Settings(tol, max_iter, accelerate), generator(chosen.seed), chosen.order_by), chosen)
+
+
+@threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and chains have their own threads
+def check(fit: Fit, options: Options) -> Report:
+    truth, mixture = true_point(fit, options.truth), build(fit, options)
+    judgement = judge(fit, mixture, options.generators()[0], options.progress)
+    return Report(**conclude(judgement, fit, mixture, options, truth, judgement.findings))
+
+
+def build(fit: Fit, options: Options) -> bayes.Mixture:
+    options.progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
+    return twin(fit.fitted_problem, options.prior)
+
+
+def true_point(fit: Fit, truth: Any) -> Array | None:
+    """The true parameters, named after the fit's components."""
+    if truth is None:
+        return None
+    point = fit.model.pack(read_parameters(fit.model.family, truth, fit.model.k))
+    return point[match(fit.model, fit.fitted_problem.probe, fit.point, point)]
+
+
+def polished(fit: Fit, start: Array) -> Fit:
+    """EM's converged fit from a point, with its components named after `fit`'s."""
+    problem = fit.fitted_problem
+    named = start[match(fit.model, problem.probe, fit.point, start)]
+    return solve(problem, nested(fit.model.unpack(named)), Settings(), generator(0))
+
+
+def conclude(
+    judgement: Judgement, compared: Fit, mixture: bayes.Mixture, options: Options, truth: Array | None,
+    findings: Sequence[Finding],
+) -> dict[str, Any]:  # fmt: skip
+    """Set `compared` beside the Bayesian estimates, and gather a report's fields."""
+    rng = options.generators()[1]
+    estimates = Bayes(compared.fitted_problem, mixture, compared.point, rng, judgement.maxima, options.order_by, options.progress)
+    peak, posterior = estimates.map(), estimates.posterior(bayes.Effort(options.draws)) if options.posterior else None
+    table = agreement.rows(compared, peak, posterior, truth)
+    story, more = agreement.verdict(table, posterior)
+    first_of_each = {finding.cause: finding for finding in reversed([*findings, *more])}
+    causes = list(dict.fromkeys(finding.cause for finding in (*findings, *more)))
+    return {
+        "fit": judgement.fit,
+        "verdict": Verdict(judgement.verdict(options.strict), story, causes),
+        "checks": judgement.checks,
+        "findings": tuple(first_of_each[cause] for cause in causes),
+        "gain": judgement.polish.gain,
+        "better": judgement.rival and polished(judgement.fit, judgement.rival.point),
+        "table": table,
+        "map": peak,
+        "posterior": posterior,
+        "priors": {name: str(prior) for name, prior in mixture.priors.items()},
+        "truth": truth,
+        "seed": options.seed,
+    }

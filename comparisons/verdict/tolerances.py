@@ -1,0 +1,21 @@
+"""Every threshold that decides a verdict, with its reason."""
+
+ROUNDING = 1e-8
+"""Relative to |log-likelihood| + observations. float64 gives 1e-16, and a covariance's conditioning can cost 1e8."""
+SAME_OPTIMUM = 1e-3
+"""A gain this small leaves every parameter within 0.045 standard errors: gain = z² / 2."""
+CLOSE = 0.125
+"""The same at half a standard error."""
+NUDGES = (0.5, 0.1, 0.02)
+"""Perturbations in standard errors. A smaller one is tried when a larger one leaves a shallow maximum's basin."""
+RHAT = 1.01
+ESS = 400
+"""With RHAT, the limits that Vehtari et al. (2021) advise for four chains; both bulk and tail must reach it."""
+INTERVAL = 0.95
+"""The central posterior interval in which an estimate must lie."""
+MODE_MATTERS = 0.05
+"""A mode with less mass hardly moves a 95% interval."""
+MODE_SAMPLED = 0.02
+"""A chain starts in every mode this heavy, which leaves room for error in the estimated masses."""
+MODE_DOMINATES = 0.5
+"""A lighter mode cannot speak for the posterior."""
