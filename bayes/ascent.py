@@ -54,7 +54,12 @@ class Ascent:
 
         if not np.isfinite(level):
             return start, -np.inf
-        options = {"ftol": 0, "gtol": 1e-5, "maxiter": min(iterations or MOST_ITERATIONS, MOST_ITERATIONS), "maxcor": 20}
+        options = {
+            "ftol": 0,
+            "gtol": 1e-5,
+            "maxiter": min(iterations or MOST_ITERATIONS, MOST_ITERATIONS),
+            "maxcor": 20,
+        }
         move = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x
         end = self._clipped(start + (move if scale is None else scale @ move))
         return end, self.target(end)[0]

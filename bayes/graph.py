@@ -55,7 +55,9 @@ def compiled(family: type[Family], variant: Hashable) -> Compiled:
         components = family.build(variant, symbol)
         outputs = {"weights": weights} | components.outputs
         by_row = _log_sum_exp(pt.log(weights)[:, None] + components.log_density)
-        by_row, to_natural, *values = model.replace_rvs_by_values([by_row, pt.as_tensor(components.to_natural), *outputs.values()])
+        by_row, to_natural, *values = model.replace_rvs_by_values(
+            [by_row, pt.as_tensor(components.to_natural), *outputs.values()]
+        )
         prior, switches = model.logp(jacobian=False), symbol("switches", 1)
         target = (symbol("counts", 1) * by_row).sum() + switches[0] * prior + switches[1] * to_natural
         target += switches[2] * _log_jacobian(model)

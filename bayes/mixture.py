@@ -103,7 +103,11 @@ class Mixture:
         return np.concatenate([variable.ravel() for variable in self._variables(parameters, margin)])[self._free]
 
     def _caller(self, goal: Goal, rows: Named) -> Callable[[Array], Any]:
-        buffer, free, call = self._held.copy(), self._free if self.size < len(self._held) else slice(None), self.graph.call
+        buffer, free, call = (
+            self._held.copy(),
+            self._free if self.size < len(self._held) else slice(None),
+            self.graph.call,
+        )
         pieces = np.split(buffer, np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1])
         inputs = rows | self._typed(self._inputs | {"switches": np.array(_SWITCHES[goal])})
         arguments = (*map(np.reshape, pieces, self._shapes), *(inputs[name] for name in self.graph.inputs))

@@ -30,7 +30,9 @@ class Mode:
     peak: Peak
 
 
-def find_modes(mixture: Mixture, rng: np.random.Generator, hints: Sequence[Named] = (), n_starts: int = 12) -> list[Mode]:
+def find_modes(
+    mixture: Mixture, rng: np.random.Generator, hints: Sequence[Named] = (), n_starts: int = 12
+) -> list[Mode]:
     """The modes, heaviest first. `hints` are further starts, such as this package's own maxima.
 
     Some starts leave a component empty: such a mode is low, but can be wide enough to hold most of the mass.

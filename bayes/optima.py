@@ -71,7 +71,10 @@ def distinct_peaks(
     family, full = mixture.family, ascent(mixture, goal)
     size, scout, weight = max(_SAMPLE_ROWS, 10 * mixture.size), full, 1.0
     if len(family.values) > 2 * size:
-        rows, weight = rng.choice(len(family.values), size, p=family.counts / family.counts.sum()), family.counts.sum() / size
+        rows, weight = (
+            rng.choice(len(family.values), size, p=family.counts / family.counts.sum()),
+            family.counts.sum() / size,
+        )
         scout = ascent(mixture.on_rows(family.values[rows], np.full(size, weight)), goal)
     ends = _grouped((*scout.run(start, None, _SCOUTING_ITERATIONS), 1) for start in starts)
     peaks = [(scout.to_peak(vector), hits) for vector, _, hits in ends[: 2 * _MOST_POLISHED]]
@@ -81,7 +84,9 @@ def distinct_peaks(
         distinct = _grouped((p, p.value, hits) for p, hits in near)[: _MOST_POLISHED // 2]
         peaks = [(full.to_peak(peak.vector, peak.scale), hits) for peak, _, hits in distinct]
     best = max((peak.value for peak, _ in peaks), default=0)
-    return [(peak, hits) for peak, value, hits in _grouped((p, p.value, hits) for p, hits in peaks) if value > best - within]
+    return [
+        (peak, hits) for peak, value, hits in _grouped((p, p.value, hits) for p, hits in peaks) if value > best - within
+    ]
 
 
 def _grouped[T](found: Iterable[tuple[T, float, int]]) -> list[tuple[T, float, int]]:
@@ -102,7 +107,11 @@ def maxima(mixture: Mixture, rng: np.random.Generator, n_starts: int = N_STARTS)
 
 def explore(mixture: Mixture, parameters: Named) -> Neighbourhood:
     """No gradient acts on a probability at 0 or 1, so a second ascent starts from just inside."""
-    climber, at, inside = ascent(mixture, "likelihood"), mixture.coordinates(parameters), mixture.coordinates(parameters, _INSIDE)
+    climber, at, inside = (
+        ascent(mixture, "likelihood"),
+        mixture.coordinates(parameters),
+        mixture.coordinates(parameters, _INSIDE),
+    )
     here = climber.examine(at, climber.examine(at).scale)
     peak = climber.to_peak(at, here.scale)
     inward = None if np.allclose(at, inside) else as_optimum(mixture, climber.to_peak(inside))
@@ -113,7 +122,9 @@ def nudged(mixture: Mixture, peak: Peak, radius: float, n: int, rng: np.random.G
     """Ascents from `n` points that lie `radius` standard errors from a peak."""
     climber, found = ascent(mixture, "likelihood"), []
     for direction in rng.standard_normal((n, mixture.size)):
-        vector, value = climber.run(peak.vector + peak.scale @ direction * radius / np.linalg.norm(direction), peak.scale)
+        vector, value = climber.run(
+            peak.vector + peak.scale @ direction * radius / np.linalg.norm(direction), peak.scale
+        )
         back = abs(value - peak.value) < _SAME / 10
         end = replace(peak, vector=vector, value=value) if back else climber.to_peak(vector, peak.scale)
         found.append(as_optimum(mixture, end))

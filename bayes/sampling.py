@@ -1,5 +1,6 @@
 """NUTS by nutpie, on the compiled PyMC model, in coordinates whitened at each chain's mode."""
 
+import ctypes
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,14 @@ from bayes.modes import Mode
 from bayes.optima import ascent
 
 _THREADED_COST = 6000  # a cheaper gradient is over before another thread can take the GIL
-_STATISTICS = {"diverging": "diverging", "lp": "logp", "n_steps": "n_steps", "energy": "energy", "step_size": "step_size"}
+_GIL_WAS_HELD = 0  # PyGILState_LOCKED
+_STATISTICS = {
+    "diverging": "diverging",
+    "lp": "logp",
+    "n_steps": "n_steps",
+    "energy": "energy",
+    "step_size": "step_size",
+}
 
 
 @dataclass(frozen=True)
@@ -39,8 +47,8 @@ def sample(
     mixture: Mixture, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),  # noqa: B008
     progress: Callable[[float], None] = lambda share: None,
 ) -> Chains:  # fmt: skip
-    """One chain from each of `modes`, in a labelling of its own. No constraint keeps a chain in either."""
-    frames = [_frame(mixture, mode, rng) for mode in modes]
+    """One chain from each of `modes`, each in another labelling than the one before. No constraint keeps a chain in either."""
+    frames = [_frame(mixture, mode, turn) for turn, mode in enumerate(modes)]
     seeds = rng.integers(2**62, size=len(modes)).tolist()
     at_once = int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1) if mixture.cost > _THREADED_COST else 1
     done = np.zeros(len(modes))
@@ -49,7 +57,10 @@ def sample(
         batch = range(first, min(first + at_once, len(modes)))
         running = [_launch(mixture, *frames[c], seeds[c], effort, done[c : c + 1]) for c in batch]
         try:
-            results += [_collect(sampler, effort, lambda: progress(done.mean())) for sampler in running]
+            results += [
+                _collect(sampler, effort, lambda: progress(done.mean() / (effort.tune + effort.draws)))
+                for sampler in running
+            ]
         except BaseException:
             for sampler in running:
                 sampler.cancel()
@@ -59,11 +70,11 @@ def sample(
     return Chains(mixture.parameters(vectors), vectors, statistics)
 
 
-def _frame(mixture: Mixture, mode: Mode, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The mode with its exchangeable components shuffled, and the scale there."""
+def _frame(mixture: Mixture, mode: Mode, turn: int) -> tuple[Array, Array]:
+    """The mode with its exchangeable components rotated `turn` places, and the scale there."""
     order = np.arange(mixture.k)
     for group in np.unique(mixture.groups):
-        order[mixture.groups == group] = rng.permutation(order[mixture.groups == group])
+        order[mixture.groups == group] = np.roll(order[mixture.groups == group], turn)
     centre = mixture.coordinates({name: value[order] for name, value in mode.parameters.items()})
     climber = ascent(mixture, "posterior")
     return centre, climber.examine(centre, climber.examine(centre).scale).scale
@@ -80,10 +91,16 @@ def _launch(mixture: Mixture, centre: Array, scale: Array, seed: int, effort: Ef
         return density
 
     def record(white: Array) -> Named:
-        done[0] += share
+        # Python builds and drops a thread state for every call from nutpie's thread, which costs more than a small
+        # gradient. One more reference, held from the first draw to the last, keeps that state alive.
+        done[0] += 1
+        if done[0] == 1:
+            ctypes.pythonapi.PyGILState_Ensure()
+        elif done[0] == effort.tune + effort.draws:
+            ctypes.pythonapi.PyGILState_Release(_GIL_WAS_HELD)
         return {"white": white}
 
-    share, n = 1 / (effort.tune + effort.draws), mixture.size
+    n = mixture.size
     model = from_pyfunc(
         n, make_density, lambda *_: record, [np.dtype(float)], [(n,)], ["white"],
         make_initial_point_fn=lambda own_seed: np.random.default_rng(own_seed).standard_normal(n),

@@ -50,10 +50,14 @@ def fit(
 
 
 def generator(seed: int | np.random.Generator) -> np.random.Generator:
-    return seed if isinstance(seed, np.random.Generator) else np.random.default_rng(limits.whole_number("seed", seed, 0))
+    return (
+        seed if isinstance(seed, np.random.Generator) else np.random.default_rng(limits.whole_number("seed", seed, 0))
+    )
 
 
-def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None) -> Fit:
+def solve(
+    problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None
+) -> Fit:
     """`fit`, on a prepared problem."""
     limits.whole_number("max_iter", settings.max_iter, 0)
     if not (isinstance(settings.tol, int | float) and 0 <= settings.tol < np.inf):
@@ -66,7 +70,9 @@ def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Gener
     else:
         run = climb(model, problem.data, starting_point(problem, start)[None], settings)
     if not np.isfinite(run.history[0]):
-        raise InputError("under these starting or fixed parameters some rows are impossible, or a covariance is singular")
+        raise InputError(
+            "under these starting or fixed parameters some rows are impossible, or a covariance is singular"
+        )
     better = _way_out(problem, run, settings, rng) if run.converged[0] else None
     if better and settings.accelerate and len(run.history) <= settings.max_iter:
         path, history = [*run.path, better.path[-1]], [*run.history, better.history[-1]]
@@ -79,7 +85,9 @@ def solve(problem: Problem, start: Any, settings: Settings, rng: np.random.Gener
     sound = [c for c in found.candidates if not c.degenerate][:_MOST_OPTIMA]
     rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood > run.history[-1]][:_MOST_OPTIMA]
     optima = tuple(
-        Optimum(c.log_likelihood, nested(model.unpack(c.point[ordering(model, c.point, order_by)])), c.hits, c.degenerate)
+        Optimum(
+            c.log_likelihood, nested(model.unpack(c.point[ordering(model, c.point, order_by)])), c.hits, c.degenerate
+        )
         for c in sound + rejected
     )
     return assess(problem, run, better, optima=optima, n_starts=found.n_starts)
@@ -100,10 +108,14 @@ def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Ge
         tries.append(anatomy.moved_inward(model, point, boundary))
     if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < anatomy.ALIKE:
         sample = problem.data.sample(2048, rng)
-        tries.append(run_round(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS), [])[0].point)
+        tries.append(
+            run_round(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS), [])[0].point
+        )
     for start in tries:
         attempt = climb(model, problem.data, start[None], Settings(min(settings.tol, Settings.tol)))
-        rises = attempt.history[-1] > run.history[-1] + max(SAME_OPTIMUM / 100, settings.tol * (1 if settings.accelerate else 1e4))
+        rises = attempt.history[-1] > run.history[-1] + max(
+            SAME_OPTIMUM / 100, settings.tol * (1 if settings.accelerate else 1e4)
+        )
         if rises and not degeneracy.reasons(model, problem.data, attempt.points, attempt.collapsed)[0]:
             return attempt
     return None
@@ -119,7 +131,9 @@ def assess(problem: Problem, run: Climb, better: Climb | None = None, **search_r
     findings, no_errors = [], None
     if degenerate:
         whose = "Every fit found is" if search_record else "The fit is"
-        findings.append(Finding("degenerate", f"{whose} degenerate: {degenerate}. Try a smaller K or a tied covariance."))
+        findings.append(
+            Finding("degenerate", f"{whose} degenerate: {degenerate}. Try a smaller K or a tied covariance.")
+        )
         no_errors = "the fit is degenerate"
     elif better:
         gain = better.history[-1] - run.history[-1]
@@ -139,7 +153,11 @@ def assess(problem: Problem, run: Climb, better: Climb | None = None, **search_r
     if edge := [q.label for q in model.quantities if q.of(model.unpack(boundary))]:
         listed = ", ".join(edge[:4]) + (f" and {len(edge) - 4} more" if len(edge) > 4 else "")
         findings.append(Finding("boundary", f"On a boundary, where a standard error means nothing: {listed}."))
-    errors = partial(uncertainty.absent, model, no_errors) if no_errors else partial(uncertainty.estimate, model, data, point, boundary)
+    errors = (
+        partial(uncertainty.absent, model, no_errors)
+        if no_errors
+        else partial(uncertainty.estimate, model, data, point, boundary)
+    )
     converged = bool(run.converged[0]) and not better
     return Fit(
         model, point, run.history[-1], run.history, converged, not unidentified, boundary, tuple(findings),

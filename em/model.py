@@ -46,7 +46,9 @@ class Model:
 
     def pack(self, parameters: Parameters) -> Array:
         lead = parameters["weights"].shape
-        return np.concatenate([parameters[name].reshape(*lead, s.stop - s.start) for name, s in self.slices.items()], -1)
+        return np.concatenate(
+            [parameters[name].reshape(*lead, s.stop - s.start) for name, s in self.slices.items()], -1
+        )
 
     def unpack(self, point: Array) -> Parameters:
         return {p.name: point[..., self.slices[p.name]].reshape(point.shape[:-1] + p.shape) for p in self.layout}

@@ -136,5 +136,7 @@ class Fit:
 
     def __repr__(self) -> str:
         state = "".join(f", {cause}" for cause in self.causes)
-        values = "".join(f"\n  {q.label} = {q.of(self.model.unpack(self.point)):.6g}" for q in self.model.quantities[:60])
+        values = "".join(
+            f"\n  {q.label} = {q.of(self.model.unpack(self.point)):.6g}" for q in self.model.quantities[:60]
+        )
         return f"Fit({self.model.family.title}, K = {self.model.k}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

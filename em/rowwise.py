@@ -54,7 +54,12 @@ def m_step(
     """
     family, rows = _read(x, family, counts)
     shares = numeric("responsibilities", responsibilities)
-    if shares.ndim != 2 or len(shares) != rows.size or not (shares >= 0).all() or not np.allclose(shares.sum(1), 1, atol=0.01):
+    if (
+        shares.ndim != 2
+        or len(shares) != rows.size
+        or not (shares >= 0).all()
+        or not np.allclose(shares.sum(1), 1, atol=0.01)
+    ):
         raise InputError(f"the responsibilities must be {rows.size} rows of K probabilities that add up to 1")
     k, used = shares.shape[1], np.flatnonzero(~blank_rows(family, rows.values))
     model, rows = Model(family, k, read_parameters(family, fixed or {}, k, partial=True)), rows.take(used)

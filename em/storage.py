@@ -85,9 +85,14 @@ def _fit(stored: dict[str, Any]) -> Fit:
         boundary=model.pack(flattened(_arrays(stored["boundary"]))).astype(bool),
         findings=tuple(Finding(**finding) for finding in stored["findings"]),
         usage=Usage(**stored["data"] | {"notes": tuple(stored["data"]["notes"])}),
-        estimate_errors=partial(Uncertainty, observed, sandwich, tuple(stored["errors_disagree"]), stored["errors_note"]),
+        estimate_errors=partial(
+            Uncertainty, observed, sandwich, tuple(stored["errors_disagree"]), stored["errors_note"]
+        ),
         optima=tuple(Optimum(**o | {"parameters": _arrays(o["parameters"])}) for o in stored["optima"]),
-        **{name: stored[name] for name in ("log_likelihood", "history", "converged", "identifiable", "n_passes", "n_starts")},
+        **{
+            name: stored[name]
+            for name in ("log_likelihood", "history", "converged", "identifiable", "n_passes", "n_starts")
+        },
     )
 
 

@@ -113,7 +113,10 @@ def _inverse(information: Array) -> Array | None:
 def _score_products(model: Model, points: Array, data: Data) -> Parameters:
     """Σ count × d dᵀ, where d holds a row's change in log-likelihood from the first point to each other one."""
     rows = min(data.size, 2048)
-    batches = [model.unpack(b) for b in np.array_split(points, min(len(points), 1 + len(points) * model.k * rows // _BATCH_CELLS))]
+    batches = [
+        model.unpack(b)
+        for b in np.array_split(points, min(len(points), 1 + len(points) * model.k * rows // _BATCH_CELLS))
+    ]
 
     def of_block(block: Block) -> Parameters:
         by_row = np.concatenate([memberships(model.family, batch, block)[1] for batch in batches])

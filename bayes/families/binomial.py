@@ -17,7 +17,9 @@ class Binomial(Family):
     @staticmethod
     def build(variant: Any, symbol: Symbol) -> Components:
         p = or_held(pm.Beta("p", symbol("alpha", 1), symbol("beta", 1)), symbol("held", 1))
-        return Components(pm.logp(pm.Binomial.dist(symbol("n", 1, "int64"), p[:, None]), symbol("x", 1, "int64")), {"p": p})
+        return Components(
+            pm.logp(pm.Binomial.dist(symbol("n", 1, "int64"), p[:, None]), symbol("x", 1, "int64")), {"p": p}
+        )
 
     def default_priors(self, k: int) -> dict[str, Prior]:
         return {"p": Prior("Beta", {"alpha": np.ones(k), "beta": np.ones(k)})}

@@ -67,7 +67,9 @@ class Categorical(Family):
 
     def parameters(self, outputs: Named) -> Named:
         found = {
-            j: outputs[f"probs{b}"][..., i, :] for b, (_, columns) in enumerate(self._batches) for i, j in enumerate(columns)
+            j: outputs[f"probs{b}"][..., i, :]
+            for b, (_, columns) in enumerate(self._batches)
+            for i, j in enumerate(columns)
         }
         return {name: found[j] for j, name in enumerate(self._names)}
 

@@ -69,7 +69,9 @@ class Gaussian(Family):
         x, inverse = np.unique(self.values[seen, j] - self._centre[j], return_inverse=True)
         counts, gaps = np.bincount(inverse, self.counts[seen]), np.diff(x)
         piece = np.searchsorted(np.sort(np.argsort(-gaps, kind="stable")[: k - 1]), np.arange(len(x)))
-        within = np.average((x - (np.bincount(piece, counts * x) / np.bincount(piece, counts))[piece]) ** 2, weights=counts)
+        within = np.average(
+            (x - (np.bincount(piece, counts * x) / np.bincount(piece, counts))[piece]) ** 2, weights=counts
+        )
         variance = min(self._sds[j] ** 2, _WITHIN_TO_TOTAL * within) if len(x) > k else self._sds[j] ** 2
         return max(_SCALE_SHARE * d * variance, counts.max() * gaps.min() ** 2 / 12)
 

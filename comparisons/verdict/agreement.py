@@ -40,7 +40,9 @@ class Row:
     left_out: str | None = None
 
 
-def rows(fit: Fit, peak: Peak | None = None, posterior: Posterior | None = None, truth: Array | None = None) -> list[Row]:
+def rows(
+    fit: Fit, peak: Peak | None = None, posterior: Posterior | None = None, truth: Array | None = None
+) -> list[Row]:
     """Every free parameter; and, where the data does not determine them, the features of the whole mixture that it does."""
     model, errors = fit.model, flattened(fit.standard_errors)
     unsettled = "not identified" if {"not_identifiable", "redundant"} & set(fit.causes) else None
@@ -58,7 +60,9 @@ def rows(fit: Fit, peak: Peak | None = None, posterior: Posterior | None = None,
     return found
 
 
-def _row(label: str, of: Callable[[Parameters], Array], sources: list[Any], kind: str, error: float, why: str | None) -> Row:
+def _row(
+    label: str, of: Callable[[Parameters], Array], sources: list[Any], kind: str, error: float, why: str | None
+) -> Row:
     estimate, peak, draws, truth = (None if source is None else of(source) for source in sources)
     values: dict[str, Any] = {"estimate": estimate, "map": peak, "truth": truth}
     values["standard_error"] = error if np.isfinite(error) else None
@@ -66,7 +70,13 @@ def _row(label: str, of: Callable[[Parameters], Array], sources: list[Any], kind
         values["prior_pull"] = peak - estimate
     if draws is not None:
         (lower, upper), mean, sd = np.quantile(draws, TAILS), draws.mean(), draws.std(ddof=1)
-        values |= {"mean": mean, "sd": sd, "lower": lower, "upper": upper, "skew": None if peak is None else mean - peak}
+        values |= {
+            "mean": mean,
+            "sd": sd,
+            "lower": lower,
+            "upper": upper,
+            "skew": None if peak is None else mean - peak,
+        }
         if not why and sd > 0:
             bounded = kind in ("probability", "simplex")
             wide = upper - lower > _WIDE_PROBABILITY if bounded else kind != "real" and 0 < _WIDE_RATIO * lower < upper
@@ -94,7 +104,9 @@ def verdict(table: list[Row], posterior: Posterior | None) -> tuple[str, list[Fi
          "The posterior of {} has its mass away from its peak. Report the interval, not the estimate ± its error."),
     ):  # fmt: skip
         if labels:
-            findings.append(Finding(cause, text.format(", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3))))
+            findings.append(
+                Finding(cause, text.format(", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)))
+            )
     return "differs" if outside else "agrees", findings
 
 

@@ -72,7 +72,9 @@ def same_likelihood(fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator) 
     constant = np.ptp(gaps) <= rounding(problem, min(theirs))
     kind = "The gap is the same at every point: a constant is missing" if constant else "The density itself is wrong"
     detail = f"EM has {ours[0]:.6f} and PyMC {theirs[0]:.6f} at the estimate"
-    return Check("same_likelihood", "fails", detail, (Finding("wrong_likelihood", f"{detail}. {kind}; check it term by term."),))
+    return Check(
+        "same_likelihood", "fails", detail, (Finding("wrong_likelihood", f"{detail}. {kind}; check it term by term."),)
+    )
 
 
 def monotone(problem: Problem, history: Sequence[float]) -> Check:
@@ -112,9 +114,13 @@ def same_optimum(fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator, sla
     if gain >= tolerances.SAME_OPTIMUM:
         certain = gain >= tolerances.CLOSE or came_back or (cause and end.converged)
         found = _why_short(fit, point, gain, cause, around.curves_upward)
-        check = Check("same_optimum", "fails" if certain else "not checked", f"PyMC gains {gain:.3g} from the estimate", found)
+        check = Check(
+            "same_optimum", "fails" if certain else "not checked", f"PyMC gains {gain:.3g} from the estimate", found
+        )
     elif came_back:
-        check = Check("same_optimum", "holds", f"PyMC gains {max(gain, 0):.0e}, and {_NUDGED_RUNS} perturbed runs come back")
+        check = Check(
+            "same_optimum", "holds", f"PyMC gains {max(gain, 0):.0e}, and {_NUDGED_RUNS} perturbed runs come back"
+        )
     else:
         detail = "perturbed runs did not come back" if end.converged else "PyMC's optimiser did not converge"
         check = Check("same_optimum", "not checked", detail, (_failed_optimiser(detail),))
@@ -141,7 +147,9 @@ def _why_short(fit: Fit, peak: Array, gain: float, cause: str | None, curves_upw
     if gain >= tolerances.CLOSE and (cause or stalled or _alike(fit)):
         text = f"The fit sits at a saddle, where EM barely moves, {left} below a maximum."
         return (Finding("saddle", f"{text} Start from components that differ more."),)
-    return (Finding("stopped_early", f"EM stopped with {left} still to gain. Iterate longer, with a tighter tolerance."),)
+    return (
+        Finding("stopped_early", f"EM stopped with {left} still to gain. Iterate longer, with a tighter tolerance."),
+    )
 
 
 def _alike(fit: Fit) -> bool:
@@ -165,7 +173,9 @@ def best_optimum(
         return Check("best_optimum", "not checked", "PyMC's own starts find no sound maximum either"), None
     reached = sum(o.hits for o in maxima if abs(o.value - polish.log_likelihood) <= tolerances.SAME_OPTIMUM)
     rejected = f"; {len(points)} higher but degenerate" * bool(points)
-    return Check("best_optimum", "holds", f"{reached} of PyMC's own {optima.N_STARTS} starts reach it, none beats it{rejected}"), None
+    return Check(
+        "best_optimum", "holds", f"{reached} of PyMC's own {optima.N_STARTS} starts reach it, none beats it{rejected}"
+    ), None
 
 
 def _verified(fit: Fit, mixture: bayes.Mixture, start: Array, to_beat: float) -> Rival | None:

@@ -61,7 +61,9 @@ def compare(
     """
     chosen, problem = Options(**options), prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
     chosen.progress("Running EM", None)
-    return check(solve(problem, start, Settings(tol, max_iter, accelerate), generator(chosen.seed), chosen.order_by), chosen)
+    return check(
+        solve(problem, start, Settings(tol, max_iter, accelerate), generator(chosen.seed), chosen.order_by), chosen
+    )
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and chains have their own threads
@@ -97,7 +99,9 @@ def conclude(
 ) -> dict[str, Any]:  # fmt: skip
     """Set `compared` beside the Bayesian estimates, and gather a report's fields."""
     rng = options.generators()[1]
-    estimates = Bayes(compared.fitted_problem, mixture, compared.point, rng, judgement.maxima, options.order_by, options.progress)
+    estimates = Bayes(
+        compared.fitted_problem, mixture, compared.point, rng, judgement.maxima, options.order_by, options.progress
+    )
     peak, posterior = estimates.map(), estimates.posterior(bayes.Effort(options.draws)) if options.posterior else None
     table = agreement.rows(compared, peak, posterior, truth)
     story, more = agreement.verdict(table, posterior)

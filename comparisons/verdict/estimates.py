@@ -133,7 +133,9 @@ class Bayes:
 
     def posterior(self, effort: Effort, most_rounds: int = MOST_ROUNDS) -> Posterior:
         model = self.problem.model
-        sampled = Sampler(self.problem, self.mixture, self._modes, self.order_by, self.progress).run(self.rng, effort, most_rounds)
+        sampled = Sampler(self.problem, self.mixture, self._modes, self.order_by, self.progress).run(
+            self.rng, effort, most_rounds
+        )
         points = model.pack(sampled.alignment.draws)
         modes = tuple(self._named(mode.parameters, mode.mass) for mode in self._modes)
         return Posterior(model, points[:, :, self._naming(points.mean((0, 1)))], sampled, modes)

@@ -115,7 +115,9 @@ class Sampler:
         if length < tolerances.ESS / CHAINS:
             return None, 0
         kept = np.arange(CHAINS)[:, None], np.array([np.flatnonzero(chain)[:length] for chain in inside[:CHAINS]])
-        draws, statistics = ({name: value[kept] for name, value in part.items()} for part in (chains.draws, chains.statistics))
+        draws, statistics = (
+            {name: value[kept] for name, value in part.items()} for part in (chains.draws, chains.statistics)
+        )
         part = self._relabelled(Chains(draws, chains.vectors[kept], statistics), rows, effort)
         return part, int(np.diff(inside).sum())
 
@@ -125,13 +127,17 @@ def _more(effort: Effort, last: Draws) -> tuple[Effort, float]:
     found = last.alignment.diagnostics
     longer = 3 if found.rhat > tolerances.RHAT or found.ess < 2 * tolerances.ESS else 1
     accept = 1 - (1 - effort.target_accept) / (8 if last.divergences else 1.5)
-    return Effort(effort.draws * longer, min(2 * effort.tune, 1000), min(accept, 0.999)), longer * (2 if last.divergences else 1.2)
+    return Effort(effort.draws * longer, min(2 * effort.tune, 1000), min(accept, 0.999)), longer * (
+        2 if last.divergences else 1.2
+    )
 
 
 def nearest_mode(model: Model, rows: Data, draws: Parameters, modes: Sequence[Mode]) -> Array:
     """For each draw, the mode that shares the rows out most like it, in any labelling."""
     points = model.pack(draws)
-    at_modes = np.sqrt([memberships(model.family, mode.parameters, rows.block())[0] for mode in modes]) * rows.multiplicities
+    at_modes = (
+        np.sqrt([memberships(model.family, mode.parameters, rows.block())[0] for mode in modes]) * rows.multiplicities
+    )
     likeness = []
     for batch in np.array_split(points.reshape(-1, *points.shape[2:]), 1 + points[..., 0].size * rows.size // 2**21):
         roots = np.sqrt(memberships(model.family, model.unpack(batch), rows.block())[0])

@@ -26,6 +26,7 @@ class Verdict:
 class Report(Displayable):
     """`str()` gives the terminal report, `to_dict()` the JSON one and `to_html()` the page."""
 
+    kind = "report"
     fit: Fit
     verdict: Verdict
     checks: tuple[Check, ...]
@@ -60,4 +61,10 @@ class Report(Displayable):
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.verdict.em == "refuted" else 3 if "inconclusive" in (self.verdict.em, self.verdict.posterior) else 0
+        return (
+            1
+            if self.verdict.em == "refuted"
+            else 3
+            if "inconclusive" in (self.verdict.em, self.verdict.posterior)
+            else 0
+        )

@@ -14,7 +14,9 @@ def twin(problem: Problem, prior: Any = None) -> "bayes.Mixture":
         raise InputError("every parameter is fixed, so there is nothing to check")
     values, family = model.family.observations(data.values), model.family
     try:
-        return bayes.Mixture(family.name, values, model.k, counts=data.multiplicities, fixed=model.fixed, prior=prior, **family.options)
+        return bayes.Mixture(
+            family.name, values, model.k, counts=data.multiplicities, fixed=model.fixed, prior=prior, **family.options
+        )
     except bayes.PriorError as error:
         raise InputError(str(error)) from None
 

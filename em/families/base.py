@@ -122,6 +122,30 @@ class Family(ABC):
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         """Labelled features of the whole mixture, which the data determine even when the components are not."""
 
+    def constant(self, data: Data) -> float:
+        """The part of the log-likelihood that no parameter touches, which programs often leave out."""
+        return 0.0
+
+    @np.errstate(all="ignore")
+    def summaries(self, values: Array) -> dict[str, float]:
+        """Statistics of rows that the fit does not match by construction, for predictive checks."""
+        found = {}
+        for name, column in zip(self.columns, self.shown(values), strict=True):
+            column = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
+            z = (column - column.mean()) / column.std()
+            shape = {
+                "sd": column.std(),
+                "skewness": (z * z * z).mean(),
+                "least value": column.min(),
+                "greatest value": column.max(),
+            }
+            found |= {f"{what} of {name}": value for what, value in shape.items()}
+        return found
+
+    def shown(self, values: Array) -> Array:
+        """The fitted columns on the scale on which rows can be compared, (columns, rows)."""
+        return values[: len(self.columns)]
+
     def spread(self, parameters: Parameters) -> Array | None:
         """Each component's covariance, (..., K, D, D), where shrinking one can raise the likelihood without bound."""
         return None

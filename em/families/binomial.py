@@ -75,7 +75,9 @@ class Binomial(Family):
 
     def _successes(self, column: Array, name: str) -> Array:
         if self.success is None:
-            cells.refuse(cells.is_text(column), column, name, "is not a number; if words are the outcomes, use --success")
+            cells.refuse(
+                cells.is_text(column), column, name, "is not a number; if words are the outcomes, use --success"
+            )
             return cells.whole_numbers(column, name)
         words = cells.levels(column, name)
         codes = cells.codes(column, name, words)
@@ -105,7 +107,7 @@ class Binomial(Family):
         return {"p": linear.ratio(statistics["successes"], p) - linear.ratio(statistics["failures"], 1 - p)}
 
     def features(self, values: Array) -> Array:
-        return np.arcsin(np.sqrt(values[:1] / (values[0] + values[1])))
+        return np.arcsin(np.sqrt(self.shown(values)))
 
     def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         if like[:2].any():
@@ -118,6 +120,12 @@ class Binomial(Family):
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {f"P({self.success or 'success'})": (parameters["weights"] * parameters["p"]).sum(-1)}
+
+    def constant(self, data: Data) -> float:
+        return float(data.values[2] @ data.multiplicities)
+
+    def shown(self, values: Array) -> Array:
+        return values[:1] / (values[0] + values[1])
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """n trials reveal the n moments Σ w pʲ and nothing else (Teicher 1963), so n must reach the free parameters."""

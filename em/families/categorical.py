@@ -1,5 +1,6 @@
 """Latent classes: the columns are independent within a class, and log f(x) = Σ log probs[column][x]."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from em.inputs import cells
 from em.inputs.shape import refuse_redundant
 
 _RANK_TRIES = 3
+_MOST_PAIRED_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,21 @@ class Categorical(Family):
             for parameter in self.layout
             for (i,), label in (parameter.cells or {}).items()
         }
+
+    def summaries(self, values: Array) -> dict[str, float]:
+        """The classes must explain how the columns go together: Pearson's χ² for each pair of them."""
+        indicators = self.features(values)
+        tables, pairs = indicators @ indicators.T, []
+        for i, j in itertools.combinations(range(min(len(self.columns), _MOST_PAIRED_COLUMNS)), 2):
+            table = tables[slice(*self._offsets[i : i + 2]), slice(*self._offsets[j : j + 2])]
+            expected = np.outer(table.sum(1), table.sum(0)) / max(table.sum(), 1)
+            pairs.append(ratio((table - expected) ** 2, expected).sum())
+        patterns = np.unique(np.nan_to_num(values, nan=-1), axis=1).shape[1]
+        association = {
+            "total association of pairs": sum(pairs),
+            "strongest association of a pair": max(pairs, default=0),
+        }
+        return association | {"number of distinct rows": patterns}
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """Enough columns settle it (Allman, Matias and Rhodes 2009); otherwise the outcomes' Jacobian does."""

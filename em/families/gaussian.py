@@ -100,7 +100,10 @@ class Gaussian(Family):
         """Moments about each component's current mean: raw moments would lose every digit at a large offset."""
         flat_shares = shares.reshape(-1, shares.shape[-1])
         sums, scatter = gaussian_kernels.moments(block.values, block.edges, *self._flat(parameters), flat_shares)
-        return {"sum": sums.reshape(parameters["means"].shape), "scatter": scatter.reshape(parameters["covariances"].shape)}
+        return {
+            "sum": sums.reshape(parameters["means"].shape),
+            "scatter": scatter.reshape(parameters["covariances"].shape),
+        }
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         size = statistics["size"]
@@ -157,6 +160,9 @@ class Gaussian(Family):
             for what, value in (("mean", mean), ("variance", variance))
             for j, name in enumerate(self.columns)
         }
+
+    def constant(self, data: Data) -> float:
+        return float(-np.log(2 * np.pi) / 2 * np.isfinite(data.values).sum(0) @ data.multiplicities)
 
     def spread(self, parameters: Parameters) -> Array:
         return parameters["covariances"]

@@ -42,7 +42,9 @@ def _matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structure:
         return value[..., None] * np.eye(d)
     if by_column and d > 1 and structure in ("full", "tied"):
         raise InputError(f"{name!r} leaves out the correlations of a {structure} covariance; give 'covariances'")
-    raise InputError(f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, d, d)[: len(lead) + 2 - by_column]}")
+    raise InputError(
+        f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, d, d)[: len(lead) + 2 - by_column]}"
+    )
 
 
 def _covariances(name: str, matrices: Array) -> Array:

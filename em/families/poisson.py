@@ -44,5 +44,8 @@ class Poisson(Family):
     def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         return self.encode({self.columns[0]: rng.poisson(component["rate"], like.shape[1])})
 
+    def constant(self, data: Data) -> float:
+        return float(data.values[1] @ data.multiplicities)
+
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {"overall mean": (parameters["weights"] * parameters["rate"]).sum(-1)}

@@ -53,7 +53,9 @@ def read_parameters(family: Family, given: Any, k: int | None = None, *, partial
 def _read(parameter: Parameter, given: Any, lead: tuple[int, ...], partial: bool) -> np.ndarray:
     name, value = parameter.name, numeric(parameter.name, given)
     if value.shape != (*lead, *parameter.shape):
-        raise InputError(f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, *parameter.shape)}")
+        raise InputError(
+            f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, *parameter.shape)}"
+        )
     blank = np.isnan(value).reshape(*lead, -1)
     if blank.any() and not partial:
         raise InputError(f"{name!r} has a blank entry")

@@ -1,0 +1,1 @@
+"""Checking an EM result, or EM code, that came from elsewhere."""

@@ -1,0 +1,34 @@
+"""What an audit returns."""
+
+from dataclasses import dataclass
+
+from comparisons.audits.predictive import Predictive
+from comparisons.verdict.report import Report
+from em.result import Fit
+
+
+@dataclass(frozen=True)
+class Offset:
+    """How far a given value is from the repaired one; `standard_errors` is None where there is no such error."""
+
+    label: str
+    given: float
+    repaired: float
+    standard_errors: float | None
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class AuditReport(Report):
+    """`fit` is the fit as given. The table and the posterior verdict are about `repaired`."""
+
+    kind = "audit"
+    repaired: Fit
+    offsets: list[Offset]
+    predictive: list[Predictive]
+    """Empty when the posterior is skipped."""
+    notes: tuple[str, ...]
+    """How the given fit was read."""
+
+    @property
+    def compared_fit(self) -> Fit:
+        return self.repaired

@@ -1,0 +1,30 @@
+"""`mixcheck compare`: the cross-check."""
+
+import argparse
+
+from comparisons.cli import options, outputs
+from comparisons.cli.fit_command import fitted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_file(parser)
+    options.add_model(parser)
+    options.add_em(parser)
+    options.add_check(parser)
+    options.add_reports(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from comparisons.cli import inputs
+
+    outputs.check_paths(args)
+    chosen = inputs.check_options(args)
+    with inputs.opened(args) as source, outputs.progress_bar() as progress:
+        fit = fitted(args, source, progress, fits=10, sampled=not args.no_posterior)
+        progress("Loading PyMC", None)
+        from comparisons.verdict.crosscheck import Options, check
+
+        report = check(fit, Options(**chosen, progress=progress))
+    if args.assignments:
+        outputs.write_assignments(args.assignments, fit, source.table)
+    return outputs.deliver(args, report, outputs.steps(args, fit))

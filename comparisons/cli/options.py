@@ -1,0 +1,93 @@
+"""Options that several commands share. Nothing here imports a numerical library."""
+
+import argparse
+from pathlib import Path
+
+FAMILY_NAMES = ("gaussian", "binomial", "poisson", "exponential", "categorical")
+STRUCTURES = ("full", "tied", "diag", "spherical")
+
+
+def is_json_text(argument: str) -> bool:
+    """Whether an option holds JSON itself, rather than a file's name."""
+    return argument.lstrip().startswith(("{", "["))
+
+
+def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?" if optional else None,
+        help="CSV, TSV, xlsx, Parquet or npy; - for standard input",
+    )
+    add = parser.add_argument_group("data").add_argument
+    add("--columns", metavar="A,B", help="the columns to fit (default: all that are neither IDs nor text)")
+    add("--counts", metavar="COLUMN", help="each row stands for this many observations")
+    add(
+        "--delimiter",
+        metavar="CHAR",
+        help="one character, or tab, space or none (default: worked out, as the next four)",
+    )
+    add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark, . or ,")
+    add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp932")
+    add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+
+
+def add_family(
+    parser: argparse.ArgumentParser, covariance_help: str = "full (default), tied, diag or spherical"
+) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("model")
+    group.add_argument("--family", choices=FAMILY_NAMES, help="default: gaussian")
+    group.add_argument("--covariance", metavar="STRUCTURE", help=covariance_help)
+    group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1)")
+    group.add_argument("--success", metavar="WORD", help="binomial: the column holds words, and this one counts")
+    return group
+
+
+def add_model(parser: argparse.ArgumentParser, k: int | None = 2) -> None:
+    add = add_family(parser).add_argument
+    add("-k", type=int, default=k, help=f"the number of components (default: {k or 'that of the fit'})")
+    add("--fix", metavar="JSON", help='parameters held fixed, as JSON text or a file: {"weights": [0.5, 0.5]}')
+    add("--order-by", metavar="NAME", help="number the components by this parameter; --order-by=-NAME descends")
+
+
+def add_em(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("EM").add_argument
+    add("--start", metavar="JSON", help="starting parameters, as JSON text or a file; replaces the search")
+    add("--plain", action="store_true", help="textbook EM, with no acceleration")
+    add("--max-iter", type=int, metavar="N", help="default 10000")
+    add(
+        "--tol", type=float, help="bound on the estimated remaining gain; with --plain, on the last gain (default 1e-6)"
+    )
+    add_steps(parser)
+    add("--assignments", type=Path, metavar="CSV", help="write each row's component and responsibilities")
+
+
+def add_steps(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--steps", action="store_true", help="print EM iteration by iteration")
+
+
+def add_check(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("cross-check").add_argument
+    add("--no-posterior", action="store_true", help="skip sampling")
+    add(
+        "--prior",
+        metavar="JSON",
+        help='changes to the priors, as JSON text or a file: {"weights": {"concentration": 4}}',
+    )
+    add("--draws", type=int, metavar="N", help="draws a chain in the first round")
+    add("--truth", metavar="JSON", help="true parameters, to show beside the fits")
+    add("--strict", action="store_true", help="refute a fit that is only close")
+    add("--trace", type=Path, metavar="FILE", help="save the relabelled draws as netCDF, for ArviZ")
+
+
+def add_reports(parser: argparse.ArgumentParser, *, html: bool = True) -> None:
+    add = parser.add_argument_group("run and reports").add_argument
+    add("--seed", type=int, default=0, help="default 0, so that a run repeats")
+    add("--json", metavar="PATH", help="write the report as JSON; - for standard output")
+    if html:
+        add("--html", type=Path, metavar="PATH", help="write the report as one self-contained page")
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the replicates on this Dask cluster")

@@ -1,0 +1,219 @@
+"""The sentences and table cells that the terminal report and the page share."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from comparisons.verdict import tolerances
+from em.result import Fit
+
+if TYPE_CHECKING:
+    from comparisons.audits.report import AuditReport
+    from comparisons.selection.criteria import Selection
+    from comparisons.verdict.agreement import Row
+    from comparisons.verdict.report import Report
+
+type Grid = tuple[list[str], list[list[str]]]
+"""A table's header and rows."""
+
+SCOPE = (
+    "Both sides assume this family and K, so neither verdict shows that the model suits the data: see mixcheck select."
+)
+AUDIT_SCOPE = (
+    "An audit judges a result, never code: wrong steps can still climb to the maximum. check_step judges code."
+)
+
+
+def number(value: float | None, scale: float | None = None) -> str:
+    """Four significant digits, or as many as show two digits of `scale`."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    if not scale or not math.isfinite(scale):
+        return f"{value:.4g}" if not 1e4 <= abs(value) < 1e9 else f"{value:.0f}"
+    decimals = 1 - math.floor(math.log10(scale))
+    if -6 < decimals < 8:
+        return f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}"
+    return f"{value:.{min(max(decimals + math.floor(math.log10(abs(value) or scale)), 1), 14)}e}"
+
+
+def with_error(value: float | None, error: float | None, scale: float | None = None) -> str:
+    known = error is not None and math.isfinite(error)
+    scale = scale or (error if known else None)
+    return number(value, scale) + (f" ± {number(error, scale)}" if known else "")
+
+
+def em_sentence(report: "Report") -> str:
+    causes, verdict = report.verdict.causes, report.verdict.em
+    if verdict == "confirmed":
+        ridge = " It is one of many, though: the data cannot determine the parameters." * ("not_identifiable" in causes)
+        return f"the fit is a maximum of the likelihood, and PyMC independently finds none higher.{ridge}"
+    if verdict == "close" or (
+        verdict == "refuted"
+        and not report.better
+        and causes[:1] != ["wrong_likelihood"]
+        and tolerances.SAME_OPTIMUM <= report.gain < tolerances.CLOSE
+    ):
+        bound = math.sqrt(2 * report.gain)
+        text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
+        return f"{text} (every parameter within {bound:.2f} standard errors)."
+    if verdict == "inconclusive":
+        return "the checks can neither confirm nor refute the fit."
+    if causes[0] in ("wrong_likelihood", "not_monotone"):
+        return (
+            "the log-likelihood is wrong." if causes[0] == "wrong_likelihood" else "the log-likelihood fell during EM."
+        )
+    if report.fit.degenerate:
+        return "a different answer from the maximum: a component has collapsed."
+    short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
+    return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."
+
+
+def posterior_sentence(report: "Report") -> str:
+    verdict, compared = report.verdict.posterior, [row for row in report.table if row.gap is not None]
+    if verdict == "skipped":
+        return "the posterior was not sampled."
+    if verdict == "inconclusive":
+        return "the draws cannot be compared with the estimates."
+    worst, outside = max(compared, key=lambda row: abs(row.gap or 0)), sum(row.inside is False for row in compared)
+    which = "identified " * any(row.left_out == "not identified" for row in report.table)
+    which += "repaired " * (report.compared_fit is not report.fit)
+    if verdict == "agrees":
+        lead = f"every {which}estimate lies in its 95% posterior interval"
+    else:
+        lead = (
+            f"the 95% posterior interval misses {outside} of {len(compared)} {which}estimates, which is no fault of EM"
+        )
+    if report.posterior and report.posterior.sampled.confined:
+        lead += f", within the heaviest mode ({report.posterior.mass:.0%} of the mass)"
+    wide = sum(row.wide for row in compared)
+    caution = f" {wide} interval{'s are' if wide > 1 else ' is'} too wide for agreement to mean much." * bool(wide)
+    return f"{lead}. The largest gap is {abs(worst.gap or 0):.2f} posterior sd ({worst.label}).{caution}"
+
+
+def estimates(rows: Sequence["Row"], estimator: str = "EM") -> Grid:
+    sampled, known = any(row.mean is not None for row in rows), any(row.truth is not None for row in rows)
+    header = [
+        "",
+        *["truth"] * known,
+        f"{estimator} ± se",
+        "MAP",
+        *["posterior ± sd", "95% interval"] * sampled,
+        "prior pull",
+    ]
+    lines = []
+    for row in rows:
+        s = min(filter(None, (row.standard_error, row.sd)), default=None)
+        s = s and s / (10 if s > abs(row.estimate) / 10 else 1)
+        bayes = [with_error(row.mean, row.sd, s), f"{number(row.lower, s)} to {number(row.upper, s)}"]
+        split = ["", ""] if row.left_out else [number(row.prior_pull, s), number(row.skew, s)]
+        remark = row.left_out or "outside" * (row.inside is False)
+        cells = [
+            with_error(row.estimate, row.standard_error, s),
+            number(row.map, s),
+            *bayes * sampled,
+            *split[: 1 + sampled],
+        ]
+        lines.append([row.label, *[number(row.truth, s)] * known, *cells, remark])
+    return [*header, *["skew"] * sampled, ""], lines
+
+
+def model_sentence(fit: Fit) -> str:
+    fixed = f", fixed {', '.join(fit.model.fixed)}" * bool(fit.model.fixed)
+    n = fit.n_parameters
+    return f"{fit.model.family.title}, K = {fit.model.k}{fixed}; {n} parameter{'s' * (n != 1)}, log-likelihood {fit.log_likelihood:.6f}."
+
+
+def data_sentence(fit: Fit) -> str:
+    """Which rows and columns were used, and which were not."""
+    usage, family = fit.usage, fit.model.family
+    used = usage.n_rows - usage.blank_rows
+    parts = [f"{used:,} rows of {', '.join(family.columns)}"]
+    parts += [f"counted as {usage.n_observations:,.0f} observations"] * (usage.n_observations != used)
+    parts += [f"{usage.blank_rows:,} blank rows left out"] * bool(usage.blank_rows)
+    parts += [f"{usage.blank_cells:,} blank cells, taken as missing at random"] * bool(usage.blank_cells)
+    left = [f"{name} ({why})" for name, why in usage.left_out.items()]
+    parts += [f"not fitted: {', '.join(left[:8])}" + f" and {len(left) - 8} more" * (len(left) > 8)] * bool(left)
+    return " ".join(["; ".join(parts) + ".", *usage.notes])
+
+
+def search_sentence(fit: Fit) -> str:
+    run = f"{fit.n_iterations} iteration{'s' * (fit.n_iterations != 1)}"
+    if not fit.optima:
+        return f"{run} from the given start."
+    sound, rejected = ([o for o in fit.optima if bool(o.degenerate) == kind] for kind in (False, True))
+    listed = ", ".join(f"{o.log_likelihood:.3f} ({o.hits})" for o in sound[:4]) + (
+        f" and {len(sound) - 4} more." if len(sound) > 4 else "."
+    )
+    text = f"{run} from the best of {fit.n_starts} starts." + f" Optima (runs that reached each): {listed}" * bool(
+        sound
+    )
+    if rejected and sound:
+        text += f" Rejected as degenerate: {len(rejected)} higher, up to {rejected[0].log_likelihood:.3f}, where {rejected[0].degenerate}."
+    return text
+
+
+def errors_sentence(fit: Fit) -> str | None:
+    found = fit.uncertainty
+    if not found.disagreeing:
+        return found.note
+    listed = ", ".join(found.disagreeing[:3]) + f" and {len(found.disagreeing) - 3} more" * (len(found.disagreeing) > 3)
+    return f"Sandwich and observed-information errors are far apart for {listed}: the family may not suit the data, or a component has few rows."
+
+
+def priors_sentence(report: "Report") -> str:
+    return "; ".join(f"{name} ~ {prior}" for name, prior in report.priors.items()) + "."
+
+
+def offsets(report: "AuditReport") -> Grid:
+    rows = [
+        [
+            o.label,
+            f"{o.given:.6g}",
+            f"{o.repaired:.6g}",
+            "-" if o.standard_errors is None else f"{o.standard_errors:+.2f}",
+        ]
+        for o in report.offsets
+    ]
+    return ["", "given", "repaired", "off by (standard errors)"], rows
+
+
+def predictive(report: "AuditReport") -> Grid:
+    rows = [
+        [p.label, number(p.observed), f"{number(p.lower)} to {number(p.upper)}", f"{p.p_value:.3f}"]
+        for p in report.predictive
+    ]
+    return ["", "data", "95% of simulated data", "p"], rows
+
+
+def selection_sentence(selection: "Selection") -> str:
+    by_model: dict[str, list[str]] = {}
+    for criterion, chosen in selection.choices.items():
+        by_model.setdefault(f"K = {chosen.k} ({chosen.title})", []).append(criterion)
+    if not by_model:
+        return "No model has a sound fit. Try a smaller K or a tied covariance."
+    picks = "; ".join(
+        f"{', '.join(names)} choose{'s' * (len(names) == 1)} {model}" for model, names in by_model.items()
+    )
+    largest = max(candidate.k for candidate in selection.candidates)
+    edge = " The largest K tried was chosen, so try larger ones." * any(
+        c.k == largest > 1 for c in selection.choices.values()
+    )
+    if len(by_model) == 1:
+        return f"The criteria agree: {picks}.{edge}"
+    aims = "BIC aims at the true K, AIC and LOO at prediction, and ICL at groups that stand apart."
+    return f"The criteria disagree: {picks}. {aims}{edge}"
+
+
+def candidates(selection: "Selection") -> Grid:
+    """Each criterion's choice has a star."""
+    choices = selection.choices
+    names = [name for name in choices if name != "LRT"] or ["BIC", "AIC", "ICL"]
+    rows = []
+    for c in selection.candidates:
+        star = {name: " *" * (choices.get(name) is c) for name in (*names, "LRT")}
+        scores = [(f"{c.scores[name]:.1f}" if name in c.scores else "-") + star[name] for name in names]
+        test = [(f"{c.test.p_value:.3f}" if c.test else "-") + star["LRT"]] * ("LRT" in choices)
+        remarks = [c.excluded, c.loo and c.loo.doubt, c.test and c.test.failed and f"{c.test.failed} replicates failed"]
+        fitted = [str(c.fit.n_parameters), f"{c.fit.log_likelihood:.3f}"] if c.fit else ["-", "-"]
+        rows.append([c.title, str(c.k), *fitted, *scores, *test, "; ".join(str(r) for r in remarks if r)])
+    return ["model", "K", "parameters", "log-likelihood", *names, *["p against K + 1"] * ("LRT" in choices), ""], rows

@@ -1,0 +1,1 @@
+"""Choosing K and the covariance structure."""
