@@ -3,3 +3,7 @@ from .verdict.crosscheck import compare as compare
 from .verdict.report import Report as Report
 from .scenarios.catalogue import scenario as scenario
 from .selection.criteria import select as select
+from .audits.auditing import audit as audit
+from .audits.functions import assert_em_step as assert_em_step
+from .audits.functions import check_step as check_step
+from .audits.history import check_history as check_history

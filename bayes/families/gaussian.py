@@ -41,8 +41,10 @@ class Gaussian(Family):
         return np.sqrt(self._pooled(self._sds**2))
 
     def _pooled(self, variances: Array) -> Array:
-        spherical = self.options["covariance"] == "spherical"
-        return np.broadcast_to(variances.mean(-1, keepdims=True), variances.shape) if spherical else variances
+        if self.options["covariance"] != "spherical":
+            return variances
+        shape = np.ones(variances.shape[-1]) * np.square(self.options.get("units") or 1.0)
+        return (variances / shape).mean(-1, keepdims=True) * shape
 
     def _distinct(self, by_component: Array) -> Array:
         """Of (K, D), the entries that have variables of their own."""

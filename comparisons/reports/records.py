@@ -10,6 +10,7 @@ from em.storage import SCHEMA, plain, to_dict
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
+    from comparisons.audits.steps import StepReport
     from comparisons.selection.criteria import Selection
     from comparisons.verdict.estimates import Posterior
     from comparisons.verdict.report import Report
@@ -82,3 +83,8 @@ def selection_record(selection: "Selection") -> dict[str, Any]:
         "versions": versions(),
     }
     return (to_dict(selection.best) if selection.best else {"schema": SCHEMA, "fit": None}) | plain(own)
+
+
+def step_record(report: "StepReport") -> dict[str, Any]:
+    verdict = {"em": "confirmed" if report.ok else "refuted", "posterior": "skipped", "causes": report.causes}
+    return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}

@@ -12,6 +12,7 @@ from em.result import Fit
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
+    from comparisons.audits.steps import StepReport
     from comparisons.selection.criteria import Selection
     from comparisons.verdict.report import Report
 
@@ -172,3 +173,10 @@ def selection_text(selection: "Selection") -> str:
         table(*wording.candidates(selection)),
         labelled(scores="Lower is better; * marks each criterion's choice.", data=fit and wording.data_sentence(fit)),
     )
+
+
+def step_text(report: "StepReport") -> str:
+    held = f"all {report.n_steps} steps checked are true EM steps."
+    lead = paragraph(held if report.ok else "this is not a true EM step.", f"Steps {'CONFIRMED' if report.ok else 'REFUTED'}: ")
+    checks = "\n".join(f"{name:15}{'holds' if holds else 'fails'}" for name, holds in report.checks.items())
+    return blocks(lead, _findings(report.findings), checks)

@@ -62,8 +62,8 @@ def em_sentence(report: "Report") -> str:
         return (
             "the log-likelihood is wrong." if causes[0] == "wrong_likelihood" else "the log-likelihood fell during EM."
         )
-    if report.fit.degenerate:
-        return "a different answer from the maximum: a component has collapsed."
+    if "degenerate" in causes:
+        return "a different answer from the maximum: a component has collapsed, or is collapsing."
     short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
     return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."
 

@@ -25,6 +25,7 @@ from em.problem import prepare
 from em.result import Finding, Fit
 
 MOST_DRAWS = 100_000
+one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small; chains have threads
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def compare(
     )
 
 
-@threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and chains have their own threads
+@one_blas_thread
 def check(fit: Fit, options: Options) -> Report:
     truth, mixture = true_point(fit, options.truth), build(fit, options)
     judgement = judge(fit, mixture, options.generators()[0], options.progress)
@@ -86,11 +87,11 @@ def true_point(fit: Fit, truth: Any) -> Array | None:
     return point[match(fit.model, fit.fitted_problem.probe, fit.point, point)]
 
 
-def polished(fit: Fit, start: Array) -> Fit:
+def polished(fit: Fit, start: Array, order_by: str | None = None) -> Fit:
     """EM's converged fit from a point, with its components named after `fit`'s."""
     problem = fit.fitted_problem
     named = start[match(fit.model, problem.probe, fit.point, start)]
-    return solve(problem, nested(fit.model.unpack(named)), Settings(), generator(0))
+    return solve(problem, nested(fit.model.unpack(named)), Settings(), generator(0), order_by)
 
 
 def conclude(

@@ -1,7 +1,7 @@
 """Measurements: log f(x) = -(D log 2π + log|Σ| + (x - μ)ᵀ Σ⁻¹ (x - μ)) / 2, over a row's observed cells."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,8 @@ class Gaussian(Family):
     """Any number of numeric columns. Parameters: `means` (K, D) and `covariances` (K, D, D) for every structure."""
 
     covariance: str = "full"
+    units: tuple[float, ...] = field(default=(), kw_only=True)
+    """For `spherical`: the components are spheres once each column is divided by its unit."""
     name = "gaussian"
     one_column = False
 
@@ -32,7 +34,7 @@ class Gaussian(Family):
 
     @property
     def title(self) -> str:
-        return f"gaussian, {self.covariance} covariance"
+        return f"gaussian, {self.covariance} covariance" + " in scaled units" * bool(self.units)
 
     @property
     def _diagonal(self) -> bool:
@@ -124,7 +126,8 @@ class Gaussian(Family):
             return (covariances + covariances.swapaxes(-1, -2)) / 2
         variances = np.diagonal(covariances, axis1=-2, axis2=-1)
         if self.covariance == "spherical":
-            variances = variances.mean(-1, keepdims=True)
+            squares = np.square(self.units or 1.0)
+            variances = (variances / squares).mean(-1, keepdims=True) * squares
         return variances[..., None] * np.eye(len(self.columns))
 
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
