@@ -1,0 +1,1 @@
+"""Each function takes a result and returns a Matplotlib figure, without pyplot."""

@@ -1,0 +1,71 @@
+"""Results as self-contained HTML, with no script and no request to the network.
+
+A result of the kind `audit` is rendered by `templates/audit.html`, and so on; `sensitivity` shares `study.html`.
+A template extends `base.html`, fills its blocks `title`, `body` and `settings`, and takes tables and figures from the
+macros in `parts.html`. It is given `result`, and may use:
+
+    wording             the sentences and tables shared with the terminal
+    figures             the public figure functions
+    reports(name)       any other module of this package: `reports("figures.study").bias(result)`
+"""
+
+import base64
+import io
+import warnings
+from functools import cache
+from importlib import import_module
+
+import jinja2
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from comparisons.displayable import Displayable
+from comparisons.labels.account import describe
+from comparisons.reports import figures, records, wording
+
+_SHARED_TEMPLATES = {"sensitivity": "study"}
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run
+
+
+def as_page(result: Displayable, command: str | None = None) -> str:
+    """A whole document. `command` is shown as what repeats the run."""
+    return _render(result, command=command, standalone=True)
+
+
+def as_fragment(result: Displayable) -> str:
+    """One element for a notebook, whose styles reach nothing outside it."""
+    return _render(result, command=None, standalone=False)
+
+
+def _render(result: Displayable, **context: object) -> str:
+    template = _environment().get_template(f"{_SHARED_TEMPLATES.get(result.kind, result.kind)}.html")
+    with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser draws the text, in its own fonts
+        return template.render(result=result, **context)
+
+
+def _address(figure: Figure) -> str:
+    """The figure as the source of an `img`, where an SVG can neither run script nor load anything."""
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("comparisons.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["address"] = _address
+    environment.globals.update(
+        wording=wording,
+        figures=figures,
+        describe=describe,
+        versions=records.versions,
+        reports=lambda name: import_module(f"comparisons.reports.{name}"),
+    )
+    return environment
