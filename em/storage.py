@@ -44,9 +44,13 @@ def model_to_dict(model: Model) -> dict[str, Any]:
     return plain({"family": model.family.name, "k": model.k, **model.family.options, "fixed": nested(model.fixed)})
 
 
+def family_from_dict(stored: dict[str, Any]) -> Family:
+    kind = FAMILIES[stored["family"]]
+    return kind(**{name: _tuples(stored[name]) for name in kind().options if name in stored})
+
+
 def model_from_dict(stored: dict[str, Any]) -> Model:
-    options = {name: _tuples(value) for name, value in stored.items() if name not in ("family", "k", "fixed")}
-    family: Family = FAMILIES[stored["family"]](**options)
+    family = family_from_dict(stored)
     return Model(family, stored["k"], read_parameters(family, stored["fixed"], stored["k"], partial=True))
 
 

@@ -16,7 +16,7 @@ from em.inputs.tables import as_table
 from em.inputs.values import numeric
 from em.problem import Problem, bind, prepare
 from em.result import Fit
-from em.storage import model_from_dict, model_to_dict, read_json
+from em.storage import family_from_dict, model_to_dict, read_json
 
 _ABOUT = ("log_likelihood", "history", "columns", "family", "covariance", "units", "trials", "success", "fixed", "k")
 _TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")
@@ -50,8 +50,7 @@ def read_given(
     unnamed_width = np.shape(x)[1:] == (len(names or ()),)
     table, notes = as_table(x, names if names and unnamed_width else ()), []
     columns = columns or (names if table.named else None)
-    if family is None:
-        family, notes = _stated_family(about, parameters), []
+    family = family or _stated_family(about, parameters)
     if family is None:
         family = family_of(table, parameters, len(weights), counts, columns)
         notes.append(f"The model was taken from the parameters: {family.title}.")
@@ -90,8 +89,7 @@ def _stated_family(about: dict[str, Any], parameters: dict[str, Any]) -> Family 
         return None
     if not isinstance(name, str) or name not in FAMILIES:
         raise InputError(f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}")
-    options = {option: about[option] for option in FAMILIES[name]().options.keys() & about.keys() - {"columns"}}
-    return model_from_dict({"family": name, "k": 1, "fixed": {}} | options).family
+    return family_from_dict(about | {"family": name, "columns": ()})
 
 
 def family_of(table: Any, parameters: Mapping[str, Any], k: int | tuple[int, ...], counts: Any, columns: Any) -> Family:

@@ -108,10 +108,10 @@ def steps_text(fit: Fit) -> str:
     return blocks(*parts)
 
 
-def _most_telling(grid: wording.Grid, weights: list[float]) -> str:
+def _most_telling(grid: wording.Grid, weights: list[float], most: int) -> str:
     """The table, cut to a screen by keeping the rows that weigh most."""
     header, rows = grid
-    kept = sorted(np.argsort(-np.array(weights), kind="stable")[:_MOST_ROWS])
+    kept = sorted(np.argsort(-np.array(weights), kind="stable")[:most])
     rest = f"\n{len(rows) - len(kept)} more rows, with smaller gaps, are in --json and --html." * (
         len(kept) < len(rows)
     )
@@ -143,14 +143,14 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
         "\n".join(verdicts),
         _findings(report.findings),
         before_table,
-        _most_telling(wording.estimates(report.table, estimator), gaps),
+        _most_telling(wording.estimates(report.table, estimator), gaps, _MOST_ROWS // (2 if before_table else 1)),
         "\n".join(paragraph(f"{check.status}: {check.detail}", f"{check.name:17}") for check in report.checks),
         labelled(**sections | more),
     )
 
 
 def audit_text(report: "AuditReport") -> str:
-    offsets = _most_telling(wording.offsets(report), [abs(o.standard_errors or 0) for o in report.offsets])
+    offsets = _most_telling(wording.offsets(report), [abs(o.standard_errors or 0) for o in report.offsets], _MOST_ROWS // 2)
     least = min(report.predictive, key=lambda statistic: statistic.p_value, default=None)
     predictive = (
         least
