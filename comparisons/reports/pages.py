@@ -12,16 +12,21 @@ macros in `parts.html`. It is given `result`, and may use:
 import base64
 import io
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 import jinja2
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 
 from comparisons.displayable import Displayable
 from comparisons.labels.account import describe
 from comparisons.reports import figures, records, wording
+from em.inputs.parameters import flattened
+from em.model import Model
 
 _SHARED_TEMPLATES = {"sensitivity": "study"}
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run
@@ -51,6 +56,16 @@ def _address(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
+def _side_by_side(model: Model, names: str | list[str], fits: Sequence[Any], facts: dict[str, str]) -> wording.Grid:
+    """A column for each fit, optimum or mode. One name is numbered; `facts` are formats of a fit."""
+    if isinstance(names, str):
+        names = ["rejected" if getattr(f, "degenerate", None) else f"{names} {i + 1}" for i, f in enumerate(fits)]
+    points = np.array([model.pack(flattened(fit.parameters)) for fit in fits])
+    values = model.unpack(np.where(model.entries("probability", "simplex"), points.round(6), points))
+    rows = [[fact, *map(form.format, fits)] for fact, form in facts.items()]
+    return ["", *names], rows + [[q.label, *map(wording.number, q.of(values).tolist())] for q in model.quantities]
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -65,6 +80,7 @@ def _environment() -> jinja2.Environment:
         wording=wording,
         figures=figures,
         describe=describe,
+        side_by_side=_side_by_side,
         versions=records.versions,
         reports=lambda name: import_module(f"comparisons.reports.{name}"),
     )

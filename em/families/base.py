@@ -146,13 +146,23 @@ class Family(ABC):
         """The fitted columns on the scale on which rows can be compared, (columns, rows)."""
         return values[: len(self.columns)]
 
+    def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
+        """For a family of counts, the chance that a row like the data's is `shown` at or under each limit.
+
+        The shape is (..., K, limits).
+        """
+        raise NotImplementedError
+
     def spread(self, parameters: Parameters) -> Array | None:
         """Each component's covariance, (..., K, D, D), where shrinking one can raise the likelihood without bound."""
         return None
 
-    def widened(self, parameters: Parameters, spread: Array) -> Parameters:
-        """The parameters with another spread, for families where a few rows can choose a component's shape."""
-        return parameters
+    def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
+        """Each row's log-density had it been left out of a component, of whose size it is `part`, (..., K, rows).
+
+        It matters only where a component can have more parameters than rows.
+        """
+        return self.log_density(parameters, block)
 
     def directions(self, parameter: Parameter, component: Parameters) -> Array:
         """Well-scaled moves, (n_free, ...), that span a real or covariance parameter of one component."""

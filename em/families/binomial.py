@@ -127,6 +127,17 @@ class Binomial(Family):
     def shown(self, values: Array) -> Array:
         return values[:1] / (values[0] + values[1])
 
+    def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
+        """Averaged over the rows' numbers of trials; 50 quantiles stand for them where there are more."""
+        from scipy.stats import binom
+
+        trials, kinds = np.unique(data.values[0] + data.values[1], return_inverse=True)
+        rows = np.bincount(kinds, data.multiplicities)
+        if len(trials) > 50:
+            trials = np.quantile(trials, np.linspace(0.01, 0.99, 50), weights=rows, method="inverted_cdf")
+            rows = np.ones(50)
+        return binom.cdf(limits[:, None] * trials, trials, parameters["p"][..., None, None]) @ (rows / rows.sum())
+
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """n trials reveal the n moments Σ w pʲ and nothing else (Teicher 1963), so n must reach the free parameters."""
         trials = int((data.values[0] + data.values[1]).max())

@@ -47,5 +47,10 @@ class Poisson(Family):
     def constant(self, data: Data) -> float:
         return float(data.values[1] @ data.multiplicities)
 
+    def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
+        from scipy.stats import poisson
+
+        return poisson.cdf(limits, parameters["rate"][..., None])
+
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {"overall mean": (parameters["weights"] * parameters["rate"]).sum(-1)}

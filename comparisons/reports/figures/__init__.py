@@ -1,1 +1,11 @@
 """Each function takes a result and returns a Matplotlib figure, without pyplot."""
+
+from comparisons.reports import figures as figures  # the lazy `comparisons.figures` can only fetch an attribute
+from comparisons.reports.figures.bags import has_ridge, ridge
+from comparisons.reports.figures.fitted import data_and_fit
+from comparisons.reports.figures.intervals import estimates
+from comparisons.reports.figures.iterations import log_likelihood
+from comparisons.reports.figures.scores import criteria
+from comparisons.reports.figures.switching import chains
+
+__all__ = ["chains", "criteria", "data_and_fit", "estimates", "has_ridge", "log_likelihood", "ridge"]

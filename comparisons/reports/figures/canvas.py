@@ -1,0 +1,52 @@
+"""What the figures share: size, colours, the legend, and users' words as plain text."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from comparisons.reports.terminal import printable
+
+WIDTH = 9.0
+EM, POSTERIOR, MAP, DATA, INK = "#d55e00", "#0072b2", "#009e73", "#ccd1d7", "#30363d"
+_COMPONENTS = ("#7b3294", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c510a", "#999933", "#666666")
+_LONGEST_LABEL = 44
+
+
+def panels(
+    height: float, rows: int = 1, columns: int = 1, *, width: float = WIDTH, **shared: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, (rows, columns)."""
+    figure = Figure((width, height), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, **shared)
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9)
+    return figure, grid
+
+
+def with_legend(figure: Figure, columns: int = 6) -> Figure:
+    """One legend under all panels, with each label once."""
+    entries = {
+        label: mark for axes in figure.axes for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    return figure
+
+
+def colour(component: int) -> str:
+    return _COMPONENTS[component % len(_COMPONENTS)]
+
+
+def literal(words: object, longest: int = _LONGEST_LABEL) -> str:
+    """Text that Matplotlib will not read as mathematics, shortened in the middle if it would crowd the figure."""
+    text = printable(words)
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """At most this many, evenly spaced along the first axis."""
+    return values[:: -(-len(values) // most)]

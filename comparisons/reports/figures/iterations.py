@@ -1,0 +1,46 @@
+"""EM's climb."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from comparisons.reports.figures.canvas import panels, with_legend
+from comparisons.reports.figures.scene import line_style, scene_of
+from em.result import Fit
+from em.step import step
+
+if TYPE_CHECKING:
+    from comparisons.verdict.report import Report
+
+_NEAR = 5.0
+_FLAT = 1e-3  # a narrower axis would magnify rounding into a fall
+
+
+def log_likelihood(result: "Report | Fit") -> Figure:
+    """The log-likelihood by iteration, with lines at the true parameters and at a better fit.
+
+    Where the first steps dwarf the rest, a second panel magnifies the end. An audit shows the history that came with
+    the fit, or else that of its repair.
+    """
+    scene, given = scene_of(result), result if isinstance(result, Fit) else result.fit
+    climbed = given if given.n_iterations else scene.fit
+    model, data, history = given.model, given.fitted_problem.data, np.array(climbed.history)
+    levels = {name: step(model, data, point[None]).log_likelihood[0] for name, point in scene.others.items()}
+    reach = max(_NEAR, 3 * abs(levels.get("true parameters", history[-1]) - history[-1]))
+    near = int((history >= history[-1] - reach).argmax())
+    firsts = [0, near] if np.ptp(history) > 5 * reach and near < len(history) - 1 else [0]
+    figure, [row] = panels(3.2, 1, len(firsts))
+    for axes, first in zip(row, firsts, strict=True):
+        style = line_style("EM" if climbed is given else "repair by EM")
+        axes.plot(np.arange(first, len(history)), history[first:], marker="." * (len(history) < 80), **style)
+        for name, level in levels.items():
+            axes.axhline(level, **line_style(name) | {"linewidth": 1.1})
+        if axes.dataLim.height < _FLAT:
+            axes.set_ylim(history[-1] - _FLAT, history[-1] + _FLAT)
+        axes.set_xlabel(f"iteration, from {first} on" if first else "iteration")
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+        axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-9, 12))
+    row[0].set_ylabel("log-likelihood")
+    return with_legend(figure)

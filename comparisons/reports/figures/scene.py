@@ -1,0 +1,62 @@
+"""What a result has to draw."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from comparisons.reports.figures.canvas import EM, INK, thinned
+from em.arrays import Array
+from em.result import Fit
+
+if TYPE_CHECKING:
+    from comparisons.verdict.report import Report
+
+_DASHES = {"as given": ":", "better fit": "-.", "true parameters": "--"}
+_MARKERS = {"as given": "+", "better fit": "d", "true parameters": "x"}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A fit and what it is called, other points by name, and the posterior's draws, (draws, K, width)."""
+
+    fit: Fit
+    name: str = "EM"
+    others: dict[str, Array] = field(default_factory=dict)
+    draws: Array | None = None
+
+    @property
+    def points(self) -> dict[str, Array]:
+        return {self.name: self.fit.point} | self.others
+
+    def some_draws(self, most: int) -> Array | None:
+        return None if self.draws is None else thinned(self.draws, most)
+
+
+def scene_of(result: "Report | Fit") -> Scene:
+    if isinstance(result, Fit):
+        return Scene(result)
+    fit, audited = result.compared_fit, result.kind == "audit"
+    others = {
+        "as given": result.fit.point if audited else None,
+        "better fit": result.better.point if result.better and result.better is not fit else None,
+        "true parameters": result.truth,
+    }
+    return Scene(
+        fit,
+        "repaired" if audited else "EM",
+        {name: point for name, point in others.items() if point is not None},
+        result.posterior.points.reshape(-1, *fit.point.shape) if result.posterior else None,
+    )
+
+
+def line_style(name: str) -> dict[str, Any]:
+    """The same point has the same line in every figure."""
+    return {
+        "color": INK if name in _DASHES else EM,
+        "linestyle": _DASHES.get(name, "-"),
+        "linewidth": 1.6,
+        "label": name,
+    }
+
+
+def marker(name: str) -> str:
+    return _MARKERS.get(name, "o")
