@@ -10,17 +10,18 @@ from matplotlib.figure import Figure
 from comparisons.reports.figures.canvas import POSTERIOR, colour, literal, panels
 from comparisons.reports.figures.scene import Scene, line_style
 from em.arrays import Array
+from em.data import Data
 from em.model import Model
 from em.step import memberships
 
-_MOST_COLUMNS, _ROWS, _DRAWS = 4, 1500, 50
+_MOST_COLUMNS, _ROWS, _DRAWS = 4, 2000, 50
 _RADIUS = math.sqrt(-2 * math.log(0.05))  # holds 95% of a normal distribution in the plane
 
 
 def pairs(scene: Scene) -> Figure:
     fit, names = scene.fit, scene.fit.model.family.columns
     model, data = fit.model, fit.fitted_problem.in_memory
-    rows, draws = data.sample(_ROWS, np.random.default_rng(0)), scene.some_draws(_DRAWS)
+    rows, draws = _some_rows(data), scene.some_draws(_DRAWS)
     members = memberships(model.family, model.unpack(fit.point), rows.block())[0].argmax(0)
     shown = list(map(list, itertools.combinations(_most_telling(model, fit.point), 2)))
     figure, grid = panels({1: 5, 3: 3.5}.get(len(shown), 6), math.ceil(len(shown) / 3), min(len(shown), 3))
@@ -44,9 +45,17 @@ def pairs(scene: Scene) -> Figure:
     notes = [f"the {_MOST_COLUMNS} of {len(names)} columns that best part the components"] * (
         len(names) > _MOST_COLUMNS
     )
-    notes += [f"a sample of {rows.size:,} rows"] * (rows is not data)
+    notes += [f"a sample of {_ROWS:,} observations"] * (rows is not data)
     figure.suptitle("; ".join(["Each ellipse holds 95% of a component", *notes]), fontsize=9)
     return figure
+
+
+def _some_rows(data: Data) -> Data:
+    """A plain sample: `Data.sample` adds every column's extremes, which would draw a halo that is not there."""
+    if data.size <= _ROWS:
+        return data
+    drawn = np.random.default_rng(0).choice(data.size, _ROWS, p=data.multiplicities / data.n_observations)
+    return data.take(*np.unique(drawn, return_counts=True))
 
 
 def _most_telling(model: Model, point: Array) -> list[int]:

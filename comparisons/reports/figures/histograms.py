@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from comparisons.reports.figures.canvas import DATA, POSTERIOR, colour, literal, panels
-from comparisons.reports.figures.scene import Scene, line_style, marker
-from comparisons.verdict.estimates import TAILS
+from comparisons.reports.figures.scene import Scene, interval, line_style, marker
 from em.arrays import Array
 from em.data import Data
 
@@ -32,7 +31,7 @@ def density(scene: Scene) -> Figure:
         return points[..., :1] * np.exp(model.family.log_density(model.unpack(points), Data(grid[None]).block()))
 
     if (draws := scene.some_draws(_BAND_DRAWS)) is not None:
-        band = np.quantile(components(draws).sum(-2), TAILS, axis=0)
+        band = interval(components(draws).sum(-2))
         axes.fill_between(grid, band[0], band[1], alpha=0.3, linewidth=0, **_BAND)
     for c, curve in enumerate(components(scene.fit.point) if model.k > 1 else ()):
         axes.plot(grid, curve, color=colour(c), linewidth=1, label=f"component {c + 1}" if model.k <= 8 else None)
@@ -56,7 +55,7 @@ def counts(scene: Scene) -> Figure:
         return (points[..., :1] * np.diff(family.cumulative(model.unpack(points), limits, data))).sum(-2)
 
     if (draws := scene.some_draws(_BAND_DRAWS if unit else _BAND_DRAWS // 4)) is not None:
-        lower, upper = np.quantile(chances(draws), TAILS, axis=0)
+        lower, upper = interval(chances(draws))
         axes.bar(centres, upper - lower, min(0.4, len(centres) / 25) * np.diff(edges), lower, alpha=0.45, **_BAND)
     for label, point in scene.points.items():
         style = line_style(label) | {"linewidth": 0.8 if len(centres) > 2 else 0, "marker": marker(label)}
@@ -84,4 +83,4 @@ def _edges(least: float, greatest: float, resolution: float, most: float) -> Arr
     """Bins a whole number of the data's own steps wide, since any other width draws a comb on rounded values."""
     span = greatest - least + resolution
     width = resolution * np.ceil(span / resolution / most)
-    return least - resolution / 2 + width * np.arange(np.ceil(span / width) + 1)
+    return least - resolution / 2 + width * np.arange((span - resolution / 2) // width + 2)

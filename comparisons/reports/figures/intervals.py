@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import DATA, EM, INK, MAP, POSTERIOR, literal, panels, with_legend
 from comparisons.reports.figures.scene import scene_of
-from comparisons.verdict.estimates import TAILS
+from comparisons.verdict.tolerances import INTERVAL
 from em.arrays import Array
 from em.errors import InputError
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from comparisons.verdict.report import Report
 
 _MOST_ROWS = 36
-_Z = NormalDist().inv_cdf(TAILS[1])
+_Z = NormalDist().inv_cdf(0.5 + INTERVAL / 2)
 
 
 def estimates(report: "Report") -> Figure:

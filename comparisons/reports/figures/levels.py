@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import DATA, EM, POSTERIOR, literal, panels
-from comparisons.reports.figures.scene import Scene, line_style, marker
-from comparisons.verdict.estimates import TAILS
+from comparisons.reports.figures.scene import Scene, interval, line_style, marker
 
 _MOST_LEVELS, _MOST_CLASSES = 30, 6
 
@@ -23,7 +22,7 @@ def classes(scene: Scene) -> Figure:
     for axes, c in zip(row[1:], heaviest, strict=True):
         axes.barh(y, point[c, places], color=EM, alpha=0.55, label=scene.name)
         if scene.draws is not None:
-            lower, upper = np.quantile(scene.draws[:, c, places], TAILS, axis=0)
+            lower, upper = interval(scene.draws[:, c, places])
             axes.hlines(y, lower, upper, POSTERIOR, linewidth=2, label="95% posterior interval")
         for name, other in scene.others.items():
             axes.plot(other[c, places], y, marker=marker(name), **line_style(name) | {"linestyle": ""})

@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from comparisons.reports.figures.canvas import EM, INK, thinned
+from comparisons.verdict.tolerances import INTERVAL
 from em.arrays import Array
 from em.result import Fit
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
 
-_DASHES = {"as given": ":", "better fit": "-.", "true parameters": "--"}
-_MARKERS = {"as given": "+", "better fit": "d", "true parameters": "x"}
+GIVEN = "as given"
+_DASHES = {GIVEN: ":", "better fit": "-.", "true parameters": "--"}
+_MARKERS = {GIVEN: "+", "better fit": "d", "true parameters": "x"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ def scene_of(result: "Report | Fit") -> Scene:
         return Scene(result)
     fit, audited = result.compared_fit, result.kind == "audit"
     others = {
-        "as given": result.fit.point if audited else None,
+        GIVEN: result.fit.point if audited else None,
         "better fit": result.better.point if result.better and result.better is not fit else None,
         "true parameters": result.truth,
     }
@@ -46,6 +50,11 @@ def scene_of(result: "Report | Fit") -> Scene:
         {name: point for name, point in others.items() if point is not None},
         result.posterior.points.reshape(-1, *fit.point.shape) if result.posterior else None,
     )
+
+
+def interval(draws: Array) -> Array:
+    """The ends of the central interval, along the first axis."""
+    return np.quantile(draws, 0.5 + INTERVAL * np.array([-0.5, 0.5]), axis=0)
 
 
 def line_style(name: str) -> dict[str, Any]:
