@@ -44,7 +44,7 @@ class Chains:
 
 
 def sample(
-    mixture: Mixture, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),  # noqa: B008
+    mixture: Mixture, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),
     progress: Callable[[float], None] = lambda share: None,
 ) -> Chains:  # fmt: skip
     """One chain from each of `modes`, each in another labelling than the one before. No constraint keeps a chain in either."""

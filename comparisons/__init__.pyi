@@ -7,4 +7,4 @@ from .audits.auditing import audit as audit
 from .audits.functions import assert_em_step as assert_em_step
 from .audits.functions import check_step as check_step
 from .audits.history import check_history as check_history
-from .reports.figures import figures as figures
+from .reports import figures as figures

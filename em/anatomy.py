@@ -7,7 +7,7 @@ from em.data import Data, Source
 from em.model import Model
 from em.step import memberships, step
 
-ALIKE, SAME = 0.2, 0.005  # total-variation distances between two components
+ALIKE, _SAME = 0.2, 0.005  # total-variation distances between two components
 _NEAR_BOUND = 1e-3
 _NO_LOSS = 1e-7
 _INWARD = 0.02
@@ -44,3 +44,7 @@ def least_difference(model: Model, data: Data, point: Array) -> float:
         return 0.0
     profiles = shares / sizes
     return min((float(np.abs(profiles[:c] - profiles[c]).sum(-1).min()) / 2 for c in range(1, model.k)), default=1.0)
+
+
+def is_redundant(model: Model, data: Data, point: Array) -> bool:
+    return least_difference(model, data, point) < _SAME

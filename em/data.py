@@ -133,7 +133,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
 
 def _ranks(column: Array) -> tuple[Array, int]:
     """Each value's place among the distinct ones; small whole numbers are tallied rather than sorted."""
-    if 0 <= column.min() and column.max() < 4 * len(column) and ((whole := column.astype(np.int64)) == column).all():
+    if column.min() >= 0 and column.max() < 4 * len(column) and ((whole := column.astype(np.int64)) == column).all():
         places = np.cumsum(np.bincount(whole) > 0) - 1
         return places[whole], int(places[-1]) + 1
     distinct, places = np.unique(column, return_inverse=True)

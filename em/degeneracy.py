@@ -5,8 +5,7 @@ describe a chance alignment of a few rows. A component is
 
 - *collapsed* if its covariance is numerically singular, whatever its size;
 - *spurious* if it has few rows and is far thinner, in some direction, than the pooled covariance;
-- *spurious* also if it has too few rows to determine a full covariance and owes them to its shape: given the other
-  components' covariance, it would hold other rows.
+- *spurious* also if it has fewer rows than its covariance has free entries, and holds them only by overfitting.
 """
 
 from functools import partial
@@ -17,14 +16,15 @@ from em.arrays import Array, Parameters
 from em.climbing import Settings, climb
 from em.data import Block, Data, Source
 from em.model import Model
-from em.step import BLOCK_CELLS, memberships, over_blocks
+from em.step import BLOCK_CELLS, memberships, over_blocks, step
 
-COLLAPSED = "has collapsed to zero variance"
+COLLAPSED = "collapses to zero variance"
 FEW_ROWS = 10
 THIN = 1e-3
 _SINGULAR_CORRELATION = 1e-10
 _SINGULAR_VARIANCE = 1e-22
 _TURNOVER = 0.3
+_DRAWN_STEPS = 8
 _A_FEW_STEPS = Settings(tol=0, max_iter=3, accelerate=False)
 
 
@@ -32,6 +32,11 @@ def is_small(model: Model, n_observations: float, point: Array) -> Array:
     """Which components have under max(10, 2(D + 1)) rows; none where the likelihood is bounded."""
     spread = model.family.spread(model.unpack(point))
     return point[..., 0] * n_observations < (0 if spread is None else max(FEW_ROWS, 2 * (spread.shape[-1] + 1)))
+
+
+def shape_entries(model: Model) -> int:
+    """The free entries of a component's own full covariance; 0 where it has none to overfit with."""
+    return sum(p.n_free for p in model.layout if p.kind == "covariance" and p.n_free > p.shape[0] and not p.shared)
 
 
 def judge(model: Model, data: Source, point: Array) -> str | None:
@@ -54,12 +59,13 @@ def reasons(model: Model, data: Source, points: Array, collapsed: Array) -> list
     singular |= collapsed[:, None] & (ratio == ratio.min(-1, keepdims=True))
     singular &= judged | collapsed[:, None]
     thin = judged & is_small(model, data.n_observations, points) & (ratio < THIN)
-    shaped = judged & (sizes < 3 * (d + 1)) & (d > 2) & ~(singular | thin).any(-1, keepdims=True)
+    shaped = judged & (sizes < shape_entries(model)) & ~(singular | thin).any(-1, keepdims=True)
+    allowed = np.where(sizes < 2 * (d + 1), _TURNOVER / 2, _TURNOVER)
     if len(suspects := np.flatnonzero(shaped.any(-1))):
-        shaped[suspects] &= _turnover(model, data, points[suspects], shaped[suspects]) > _TURNOVER
+        shaped[suspects] &= _turnover(model, data, points[suspects]) > allowed[suspects]
     found: list[str | None] = [None] * len(points)
     for flags, text in (
-        (shaped, "owes them to its shape in {d} columns, not to standing apart"),
+        (shaped, "holds them only by overfitting their {d} columns"),
         (thin, "a variance only {ratio:.1g} of the pooled one"),
         (singular, COLLAPSED),
     ):
@@ -84,20 +90,41 @@ def _scaled(matrices: Array, by: Array) -> Array:
     return np.clip(np.nan_to_num(matrices / sds[..., None] / sds[..., None, :]), -1e100, 1e100)
 
 
-def _turnover(model: Model, data: Source, points: Array, small: Array) -> Array:
-    """The share of each component's rows that change when the small ones take on the large ones' pooled covariance."""
-    own = model.unpack(points)
-    spread = np.asarray(model.family.spread(own))
-    trust = own["weights"] * np.where(small, 1e-9, 1)
-    pooled = np.einsum("sk,skij->sij", trust / trust.sum(-1, keepdims=True), spread)[:, None]
-    wide = model.family.widened(own, np.where(small[..., None, None], pooled, spread))
-    changed = data.sum(partial(_changed_rows, model, own, wide))["changed"]
-    return changed / (own["weights"] * data.n_observations)
+@np.errstate(all="ignore")
+def without_overfit(model: Model, data: Source, points: Array) -> Array:
+    """A few EM steps, before each of which every covariance gets as many rows of the pooled one as it has entries."""
+    drawn, where, pseudo_rows = points.copy(), model.entries("covariance"), shape_entries(model)
+    for _ in range(_DRAWN_STEPS):
+        weights, covariances = drawn[..., :1], drawn[..., where]
+        trust = pseudo_rows / (pseudo_rows + weights * data.n_observations)
+        drawn[..., where] += trust * ((weights * covariances).sum(-2, keepdims=True) - covariances)
+        drawn = step(model, data, model.normalise(drawn)).after
+    return drawn
 
 
-def _changed_rows(model: Model, own: Parameters, wide: Parameters, data: Data) -> Parameters:
+def _turnover(model: Model, data: Source, points: Array) -> Array:
+    """The share of each component's rows that change after those steps, with each row left out of the estimates."""
+    drawn = without_overfit(model, data, points)
+    changed = data.sum(partial(_changed_rows, model, points, drawn, data.n_observations))["changed"]
+    return changed / (points[..., 0] * data.n_observations)
+
+
+def _changed_rows(model: Model, points: Array, drawn: Array, n_observations: float, data: Data) -> Parameters:
+    family, before, after, sizes = (
+        model.family,
+        model.unpack(points),
+        model.unpack(drawn),
+        drawn[..., :1] * n_observations,
+    )
+
+    @np.errstate(all="ignore")
     def of_block(block: Block) -> Parameters:
-        change = np.abs(memberships(model.family, own, block)[0] - memberships(model.family, wide, block)[0])
+        part = np.minimum(memberships(family, after, block)[0] / sizes, 0.999)
+        logs = np.log(sizes) + family.left_out_log_density(after, block, part)
+        odds = np.exp(logs - logs.max(-2, keepdims=True))
+        change = np.nan_to_num(
+            np.abs(memberships(family, before, block)[0] - odds / odds.sum(-2, keepdims=True)), nan=1
+        )
         return {"changed": change @ block.counts if len(block.counts) else change.sum(-1)}
 
-    return over_blocks(data, max(256, BLOCK_CELLS // own["weights"].size), of_block)
+    return over_blocks(data, max(256, BLOCK_CELLS // sizes.size), of_block)

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from em import anatomy, degeneracy, limits, uncertainty
+from em import anatomy, degeneracy, limits
 from em.arrays import Array
+from em.assessment import assess
 from em.climbing import Climb, Settings, climb
 from em.errors import InputError
 from em.families.base import Family
 from em.inputs.parameters import nested, read_parameters
 from em.matching import ordering, ordering_keys
 from em.problem import Problem, prepare
-from em.result import Finding, Fit, Optimum
+from em.result import Fit, Optimum
 from em.search import SAME_OPTIMUM, run_round, search
 from em.starts import Starts, neutral_point
 
@@ -119,47 +119,3 @@ def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Ge
         if rises and not degeneracy.reasons(model, problem.data, attempt.points, attempt.collapsed)[0]:
             return attempt
     return None
-
-
-def assess(problem: Problem, run: Climb, better: Climb | None = None, **search_record: Any) -> Fit:
-    """The fit where a run ended. `better` is a higher point that plain EM could not reach from there."""
-    model, data, point = problem.model, problem.data, run.points[0]
-    degenerate = degeneracy.reasons(model, data, run.points, run.collapsed)[0]
-    unidentified = model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.probe)
-    boundary = anatomy.on_boundary(model, data, point)
-    redundant = not degenerate and anatomy.least_difference(model, problem.probe, point) < anatomy.SAME
-    findings, no_errors = [], None
-    if degenerate:
-        whose = "Every fit found is" if search_record else "The fit is"
-        findings.append(
-            Finding("degenerate", f"{whose} degenerate: {degenerate}. Try a smaller K or a tied covariance.")
-        )
-        no_errors = "the fit is degenerate"
-    elif better:
-        gain = better.history[-1] - run.history[-1]
-        text = f"Plain EM stopped {gain:.3g} short of a maximum: equal components never separate, and a 0 or 1 never moves."
-        findings.append(Finding("saddle", f"{text} Start from different components, inside the boundary."))
-    elif not run.converged[0]:
-        text = f"EM reached its limit of {len(run.history) - 1} iterations before it converged. Raise --max-iter."
-        findings.append(Finding("stopped_early", text))
-    if unidentified:
-        text = "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
-        findings.append(Finding("not_identifiable", f"{text}decides which of them EM returns. {unidentified}"))
-        no_errors = "the model is not identifiable"
-    if redundant and not better:
-        text = "A component is empty or equal to another, and under EM equal components never separate."
-        findings.append(Finding("redundant", f"{text} A smaller K fits as well."))
-        no_errors = no_errors or "a component is redundant"
-    if edge := [q.label for q in model.quantities if q.of(model.unpack(boundary))]:
-        listed = ", ".join(edge[:4]) + (f" and {len(edge) - 4} more" if len(edge) > 4 else "")
-        findings.append(Finding("boundary", f"On a boundary, where a standard error means nothing: {listed}."))
-    errors = (
-        partial(uncertainty.absent, model, no_errors)
-        if no_errors
-        else partial(uncertainty.estimate, model, data, point, boundary)
-    )
-    converged = bool(run.converged[0]) and not better
-    return Fit(
-        model, point, run.history[-1], run.history, converged, not unidentified, boundary, tuple(findings),
-        problem.usage, errors, run.n_passes, path=run.path, problem=problem, **search_record,
-    )  # fmt: skip

@@ -108,7 +108,7 @@ class Model:
             free = np.flatnonzero(self.free[:, self.slices[p.name].start])
             if p is WEIGHTS and len(free) < 2:
                 continue
-            cells = p.cells or {index: p.name + "[{k}]" for index in np.ndindex(p.shape)}
+            cells = p.cells or dict.fromkeys(np.ndindex(p.shape), p.name + "[{k}]")
             for c in free[: 1 if p.shared else None].tolist():
                 found += [Quantity(text.replace("{k}", str(c + 1)), p.name, (c, *i)) for i, text in cells.items()]
         return tuple(found)

@@ -57,12 +57,22 @@ def explore(model: Model, data: Data, rng: np.random.Generator) -> tuple[list[Ca
     """Fresh starts, then rounds of moves from the best optima until none helps. Also returns the number of starts."""
     starts = Starts(model, data, rng)
     n = 1 if model.k == 1 else int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_STARTS, _MOST_STARTS))
+    # With hardly more rows than a covariance has entries, moves would only hunt for chance alignments.
+    overfits = data.n_observations / model.k < 1.5 * degeneracy.shape_entries(model)
     found, rounds, idle = run_round(model, data, starts.fresh(n), []), 1, 0
     while model.k > 1 and idle < _patience(found) and rounds < _MOST_ROUNDS:
         leader, parents = found[0], np.array([c.point for c in found[:3] if not c.degenerate])
-        n_moves = 3 * n // 4 if len(parents) else 0
-        batch = [starts.fresh(n - n_moves), *([starts.moves(parents, n_moves)] if n_moves else [])]
-        found, rounds = run_round(model, data, np.concatenate(batch), found), rounds + 1
+        if overfits:
+            leaders = np.array([c.point for c in found[: n // 4]])
+            varied = degeneracy.without_overfit(
+                model, data, np.concatenate([leaders, starts.fresh(n // 2 - len(leaders))])
+            )
+        else:
+            varied = starts.moves(parents, 3 * n // 4) if len(parents) else starts.fresh(n // 2)
+        found, rounds = (
+            run_round(model, data, np.concatenate([starts.fresh(n - len(varied)), varied]), found),
+            rounds + 1,
+        )
         idle = idle + 1 if found[0].point is leader.point else 0
     return found, rounds * n
 

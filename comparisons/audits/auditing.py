@@ -15,9 +15,10 @@ from comparisons.verdict import crosscheck, tolerances
 from comparisons.verdict.crosscheck import Options
 from comparisons.verdict.judgement import Judgement, judge
 from em import degeneracy
+from em.assessment import assess
 from em.climbing import Settings, climb
 from em.families.base import Family
-from em.fitting import assess, generator, solve
+from em.fitting import generator, solve
 from em.inputs.parameters import flattened
 from em.matching import match
 from em.result import Finding, Fit
@@ -52,10 +53,14 @@ def examine(given: Given, options: Options) -> AuditReport:
     judgement = replace(judgement, checks=(likelihood, *judgement.checks[1:]), fit=settled)
     repaired = _repaired(judgement, options)
     fields = crosscheck.conclude(judgement, repaired, mixture, options, truth, [*likelihood.findings, *findings])
-    predictive = predictive_check(given.problem, fields["posterior"], generator(options.seed)) if options.posterior else []
+    predictive = (
+        predictive_check(given.problem, fields["posterior"], generator(options.seed)) if options.posterior else []
+    )
     fields["findings"] += (more := tuple(misfit(predictive)))
     fields["verdict"].causes.extend(finding.cause for finding in more)
-    return AuditReport(**fields, repaired=repaired, offsets=_offsets(fit, repaired), predictive=predictive, notes=given.notes)
+    return AuditReport(
+        **fields, repaired=repaired, offsets=_offsets(fit, repaired), predictive=predictive, notes=given.notes
+    )
 
 
 def _as_fit(given: Given) -> Fit:
@@ -82,7 +87,11 @@ def _repaired(judgement: Judgement, options: Options) -> Fit:
     fit, rival = judgement.fit, judgement.rival
     target = rival.point if rival and (fit.degenerate or not rival.rests_on_tiny) else judgement.polish.point
     repaired = crosscheck.polished(fit, target, options.order_by) if rival or not fit.degenerate else fit
-    return solve(fit.fitted_problem, None, Settings(), generator(options.seed), options.order_by) if repaired.degenerate else repaired
+    return (
+        solve(fit.fitted_problem, None, Settings(), generator(options.seed), options.order_by)
+        if repaired.degenerate
+        else repaired
+    )
 
 
 def _offsets(fit: Fit, repaired: Fit) -> list[Offset]:

@@ -19,7 +19,9 @@ def systematic(problem: Problem, point: Array, gain: float) -> Finding | None:
     model, cost = problem.model, f"That costs {gain:.3g} of log-likelihood."
     one = step(model, problem.data, point[None])
     by_entry = (one.after[0] - point) * one.score[0]
-    by_name = {name: abs(float(by_entry[:, where].sum())) for name, where in model.slices.items() if model.free[:, where].any()}
+    by_name = {
+        name: abs(float(by_entry[:, where].sum())) for name, where in model.slices.items() if model.free[:, where].any()
+    }
     worst = max(by_name, key=lambda name: by_name[name])
     parameter = next(p for p in model.layout if p.name == worst)
     if parameter.kind == "covariance" and by_name[worst] > sum(by_name.values()) / 2:
@@ -51,9 +53,13 @@ def _inflation(given: Array, exact: Array, sizes: Array, cost: str) -> Finding |
     ridge, by_ridge = explain([np.diag(unit) for unit in np.eye(d)])
     is_denominator = by_denominator < _UNEXPLAINED and 0.6 < lost < len(sizes) + 0.2
     if is_denominator and (by_denominator < by_ridge or abs(lost - round(lost)) < 0.02):
-        return Finding("denominator", f"The variances were divided by n - 1 or the like, where the maximum divides by n. {cost}")
+        return Finding(
+            "denominator", f"The variances were divided by n - 1 or the like, where the maximum divides by n. {cost}"
+        )
     variances = np.diagonal(given, axis1=1, axis2=2).min(0)
     if by_ridge < _UNEXPLAINED and (ridge / variances).min() > -0.05 * (ridge / variances).max():
         added = ridge[(ridge / variances).argmax()]
-        return Finding("ridge", f"A ridge of about {added:.2g} was added to the variances. {cost} Set it (reg_covar) to 0.")
+        return Finding(
+            "ridge", f"A ridge of about {added:.2g} was added to the variances. {cost} Set it (reg_covar) to 0."
+        )
     return None

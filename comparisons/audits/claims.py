@@ -36,13 +36,21 @@ def with_claim(check: Check, given: Given, level: float, highest: float) -> Chec
     }
     printed = float(half_unit(np.array(claim)))
     for reading, (factor, dropped) in readings.items():
-        total, allowed = claim / factor + dropped, tolerances.SAME_OPTIMUM + rounding(problem, level) + printed / abs(factor)
+        total, allowed = (
+            claim / factor + dropped,
+            tolerances.SAME_OPTIMUM + rounding(problem, level) + printed / abs(factor),
+        )
         if level - allowed - stale <= total <= max(level, highest) + allowed + stale:
             if reading:
                 return _wrong(check, claim, level, f"The claim is {reading}; report the total, with every constant.")
             lag = "" if level - allowed <= total <= max(level, highest) + allowed else " to within a step"
             return replace(check, detail=f"{check.detail}; the claimed {claim:.8g} is right{lag}")
-    return _wrong(check, claim, level, "Check the density, that sds and variances are not mixed up, and that the data is the same.")
+    return _wrong(
+        check,
+        claim,
+        level,
+        "Check the density, that sds and variances are not mixed up, and that the data is the same.",
+    )
 
 
 def _wrong(check: Check, claim: float, level: float, advice: str) -> Check:

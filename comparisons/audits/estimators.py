@@ -16,10 +16,14 @@ def is_estimator(fitted: Any) -> bool:
 
 def as_mapping(fitted: Any) -> dict[str, Any]:
     """The parameters in the data's own units. `lower_bound_` is a step stale and a mean, so it is not taken as a claim."""
-    steps = [(name, step) for name, step in getattr(fitted, "steps", [("", fitted)]) if step not in (None, "passthrough")]
+    steps = [
+        (name, step) for name, step in getattr(fitted, "steps", [("", fitted)]) if step not in (None, "passthrough")
+    ]
     mixture = steps[-1][1]
     if "GaussianMixture" not in (kind.__name__ for kind in type(mixture).__mro__):
-        raise InputError(f"only a GaussianMixture's maximum-likelihood fit can be audited, not a {type(mixture).__name__}")
+        raise InputError(
+            f"only a GaussianMixture's maximum-likelihood fit can be audited, not a {type(mixture).__name__}"
+        )
     if not hasattr(mixture, "means_"):
         raise InputError("this GaussianMixture has not been fitted")
     means, covariances, structure = np.array(mixture.means_, float), _covariances(mixture), mixture.covariance_type
@@ -29,7 +33,11 @@ def as_mapping(fitted: Any) -> dict[str, Any]:
         means, units = means * scale + shift, units * scale
     names = getattr(steps[0][1], "feature_names_in_", None)
     return {
-        "parameters": {"weights": np.array(mixture.weights_, float), "means": means, "covariances": covariances * np.outer(units, units)},
+        "parameters": {
+            "weights": np.array(mixture.weights_, float),
+            "means": means,
+            "covariances": covariances * np.outer(units, units),
+        },
         "covariance": structure,
         "units": tuple(units.tolist()) if structure == "spherical" and np.ptp(units) else (),
         "columns": None if names is None else list(names),

@@ -54,13 +54,19 @@ def check_step(
         findings.append(Finding("wrong_step", wrong[1]))
     low, high = (step(model, problem.data, points).log_likelihood for points in (before, model.normalise(after)))
     if (fell := ~(high >= low - _ROUNDING * (np.abs(low) + problem.data.n_observations))).any():
-        findings.append(Finding("not_monotone", f"The likelihood fell, or was undefined, in {fell.sum()} of {len(fell)} steps."))
+        findings.append(
+            Finding("not_monotone", f"The likelihood fell, or was undefined, in {fell.sum()} of {len(fell)} steps.")
+        )
     best = solve(problem, None, Settings(tol=1e-12), rng)
     exact = step(model, problem.data, best.point[None]).after[0]
     allowed = 10 * tolerance(model, best.point) + 2 * np.abs(exact - best.point)
-    stays = best.degenerate or bool(best.boundary.any()) or bool((np.abs(theirs(best.point) - best.point) <= allowed).all())
+    stays = (
+        best.degenerate or bool(best.boundary.any()) or bool((np.abs(theirs(best.point) - best.point) <= allowed).all())
+    )
     if not stays:
-        findings.append(Finding("moves_maximum", "A step from the maximum leaves it, so the loop cannot converge to it."))
+        findings.append(
+            Finding("moves_maximum", "A step from the maximum leaves it, so the loop cannot converge to it.")
+        )
     checks = {"matches_em": not wrong, "never_lowers": not fell.any()}
     checks |= {} if best.degenerate or best.boundary.any() else {"keeps_maximum": stays}
     return StepReport(checks, len(before), tuple({f.cause: f for f in findings}.values()), wrong and wrong[0])

@@ -57,7 +57,9 @@ def read_given(
     problem = prepare(table, family, len(weights), fixed=fixed or about.get("fixed"), counts=counts, columns=columns)
     model = problem.model
     point = _point(problem, parameters)
-    if (shown := digits or max(precision.significant_digits(numeric(*pair)) for pair in flattened(parameters).items())) < _PRINTED:
+    if (
+        shown := digits or max(precision.significant_digits(numeric(*pair)) for pair in flattened(parameters).items())
+    ) < _PRINTED:
         notes.append(f"The values are judged at their printed precision, {shown} digits.")
     claimed, history = (numeric(name, about.get(name)).ravel() for name in ("log_likelihood", "history"))
     return Given(
@@ -71,7 +73,9 @@ def _split(fitted: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if isinstance(fitted, str | PathLike):
         fitted = read_json(fitted)
     elif isinstance(fitted, Fit):
-        fitted = {"fit": {"model": model_to_dict(fitted.model)} | {n: getattr(fitted, n) for n in ("parameters", *_ABOUT[:2])}}
+        fitted = {
+            "fit": {"model": model_to_dict(fitted.model)} | {n: getattr(fitted, n) for n in ("parameters", *_ABOUT[:2])}
+        }
     elif estimators.is_estimator(fitted):
         fitted = estimators.as_mapping(fitted)
     if not isinstance(fitted, Mapping):
@@ -100,13 +104,17 @@ def family_of(table: Any, parameters: Mapping[str, Any], k: int | tuple[int, ...
     readings, refusal = {}, InputError("")
     for structure in _TIGHTEST_FIRST[2 if len(bound.columns) == 1 else 0 :]:
         try:
-            readings[structure] = replace(bound, covariance=structure).translate(dict(parameters), lead).get("covariances")  # type: ignore[call-arg]
+            readings[structure] = (
+                replace(bound, covariance=structure).translate(dict(parameters), lead).get("covariances")
+            )  # type: ignore[call-arg]
         except InputError as error:
             refusal = error
     if not readings:
         raise refusal
     first, *others = readings.values()
-    if first is not None and any(not np.allclose(first, other, rtol=1e-3, atol=0) for other in others if other is not None):
+    if first is not None and any(
+        not np.allclose(first, other, rtol=1e-3, atol=0) for other in others if other is not None
+    ):
         raise InputError(f"the spread can be read as {' or '.join(readings)}; say which with --covariance")
     structure = next(iter(readings))
     return Gaussian("full" if structure == "tied" and lead[-1] == 1 else structure)

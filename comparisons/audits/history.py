@@ -46,7 +46,9 @@ def check_history(
     problem = prepare(x, family, lead[1], fixed=fixed, counts=counts, columns=columns)
     model, points = problem.model, as_points(problem.model, given, lead, problem.model.held)
     if absent := [name for name, value in model.unpack(points).items() if np.isnan(value).any()]:
-        raise InputError(f"the history lacks values of {' and '.join(map(repr, absent))}; add them, or give them with --fix")
+        raise InputError(
+            f"the history lacks values of {' and '.join(map(repr, absent))}; add them, or give them with --fix"
+        )
     slack, rng = precision.slack(model, given, lead, digits), np.random.default_rng(0)
     for t in range(1, len(points)):
         before = model.normalise(points[t - 1])
@@ -69,7 +71,9 @@ def _carried(problem: Problem, before: Array, slack: Array, rng: np.random.Gener
 def _parameters(history: Any) -> dict[str, Array]:
     """Each parameter's values, (iterations, K, ...)."""
     if isinstance(history, str | PathLike):
-        history = read_json(history) if fspath(history).lower().endswith(".json") else read_table(fspath(history)).columns
+        history = (
+            read_json(history) if fspath(history).lower().endswith(".json") else read_table(fspath(history)).columns
+        )
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
         rows = [flattened(row) for row in history]
         return {name: numeric(name, [row.get(name) for row in rows]) for name in rows[0] if name not in _NOT_PARAMETERS}
@@ -77,7 +81,9 @@ def _parameters(history: Any) -> dict[str, Array]:
     entries: dict[str, dict[tuple[int, ...], Array]] = defaultdict(dict)
     for column in (name for name in table if name.lower() not in _NOT_PARAMETERS):
         if not (found := _ENTRY.fullmatch(column) or _ENTRY.fullmatch(column.lower())):
-            raise InputError(f"in the history, name {column!r} by its parameter and component, such as weights_1 or means_2")
+            raise InputError(
+                f"in the history, name {column!r} by its parameter and component, such as weights_1 or means_2"
+            )
         try:
             values = cells.numbers(table[column], column)
         except InputError as error:

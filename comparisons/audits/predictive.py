@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comparisons.verdict.estimates import TAILS, Posterior
+from comparisons.verdict.estimates import Posterior
+from comparisons.verdict.tolerances import TAILS
+from em.phrases import some_of
 from em.problem import Problem
 from em.result import Finding
 from em.simulation import simulate_rows, template
@@ -46,5 +48,5 @@ def misfit(found: list[Predictive]) -> list[Finding]:
     """Only a statistic beyond every simulated value is named, since several are looked at."""
     if not (labels := [statistic.label for statistic in found if statistic.p_value == 0]):
         return []
-    text = f"None of {REPLICATES} data sets simulated from the posterior matches the data's {', '.join(labels[:3])}."
+    text = f"None of {REPLICATES} data sets simulated from the posterior matches the data's {some_of(labels)}."
     return [Finding("misfit", f"{text} That is a fault of the model, not of EM: try another K or family.")]

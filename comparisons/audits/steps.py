@@ -63,7 +63,9 @@ def tolerance(model: Model, point: Array) -> Array:
         value = np.abs(parameters[parameter.name])
         if parameter.kind in ("real", "covariance"):
             sds = np.sqrt(np.abs(np.diagonal(np.asarray(model.family.spread(parameters)), axis1=-2, axis2=-1)))
-            scales[parameter.name] = sds + 1e-8 * value if parameter.kind == "real" else sds[..., None] * sds[..., None, :]
+            scales[parameter.name] = (
+                sds + 1e-8 * value if parameter.kind == "real" else sds[..., None] * sds[..., None, :]
+            )
         else:
             scales[parameter.name] = value + 1e-6 * (parameter.kind != "positive") + 1e-12 * value.max()
     return AGREEMENT * model.pack(scales)
@@ -104,7 +106,10 @@ def _slips(problem: Problem, before: Array, exact: Array, theirs: Array) -> Iter
     yield "each row is assigned to one component outright (hard assignment)", from_shares(true == true.max(0))
     yield "there is no E-step: every row's responsibilities are the weights", from_shares(before[:, :1] + 0 * true)
     yield "there is no E-step: every row is shared equally", from_shares(np.full_like(true, 1 / model.k))
-    yield "its sum is divided by the number of rows, not by the component's share of them", exact * (sizes / sizes.sum())[:, None]
+    yield (
+        "its sum is divided by the number of rows, not by the component's share of them",
+        exact * (sizes / sizes.sum())[:, None],
+    )
     yield "it is not divided by the number of rows", exact * sizes.sum()
     for name in (parameter.name for parameter in model.layout if parameter.kind == "covariance"):
         spread, moved, eye = new[name], new["means"] - old["means"], np.eye(new[name].shape[-1])

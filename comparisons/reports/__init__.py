@@ -1,1 +1,5 @@
 """Results as text, JSON, figures and pages."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["figures"])

@@ -150,7 +150,9 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
 
 
 def audit_text(report: "AuditReport") -> str:
-    offsets = _most_telling(wording.offsets(report), [abs(o.standard_errors or 0) for o in report.offsets], _MOST_ROWS // 2)
+    offsets = _most_telling(
+        wording.offsets(report), [abs(o.standard_errors or 0) for o in report.offsets], _MOST_ROWS // 2
+    )
     least = min(report.predictive, key=lambda statistic: statistic.p_value, default=None)
     predictive = (
         least
@@ -177,6 +179,8 @@ def selection_text(selection: "Selection") -> str:
 
 def step_text(report: "StepReport") -> str:
     held = f"all {report.n_steps} steps checked are true EM steps."
-    lead = paragraph(held if report.ok else "this is not a true EM step.", f"Steps {'CONFIRMED' if report.ok else 'REFUTED'}: ")
+    lead = paragraph(
+        held if report.ok else "this is not a true EM step.", f"Steps {'CONFIRMED' if report.ok else 'REFUTED'}: "
+    )
     checks = "\n".join(f"{name:15}{'holds' if holds else 'fails'}" for name, holds in report.checks.items())
     return blocks(lead, _findings(report.findings), checks)

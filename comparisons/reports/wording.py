@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from comparisons.verdict import tolerances
+from em.phrases import counted, some_of
 from em.result import Fit
 
 if TYPE_CHECKING:
@@ -47,21 +48,15 @@ def em_sentence(report: "Report") -> str:
     if verdict == "confirmed":
         ridge = " It is one of many, though: the data cannot determine the parameters." * ("not_identifiable" in causes)
         return f"the fit is a maximum of the likelihood, and PyMC independently finds none higher.{ridge}"
-    if verdict == "close" or (
-        verdict == "refuted"
-        and not report.better
-        and causes[:1] != ["wrong_likelihood"]
-        and tolerances.SAME_OPTIMUM <= report.gain < tolerances.CLOSE
-    ):
-        bound = math.sqrt(2 * report.gain)
-        text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
-        return f"{text} (every parameter within {bound:.2f} standard errors)."
     if verdict == "inconclusive":
         return "the checks can neither confirm nor refute the fit."
-    if causes[0] in ("wrong_likelihood", "not_monotone"):
-        return (
-            "the log-likelihood is wrong." if causes[0] == "wrong_likelihood" else "the log-likelihood fell during EM."
-        )
+    if "wrong_likelihood" in causes:
+        return "the log-likelihood is wrong."
+    if "not_monotone" in causes:
+        return "the log-likelihood fell during EM."
+    if not report.better and report.gain < tolerances.CLOSE:
+        text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
+        return f"{text} (every parameter within {math.sqrt(2 * report.gain):.2f} standard errors)."
     if "degenerate" in causes:
         return "a different answer from the maximum: a component has collapsed, or is collapsing."
     short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
@@ -80,9 +75,7 @@ def posterior_sentence(report: "Report") -> str:
     if verdict == "agrees":
         lead = f"every {which}estimate lies in its 95% posterior interval"
     else:
-        lead = (
-            f"the 95% posterior interval misses {outside} of {len(compared)} {which}estimates, which is no fault of EM"
-        )
+        lead = f"the 95% posterior interval misses {outside} of {len(compared)} {which}estimates"
     if report.posterior and report.posterior.sampled.confined:
         lead += f", within the heaviest mode ({report.posterior.mass:.0%} of the mass)"
     wide = sum(row.wide for row in compared)
@@ -119,8 +112,7 @@ def estimates(rows: Sequence["Row"], estimator: str = "EM") -> Grid:
 
 def model_sentence(fit: Fit) -> str:
     fixed = f", fixed {', '.join(fit.model.fixed)}" * bool(fit.model.fixed)
-    n = fit.n_parameters
-    return f"{fit.model.family.title}, K = {fit.model.k}{fixed}; {n} parameter{'s' * (n != 1)}, log-likelihood {fit.log_likelihood:.6f}."
+    return f"{fit.model.family.title}, K = {fit.model.k}{fixed}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
 
 
 def data_sentence(fit: Fit) -> str:
@@ -132,23 +124,23 @@ def data_sentence(fit: Fit) -> str:
     parts += [f"{usage.blank_rows:,} blank rows left out"] * bool(usage.blank_rows)
     parts += [f"{usage.blank_cells:,} blank cells, taken as missing at random"] * bool(usage.blank_cells)
     left = [f"{name} ({why})" for name, why in usage.left_out.items()]
-    parts += [f"not fitted: {', '.join(left[:8])}" + f" and {len(left) - 8} more" * (len(left) > 8)] * bool(left)
+    parts += [f"not fitted: {some_of(left, 8)}"] * bool(left)
     return " ".join(["; ".join(parts) + ".", *usage.notes])
 
 
 def search_sentence(fit: Fit) -> str:
-    run = f"{fit.n_iterations} iteration{'s' * (fit.n_iterations != 1)}"
-    if not fit.optima:
-        return f"{run} from the given start."
+    run = counted(fit.n_iterations, "iteration")
+    if fit.n_starts == 1:
+        return f"{run} from {'the one start that K = 1 needs' if fit.optima else 'the given start'}."
     sound, rejected = ([o for o in fit.optima if bool(o.degenerate) == kind] for kind in (False, True))
-    listed = ", ".join(f"{o.log_likelihood:.3f} ({o.hits})" for o in sound[:4]) + (
-        f" and {len(sound) - 4} more." if len(sound) > 4 else "."
-    )
-    text = f"{run} from the best of {fit.n_starts} starts." + f" Optima (runs that reached each): {listed}" * bool(
-        sound
-    )
-    if rejected and sound:
-        text += f" Rejected as degenerate: {len(rejected)} higher, up to {rejected[0].log_likelihood:.3f}, where {rejected[0].degenerate}."
+    text = f"{run} from the best of {fit.n_starts} starts, half of which were run to the end."
+    if sound:
+        text += (
+            f" Optima (runs that reached each): {some_of([f'{o.log_likelihood:.3f} ({o.hits})' for o in sound], 4)}."
+        )
+    if sound and rejected:
+        highest = rejected[0]
+        text += f" Rejected: {len(rejected)} higher, up to {highest.log_likelihood:.3f}, where {highest.degenerate}."
     return text
 
 
@@ -156,8 +148,8 @@ def errors_sentence(fit: Fit) -> str | None:
     found = fit.uncertainty
     if not found.disagreeing:
         return found.note
-    listed = ", ".join(found.disagreeing[:3]) + f" and {len(found.disagreeing) - 3} more" * (len(found.disagreeing) > 3)
-    return f"Sandwich and observed-information errors are far apart for {listed}: the family may not suit the data, or a component has few rows."
+    text = f"Sandwich and observed-information errors are far apart for {some_of(found.disagreeing)}"
+    return f"{text}: the family may not suit the data, or a component has few rows."
 
 
 def priors_sentence(report: "Report") -> str:

@@ -63,7 +63,7 @@ class Selection(Displayable):
     def choices(self) -> dict[str, Candidate]:
         """Each criterion's model. The likelihood-ratio test takes the first K that it does not reject."""
         sound = [candidate for candidate in self.candidates if not candidate.excluded]
-        chosen = {name: min(sound, key=lambda c: c.scores[name]) for name in (sound[0].scores if sound else ())}  # noqa: B023
+        chosen = {name: min(sound, key=lambda c: c.scores[name]) for name in (sound[0].scores if sound else ())}
         if tested := [candidate for candidate in sound if candidate.test]:
             last = tested[-1]
             rejected = last.test is not None and last.test.p_value <= LEVEL

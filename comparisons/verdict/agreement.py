@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from comparisons.verdict import tolerances
-from comparisons.verdict.estimates import TAILS, Peak, Posterior
+from comparisons.verdict.estimates import Peak, Posterior
 from em.arrays import Array, Parameters
 from em.inputs.parameters import flattened
+from em.phrases import counted, some_of
 from em.result import Finding, Fit
 
 _WIDE_PROBABILITY, _WIDE_RATIO = 0.6, 20
@@ -51,9 +52,13 @@ def rows(
     sources = [None if point is None else model.unpack(point) for point in points]
     found = []
     for q in model.quantities:
-        why = unsettled or ("on a boundary" if q.of(model.unpack(fit.boundary)) else None)
+        why = (
+            "degenerate" * fit.degenerate
+            or unsettled
+            or ("on a boundary" if q.of(model.unpack(fit.boundary)) else None)
+        )
         found.append(_row(q.label, q.of, sources, kinds[q.name], float(q.of(errors)), why))
-    for label in model.family.overall(model.unpack(fit.point)) if unsettled else ():
+    for label in model.family.overall(model.unpack(fit.point)) if unsettled and not fit.degenerate else ():
         value = partial(lambda name, parameters: model.family.overall(parameters)[name], label)
         at_bound = fit.boundary.any() and min(abs(value(sources[0])), abs(1 - value(sources[0]))) < 1e-6
         found.append(_row(label, value, sources, "real", np.nan, "on a boundary" if at_bound else None))
@@ -69,7 +74,7 @@ def _row(
     if peak is not None:
         values["prior_pull"] = peak - estimate
     if draws is not None:
-        (lower, upper), mean, sd = np.quantile(draws, TAILS), draws.mean(), draws.std(ddof=1)
+        (lower, upper), mean, sd = np.quantile(draws, tolerances.TAILS), draws.mean(), draws.std(ddof=1)
         values |= {
             "mean": mean,
             "sd": sd,
@@ -84,29 +89,27 @@ def _row(
     return Row(label, left_out=why, **{name: np.asarray(value).item() for name, value in values.items()})
 
 
-def verdict(table: list[Row], posterior: Posterior | None) -> tuple[str, list[Finding]]:
+def verdict(table: list[Row], posterior: Posterior | None, at_maximum: bool = True) -> tuple[str, list[Finding]]:
+    """A gap is put down to the prior or to skew only when the estimates are `at_maximum`."""
     if posterior is None:
         return "skipped", []
-    findings = _modes(posterior)
-    if faults := posterior.sampled.faults:
-        effort, rounds = posterior.sampled.effort, posterior.sampled.rounds
-        text = f"After relabelling and {rounds} round{'s' * (rounds > 1)} of sampling (last: {effort.draws:,} draws a chain), "
-        advice = "Try more --draws, a firmer --prior, or a smaller K."
-        return "inconclusive", [*findings, Finding("poor_mixing", f"{text}{' and '.join(faults)}. {advice}")]
-    if all(row.inside is None for row in table):
-        text = "Every estimate is on a boundary, where an interval cannot hold it, so nothing was compared. Try a smaller K."
-        return "inconclusive", [*findings, Finding("boundary", text)]
+    findings, sampled = _modes(posterior), posterior.sampled
+    if sampled.faults:
+        text = (
+            f"After relabelling and {counted(sampled.rounds, 'round')} of sampling (last: {sampled.effort.draws:,} draws "
+            f"a chain), {' and '.join(sampled.faults)}. Try more --draws, a firmer --prior, or a smaller K."
+        )
+        return "inconclusive", [*findings, Finding("poor_mixing", text)]
+    if all(row.inside is None for row in table):  # the fit's own finding, `degenerate` or `boundary`, says why
+        return "inconclusive", findings
     outside = [row for row in table if row.inside is False]
     pulled = [row.label for row in outside if abs(row.prior_pull or 0) >= abs(row.skew or 0)]
-    for cause, labels, text in (
-        ("prior", pulled, "The prior pulls {} away from the estimate. If you do not hold that prior, set another with --prior."),
-        ("skew", [row.label for row in outside if row.label not in pulled],
-         "The posterior of {} has its mass away from its peak. Report the interval, not the estimate ± its error."),
-    ):  # fmt: skip
-        if labels:
-            findings.append(
-                Finding(cause, text.format(", ".join(labels[:3]) + f" and {len(labels) - 3} more" * (len(labels) > 3)))
-            )
+    if pulled and at_maximum:
+        text = f"The prior pulls {some_of(pulled)} away from the estimate, which is no fault of EM."
+        findings.append(Finding("prior", f"{text} If you do not hold that prior, set another with --prior."))
+    if (skewed := [row.label for row in outside if row.label not in pulled]) and at_maximum:
+        text = f"The posterior of {some_of(skewed)} has its mass away from its peak, which is no fault of EM."
+        findings.append(Finding("skew", f"{text} Report the interval, not the estimate ± its error."))
     return "differs" if outside else "agrees", findings
 
 

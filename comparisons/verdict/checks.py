@@ -13,6 +13,7 @@ from comparisons.verdict.twin import on_given_rows
 from em import anatomy, degeneracy
 from em.arrays import Array
 from em.climbing import Settings, climb
+from em.phrases import counted
 from em.problem import Problem
 from em.result import Finding, Fit
 from em.step import step
@@ -51,6 +52,11 @@ class Rival:
     rests_on_tiny: bool
 
 
+def _power(gap: float) -> str:
+    """The next power of ten, for a gap too small to be worth its digits."""
+    return f"1e{np.ceil(np.log10(max(gap, 1e-12))):.0f}"
+
+
 def rounding(problem: Problem, level: float) -> float:
     """Log-factorials of large counts cancel in the density, and leave their own rounding behind."""
     data = problem.in_memory
@@ -68,7 +74,7 @@ def same_likelihood(fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator) 
     if fit.degenerate and not abs(gaps[0]) <= rounding(problem, theirs[0]):
         return Check("same_likelihood", "not checked", "a collapsed component leaves no digits to compare")
     if all(abs(gap) <= rounding(problem, level) for gap, level in zip(gaps, theirs, strict=True)):
-        return Check("same_likelihood", "holds", f"within {np.abs(gaps).max():.0e} at {len(gaps)} points")
+        return Check("same_likelihood", "holds", f"within {_power(np.abs(gaps).max())} at {len(gaps)} points")
     constant = np.ptp(gaps) <= rounding(problem, min(theirs))
     kind = "The gap is the same at every point: a constant is missing" if constant else "The density itself is wrong"
     detail = f"EM has {ours[0]:.6f} and PyMC {theirs[0]:.6f} at the estimate"
@@ -82,7 +88,7 @@ def monotone(problem: Problem, history: Sequence[float]) -> Check:
         return Check("monotone", "not checked", "no history of log-likelihoods")
     falls = -np.diff(history)
     if not len(fell := np.flatnonzero(falls > rounding(problem, history[-1]))):
-        return Check("monotone", "holds", f"never fell in {len(falls)} iteration{'s' * (len(falls) > 1)}")
+        return Check("monotone", "holds", f"never fell in {counted(len(falls), 'iteration')}")
     detail = f"fell by {falls[fell[0]]:.3g} at iteration {fell[0] + 1}"
     message = f"The log-likelihood {detail}, which a true EM step cannot do. Test the step with check_step."
     return Check("monotone", "fails", detail, (Finding("not_monotone", message),))
@@ -119,7 +125,7 @@ def same_optimum(fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator, sla
         )
     elif came_back:
         check = Check(
-            "same_optimum", "holds", f"PyMC gains {max(gain, 0):.0e}, and {_NUDGED_RUNS} perturbed runs come back"
+            "same_optimum", "holds", f"PyMC gains under {_power(gain)}, and {_NUDGED_RUNS} perturbed runs come back"
         )
     else:
         detail = "perturbed runs did not come back" if end.converged else "PyMC's optimiser did not converge"
@@ -184,6 +190,8 @@ def _verified(fit: Fit, mixture: bayes.Mixture, start: Array, to_beat: float) ->
     run = climb(model, data, start[None], Settings(max_iter=2000))
     point = run.points[0]
     if not run.history[-1] > to_beat or degeneracy.reasons(model, data, run.points, run.collapsed)[0]:
+        return None
+    if fit.degenerate and anatomy.is_redundant(model, fit.fitted_problem.probe, point):
         return None
     if not (level := mixture.log_likelihood(model.unpack(point))) > to_beat:
         return None

@@ -105,7 +105,8 @@ def conclude(
     )
     peak, posterior = estimates.map(), estimates.posterior(bayes.Effort(options.draws)) if options.posterior else None
     table = agreement.rows(compared, peak, posterior, truth)
-    story, more = agreement.verdict(table, posterior)
+    story, more = agreement.verdict(table, posterior, compared is not judgement.fit or judgement.verdict() != "refuted")
+    estimated = {quantity.name.partition(":")[0] for quantity in compared.model.quantities}
     first_of_each = {finding.cause: finding for finding in reversed([*findings, *more])}
     causes = list(dict.fromkeys(finding.cause for finding in (*findings, *more)))
     return {
@@ -118,7 +119,7 @@ def conclude(
         "table": table,
         "map": peak,
         "posterior": posterior,
-        "priors": {name: str(prior) for name, prior in mixture.priors.items()},
+        "priors": {name: str(prior) for name, prior in mixture.priors.items() if name in estimated},
         "truth": truth,
         "seed": options.seed,
     }

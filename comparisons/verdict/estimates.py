@@ -22,7 +22,6 @@ from em.model import Model
 from em.problem import Problem
 from em.storage import model_to_dict, to_json
 
-TAILS = (0.5 - tolerances.INTERVAL / 2, 0.5 + tolerances.INTERVAL / 2)
 _MOST_HINTS = 3
 
 
@@ -65,7 +64,7 @@ class Posterior:
 
     @cached_property
     def interval(self) -> tuple[dict[str, Any], ...]:
-        return tuple(map(self._shaped, np.quantile(self.points, TAILS, axis=(0, 1))))
+        return tuple(map(self._shaped, np.quantile(self.points, tolerances.TAILS, axis=(0, 1))))
 
     @property
     def min_ess(self) -> float:

@@ -13,6 +13,7 @@ ESS = 400
 """With RHAT, the limits that Vehtari et al. (2021) advise for four chains; both bulk and tail must reach it."""
 INTERVAL = 0.95
 """The central posterior interval in which an estimate must lie."""
+TAILS = (0.5 - INTERVAL / 2, 0.5 + INTERVAL / 2)
 MODE_MATTERS = 0.05
 """A mode with less mass hardly moves a 95% interval."""
 MODE_SAMPLED = 0.02

@@ -15,6 +15,7 @@ from em.families.base import Family, Parameter
 from em.inputs import cells
 from em.inputs.choosing import find
 from em.inputs.tables import as_column
+from em.phrases import counted
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Binomial(Family):
     def title(self) -> str:
         if np.ndim(self.trials) or self.side_columns:
             return "binomial, trials by row"
-        return f"binomial, {self.trials} trial{'s' * (self.trials != 1)} a row"
+        return f"binomial, {counted(self.trials, 'trial')} a row"
 
     def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
         bound = super().bind(table, columns)
@@ -144,7 +145,7 @@ class Binomial(Family):
         if trials >= n_free:
             return None
         return (
-            f"{trials} trial{'s' * (trials != 1)} a row can determine {trials} number{'s' * (trials != 1)}, and this "
+            f"{counted(trials, 'trial')} a row can determine {counted(trials, 'number')}, and this "
             f"model has {n_free} free. It needs at least {n_free} trials a row (K bags with free weights need 2K - 1)."
         )
 

@@ -170,8 +170,16 @@ class Gaussian(Family):
     def spread(self, parameters: Parameters) -> Array:
         return parameters["covariances"]
 
-    def widened(self, parameters: Parameters, spread: Array) -> Parameters:
-        return parameters if self._diagonal else parameters | {"covariances": spread}
+    def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
+        """A rank-one downdate of the covariance. Doubling the covariance reveals the squared distance q."""
+        logs = self.log_density(parameters, block)
+        if self._diagonal or self.covariance == "tied":
+            return logs
+        d = np.isfinite(block.values[:, block.edges[0] : block.edges[-1]]).sum(0)
+        doubled = self.log_density(parameters | {"covariances": 2 * parameters["covariances"]}, block)
+        q, a = 4 * (doubled - logs + d * np.log(2) / 2), part / (1 - part)
+        rest = np.maximum(1 - a * q, 1e-9)
+        return logs + (q - q * (1 + a) / rest - np.log(rest) - d * np.log1p(a)) / 2
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """Gaussian mixtures are identifiable (Yakowitz and Spragins 1968), if each free covariance is ever observed."""

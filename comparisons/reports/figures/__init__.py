@@ -1,6 +1,5 @@
 """Each function takes a result and returns a Matplotlib figure, without pyplot."""
 
-from comparisons.reports import figures as figures  # the lazy `comparisons.figures` can only fetch an attribute
 from comparisons.reports.figures.bags import has_ridge, ridge
 from comparisons.reports.figures.fitted import data_and_fit
 from comparisons.reports.figures.intervals import estimates

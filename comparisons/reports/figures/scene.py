@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from comparisons.reports.figures.canvas import EM, INK, thinned
-from comparisons.verdict.tolerances import INTERVAL
+from comparisons.verdict.tolerances import TAILS
 from em.arrays import Array
 from em.result import Fit
 
@@ -54,7 +54,7 @@ def scene_of(result: "Report | Fit") -> Scene:
 
 def interval(draws: Array) -> Array:
     """The ends of the central interval, along the first axis."""
-    return np.quantile(draws, 0.5 + INTERVAL * np.array([-0.5, 0.5]), axis=0)
+    return np.quantile(draws, TAILS, axis=0)
 
 
 def line_style(name: str) -> dict[str, Any]:
