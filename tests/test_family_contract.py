@@ -1,0 +1,235 @@
+"""What every family must do, on both sides. A new family needs one entry in CASES."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import bayes.families
+import comparisons
+import em
+import em.families
+import em.step
+import em.storage
+from comparisons.verdict.twin import twin
+from em.inputs.parameters import flattened, nested
+from em.problem import prepare
+
+WEIGHTS = np.array([0.2, 0.3, 0.5])
+MEANS = np.array([[0.0, 0.0, 1.0], [5.0, 1.0, -3.0], [-1.0, 7.0, 4.0]])
+FULL = np.array([[[1, 0.5, 0.2], [0.5, 2, 0], [0.2, 0, 1]], [[2, -0.7, 0], [-0.7, 1, 0.3], [0, 0.3, 1]], np.eye(3) * 1.5])
+PROBS = {
+    "a": np.array([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.2, 0.7]]),
+    "b": np.array([[0.1, 0.1, 0.8], [0.7, 0.2, 0.1], [0.2, 0.7, 0.1]]),
+    "c": np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]]),
+    "d": np.array([[0.2, 0.8], [0.3, 0.7], [0.9, 0.1]]),
+}
+WORDS = np.array(["high", "low", "mid"], dtype=object)
+
+
+@dataclass
+class Case:
+    family: object
+    truth: dict
+    draw: object
+    log_density: object
+    closed_form: object
+
+    def sample(self, n=300):
+        rng = np.random.default_rng(1)
+        return self.draw(rng, rng.choice(3, n, p=WEIGHTS))
+
+
+def rows_of(x):
+    return np.column_stack(list(x.values()))
+
+
+def gaussian(structure, covariances, constrain, blanks=0.0, d=3):
+    means, covariances = MEANS[:, :d], covariances[:, :d, :d]
+
+    def draw(rng, z):
+        x = np.array([rng.multivariate_normal(means[c], covariances[c]) for c in z])
+        x[:, 1:][rng.random((len(z), d - 1)) < blanks] = np.nan
+        return dict(zip("uvw", x.T, strict=False))
+
+    def log_density(x, p, c):
+        def of_row(row, seen):
+            return stats.multivariate_normal(p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]).logpdf(row[seen])
+
+        return np.array([of_row(row, ~np.isnan(row)) for row in rows_of(x)])
+
+    def closed_form(x):
+        return {"means": rows_of(x).mean(0), "covariances": constrain(np.atleast_2d(np.cov(rows_of(x).T, bias=True)))}
+
+    truth = {"means": means, "covariances": covariances}
+    return Case(em.Gaussian(structure), truth, draw, log_density, None if blanks else closed_form)
+
+
+def draw_levels(rng, z):
+    x = {name: np.array([WORDS[rng.choice(p.shape[1], p=p[c])] for c in z], dtype=object) for name, p in PROBS.items()}
+    x["b"][::7] = None
+    return x
+
+
+def level_log_density(x, p, c):
+    logs = {name: dict(zip(WORDS, np.log(value[c]), strict=False)) | {None: 0} for name, value in p["probs"].items()}
+    return np.sum([[logs[name][cell] for cell in column] for name, column in x.items()], axis=0)
+
+
+def level_shares(x):
+    tallies = {name: np.array([(x[name] == word).sum() for word in WORDS[: p.shape[1]]]) for name, p in PROBS.items()}
+    return {f"probs:{name}": tally / tally.sum() for name, tally in tallies.items()}
+
+
+P, RATES = np.array([0.1, 0.5, 0.9]), np.array([1.0, 10.0, 40.0])
+CASES = {
+    "one column": gaussian("full", FULL / 9, lambda s: s, d=1),
+    "full": gaussian("full", FULL, lambda s: s),
+    "tied": gaussian("tied", FULL[[0, 0, 0]], lambda s: s),
+    "diag": gaussian("diag", FULL * np.eye(3), lambda s: s * np.eye(3)),
+    "spherical": gaussian("spherical", FULL[:, :1, :1] * np.eye(3), lambda s: np.trace(s) / 3 * np.eye(3)),
+    "full with blanks": gaussian("full", FULL, None, blanks=0.2),
+    "tied with blanks": gaussian("tied", FULL[[0, 0, 0]], None, blanks=0.2),
+    "diag with blanks": gaussian("diag", FULL * np.eye(3), None, blanks=0.2),
+    "binomial": Case(
+        em.Binomial("n"),
+        {"p": P},
+        lambda rng, z: {"n": (n := rng.integers(8, 30, len(z))), "x": rng.binomial(n, P[z])},
+        lambda x, p, c: stats.binom.logpmf(x["x"], x["n"], p["p"][c]),
+        lambda x: {"p": x["x"].sum() / x["n"].sum()},
+    ),
+    "poisson": Case(
+        em.Poisson(),
+        {"rate": RATES},
+        lambda rng, z: {"x": rng.poisson(RATES[z])},
+        lambda x, p, c: stats.poisson.logpmf(x["x"], p["rate"][c]),
+        lambda x: {"rate": x["x"].mean()},
+    ),
+    "exponential": Case(
+        em.Exponential(),
+        {"rate": RATES**2},
+        lambda rng, z: {"x": rng.exponential(RATES[z] ** -2)},
+        lambda x, p, c: stats.expon.logpdf(x["x"], scale=1 / p["rate"][c]),
+        lambda x: {"rate": 1 / x["x"].mean()},
+    ),
+    "categorical": Case(em.Categorical(), {"probs": PROBS}, draw_levels, level_log_density, level_shares),
+}
+every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+
+def truth_of(case):
+    return {"weights": WEIGHTS} | case.truth
+
+
+def scipy_rows(case, x, parameters):
+    return special.logsumexp([np.log(parameters["weights"][c]) + case.log_density(x, parameters, c) for c in range(3)], axis=0)
+
+
+def test_every_family_has_a_case_and_a_twin():
+    assert {case.family.name for case in CASES.values()} == set(em.families.FAMILIES) == set(bayes.families.FAMILIES)
+
+
+@every_case
+def test_density_is_scipys(case):
+    x = case.sample(60)
+    fit = em.fit(x, case.family, 3, start=truth_of(case), max_iter=0)
+    np.testing.assert_allclose(fit.density(x, log=True), scipy_rows(case, x, truth_of(case)), rtol=1e-12, atol=1e-12)
+    assert fit.log_likelihood == pytest.approx(scipy_rows(case, x, truth_of(case)).sum(), rel=1e-12)
+
+
+@every_case
+def test_pymc_likelihood_is_scipys_and_its_gradient_is_right(case):
+    x = case.sample(60)
+    mixture, truth = twin(prepare(x, case.family, 3)), flattened(truth_of(case))
+    assert mixture.log_likelihood(truth) == pytest.approx(scipy_rows(case, x, truth_of(case)).sum(), rel=1e-12)
+    at, target = mixture.coordinates(truth), mixture.target("posterior")
+    slopes = [(target(at + move)[0] - target(at - move)[0]) / 2e-6 for move in 1e-6 * np.eye(mixture.size)]
+    np.testing.assert_allclose(target(at)[1], slopes, rtol=1e-5, atol=1e-5)
+    for name, value in mixture.parameters(at).items():
+        np.testing.assert_allclose(value, truth[name], atol=1e-10, rtol=1e-10)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES.values() if c.closed_form], ids=[n for n, c in CASES.items() if c.closed_form])
+def test_one_component_has_its_closed_form(case):
+    x = case.sample()
+    found = flattened(em.fit(x, case.family, 1).parameters)
+    for name, value in case.closed_form(x).items():
+        np.testing.assert_allclose(found[name][0], value, rtol=1e-9, atol=1e-12)
+
+
+@every_case
+@pytest.mark.parametrize("accelerate", [False, True])
+def test_likelihood_never_falls(case, accelerate):
+    x = case.sample()
+    shares = np.random.default_rng(2).dirichlet(np.ones(3), 300)
+    start = em.m_step(x, case.family, shares, parameters=truth_of(case))
+    history = em.fit(x, case.family, 3, start=start, accelerate=accelerate, max_iter=200).history
+    assert np.diff(history).min() > -1e-10
+    assert history[-1] > history[0]
+
+
+@every_case
+def test_counts_equal_repeated_rows(case):
+    x, counts = case.sample(), np.random.default_rng(3).integers(0, 4, 300)
+    counted = em.fit(x, case.family, 3, counts=counts)
+    repeated = em.fit({name: column.repeat(counts) for name, column in x.items()}, case.family, 3)
+    np.testing.assert_array_equal(counted.point, repeated.point)
+    np.testing.assert_equal(counted.standard_errors, repeated.standard_errors)
+    assert counted.bic == repeated.bic
+    assert counted.log_likelihood == pytest.approx(scipy_rows(case, x, counted.parameters) @ counts, rel=1e-11)
+
+
+@every_case
+def test_chunking_changes_nothing(case, monkeypatch):
+    def five_steps():
+        return em.fit(case.sample(), case.family, 3, start=truth_of(case), accelerate=False, max_iter=5)
+
+    whole = five_steps()
+    monkeypatch.setattr(em.step, "BLOCK_CELLS", 20)
+    np.testing.assert_allclose(five_steps().point, whole.point, rtol=1e-10, atol=1e-13)
+
+
+@every_case
+def test_permuted_start_permutes_the_result(case):
+    x, cycle = case.sample(), [1, 2, 0]
+    turned = nested({name: value[cycle] for name, value in flattened(truth_of(case)).items()})
+    first, second = (em.fit(x, case.family, 3, start=start, tol=1e-10) for start in (truth_of(case), turned))
+    np.testing.assert_allclose(second.point, first.point[cycle], rtol=1e-5, atol=1e-6)
+
+
+@every_case
+def test_the_search_reaches_the_truths_maximum_and_pymc_confirms_it(case):
+    x = case.sample()
+    report = comparisons.compare(x, case.family, 3, posterior=False)
+    assert report.fit.log_likelihood >= em.fit(x, case.family, 3, start=truth_of(case)).log_likelihood - 1e-6
+    assert report.verdict.em == "confirmed"
+
+
+@every_case
+def test_the_public_steps_make_one_iteration(case):
+    x = case.sample()
+    by_hand = em.m_step(x, case.family, em.e_step(x, case.family, truth_of(case)), parameters=truth_of(case))
+    fit = em.fit(x, case.family, 3, start=truth_of(case), accelerate=False, max_iter=1)
+    np.testing.assert_allclose(fit.model.pack(flattened(by_hand)), fit.point, rtol=1e-10, atol=1e-13)
+    assert em.log_likelihood(x, case.family, by_hand) == pytest.approx(fit.log_likelihood, rel=1e-12)
+
+
+@every_case
+def test_simulated_rows_give_the_parameters_back(case):
+    source = em.fit(case.sample(), case.family, 3, start=truth_of(case), max_iter=0)
+    rows, components = source.simulate(20_000, seed=4)
+    again = em.fit(rows, case.family, 3, start=truth_of(case))
+    errors = again.model.pack(flattened(again.standard_errors))
+    assert np.nanmax(np.abs(again.point - source.point) / errors) < 4.5
+    assert stats.chisquare(np.bincount(components), 20_000 * WEIGHTS).pvalue > 1e-4
+
+
+@every_case
+def test_a_saved_fit_loads_again(case, tmp_path):
+    x = case.sample()
+    fit = em.fit(x, case.family, 3)
+    em.save(fit, tmp_path / "fit.json")
+    loaded = em.load(tmp_path / "fit.json")
+    assert em.storage.to_dict(loaded) == em.storage.to_dict(fit)
+    np.testing.assert_array_equal(loaded.responsibilities(x), fit.responsibilities())
