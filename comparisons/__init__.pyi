@@ -8,3 +8,6 @@ from .audits.functions import assert_em_step as assert_em_step
 from .audits.functions import check_step as check_step
 from .audits.history import check_history as check_history
 from .reports import figures as figures
+from .studies.folder import load_study as load_study
+from .studies.running import study as study
+from .studies.sensitivity import prior_sensitivity as prior_sensitivity

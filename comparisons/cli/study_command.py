@@ -1,11 +1,151 @@
-"""`mixcheck study`."""
+"""`mixcheck study`: a simulation study from `--truth`, or a data file under several priors."""
 
 import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from comparisons.cli import options, outputs
+from comparisons.files.writing import check_outputs
+from comparisons.progress import Progress
+from em.errors import InputError
+
+_LONG = 300  # seconds
+_SIMULATION_ONLY = ("sizes", "separations", "replicates", "out")
+_FILE_ONLY = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    add = parser.add_argument_group("simulation (leave out FILE)").add_argument
+    add("--truth", metavar="NAME|JSON", help="a scenario, or parameters or a saved fit as JSON text or a file")
+    add("--sizes", type=_list_of(int), metavar="N,N", help="rows a data set (default 50,200)")
+    add("--separations", type=_list_of(float), metavar="S,S", help="1 is the truth (default), 0.5 half as far apart")
+    add("--replicates", type=int, metavar="N", help="data sets a cell (default 100)")
+    add("--out", type=Path, metavar="FOLDER", help="keep each replicate here; the same command resumes")
+    options.add_file(parser, optional=True)
+    add = options.add_family(parser).add_argument
+    add("-k", type=int, help="with FILE, the number of components (default 2)")
+    add("--fix", metavar="JSON", help="parameters held fixed, as JSON text or a file")
+    add = parser.add_argument_group("posterior").add_argument
+    add(
+        "--prior",
+        action="append",
+        dest="priors",
+        metavar="[NAME=]JSON",
+        help="JSON text, a file or `default`; repeat it",
+    )
+    add("--draws", type=int, metavar="N", help="draws a chain in the first round (default 1000)")
+    add("--rounds", type=int, metavar="N", help="the most rounds of sampling (default 2; with FILE, 4)")
+    options.add_scheduler(parser)
+    options.add_reports(parser)
+    parser.add_argument("--csv", type=Path, metavar="PATH", help="write the tidy table")
+
+
+def _list_of(kind: type) -> Callable[[str], list]:
+    def numbers(text: str) -> list:
+        return [kind(part) for part in text.split(",")]
+
+    return numbers
 
 
 def run(args: argparse.Namespace) -> int:
-    raise NotImplementedError
+    if (args.file is None) == (args.truth is None):
+        raise InputError("give either --truth, to simulate, or a data FILE with --prior, to compare priors on it")
+    for name in _SIMULATION_ONLY if args.file else _FILE_ONLY:
+        if getattr(args, name) is not None:
+            raise InputError(f"--{name} does not go with {'a data FILE' if args.file else '--truth'}")
+    priors = [_split(argument) for argument in args.priors or ()]
+    _check_paths(args, [source for _, source in priors])
+    with outputs.progress_bar() as progress:
+        result = (_on_file if args.file else _simulate)(args, _read(priors), progress)
+    if args.csv:
+        result.to_csv(args.csv)
+    return outputs.deliver(args, result)
+
+
+def _check_paths(args: argparse.Namespace, priors: list[str]) -> None:
+    def paths(*given: Any) -> list[Path]:
+        return [Path(text) for text in given if text not in (None, "-") and not options.is_json_text(str(text))]
+
+    from comparisons.studies import folder
+
+    own = []
+    if args.out:
+        args.out.mkdir(parents=True, exist_ok=True)
+        own = [args.out / name for name in (folder.SETTINGS, folder.REPLICATES, folder.SUMMARY)]
+    check_outputs([*own, *paths(args.json, args.html, args.csv)], paths(args.file, args.truth, args.fix, *priors))
+
+
+def _split(argument: str) -> tuple[str | None, str]:
+    """A prior's name, if it has one, and its JSON text or file."""
+    if options.is_json_text(argument):
+        return None, argument
+    name, equals, source = argument.partition("=")
+    return (name, source) if equals else (Path(argument).stem, argument)
+
+
+def _read(priors: list[tuple[str | None, str]]) -> dict[str, Any]:
+    from comparisons.cli.inputs import json_argument
+
+    named = {
+        name or f"prior {i}": None if source == "default" else json_argument(source)
+        for i, (name, source) in enumerate(priors, 1)
+    }
+    if len(named) < len(priors):
+        raise InputError("two priors have the same name; write each as --prior NAME=JSON")
+    return named
+
+
+def _given(value: Any, default: Any) -> Any:
+    return default if value is None else value
+
+
+def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> Any:
+    from comparisons.cli import inputs
+    from comparisons.studies import design
+    from comparisons.studies.running import carry_out
+    from comparisons.studies.truth import read_truth
+
+    family = inputs.family(args) if args.family or args.covariance or args.trials or args.success else None
+    stated = inputs.json_argument(args.truth) if options.is_json_text(args.truth) else args.truth
+    truth = read_truth(stated, family, inputs.parameters_argument(args.fix))
+    if args.k not in (None, truth.model.k):
+        raise InputError(f"the truth has {truth.model.k} components, not {args.k}")
+    planned = design.plan(
+        truth, args.sizes or design.SIZES, args.separations or 1, priors or None,
+        _given(args.replicates, design.REPLICATES),
+        sampling=design.Sampling(_given(args.draws, design.DRAWS), _given(args.rounds, design.ROUNDS), args.seed),
+    )  # fmt: skip
+    if not args.scheduler:
+        _announce(planned, args.out)
+    return carry_out(planned, args.out, args.scheduler, progress)
+
+
+def _announce(design: Any, out: Path | None) -> None:
+    from comparisons.cli.duration import forecast
+    from comparisons.studies.running import pilot
+    from comparisons.workers import cores
+
+    problems = (pilot(design, max(n, 100)) for n in design.sizes)
+    one_of_each = sum(forecast(problem, sampled=1) for problem in problems) * design.sampling.draws / 2000
+    if (seconds := one_of_each * len(design.cells) / len(design.sizes) * design.replicates / cores()) > _LONG:
+        advice = "the same command resumes it" if out else "with --out it could be resumed"
+        outputs.warn(f"the whole study may take about {seconds / 60:,.0f} minutes; Ctrl-C stops it, and {advice}.")
+
+
+def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> Any:
+    from comparisons.cli import duration, inputs
+
+    if not any(priors.values()):
+        raise InputError("give at least one --prior to set beside the default")
+    priors, args.k = priors if len(priors) > 1 else {"default": None} | priors, _given(args.k, 2)
+    with inputs.opened(args) as source:
+        problem = source.problem(args)
+        duration.announce(problem, sampled=len(priors))
+        progress("Loading PyMC", None)
+        from comparisons.studies.design import DRAWS, Sampling
+        from comparisons.studies.sensitivity import under_each
+        from comparisons.verdict.posterior import MOST_ROUNDS
+
+        sampling = Sampling(_given(args.draws, DRAWS), _given(args.rounds, MOST_ROUNDS), args.seed)
+        return under_each(problem, priors, sampling, args.scheduler, progress)

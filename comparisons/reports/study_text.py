@@ -1,0 +1,145 @@
+"""The sentences and tables of studies, for the terminal and the page."""
+
+from typing import TYPE_CHECKING
+
+from comparisons.reports.terminal import paragraph, table
+from comparisons.reports.text import blocks, labelled
+from comparisons.reports.wording import Grid, data_sentence, model_sentence, number, with_error
+from comparisons.studies.outcome import EVENTS, METHODS
+from em.phrases import counted, some_of
+
+if TYPE_CHECKING:
+    from comparisons.studies.design import Cell
+    from comparisons.studies.result import Line, Study
+    from comparisons.studies.sensitivity import Sensitivity
+
+INTERVALS = (
+    "± is one Monte Carlo standard error. EM's and the MAP's intervals are ± 1.96 standard errors from the curvature, "
+    "and the posterior's is central. A missing interval counts as a miss. The gap is |posterior mean - EM| in "
+    "posterior sds."
+)
+RATES = (
+    "Switched: labels changed within a chain. Confined: the draws are of the heaviest mode alone. Differs: an EM "
+    "estimate lay outside its posterior interval. Degenerate and inconclusive runs stay in every measure."
+)
+SHIFTS = "The gap is from EM's estimate, and the shift from the first prior's mean, both in posterior sds."
+_MOST_LINES = 72
+
+
+def _percent(line: "Line") -> str:
+    return f"{100 * (line.value or 0):.0f} ± {100 * (line.mc_error or 0):.{int((line.mc_error or 0) < 0.01)}f}"
+
+
+def _measured(line: "Line") -> str:
+    return with_error(line.value, line.mc_error)
+
+
+def cell_name(cell: "Cell") -> str:
+    return f"n = {cell.n:,}, separation {cell.separation:g}, prior {cell.prior}"
+
+
+def summary_sentence(study: "Study") -> str:
+    design, model = study.design, study.design.truth.model
+    planned, failed = len(design.cells) * design.replicates, sum(study.failures.values())
+    state = f"Only {len(study.outcomes):,} of {planned:,} have finished" if len(study.outcomes) < planned else "All ran"
+    text = (
+        f"{counted(design.replicates, 'replicate')} in {counted(len(design.cells), 'cell')} "
+        f"({model.family.title}, K = {model.k}). {state}, and {failed:,} failed."
+    )
+    ridge = " The data cannot determine the components' parameters: judge by the features of the whole mixture."
+    return text + ridge * (not study.identifiable)
+
+
+def truth_sentence(study: "Study") -> str:
+    return some_of([f"{label} {number(value)}" for label, value in study.true_values().items()], 24) + "."
+
+
+def failures_sentence(study: "Study") -> str:
+    return some_of([f"{count:,} × {text}" for text, count in study.failures.items()])
+
+
+def overview(study: "Study") -> Grid:
+    """Each cell's least coverage and largest gap, over the quantities that the data can determine."""
+    own = 0 if study.identifiable else len(study.design.truth.model.quantities)
+    quantities, rows = list(study.true_values())[own:], []
+    for cell in study.cells:
+        least = [min((study.line(cell, "coverage", q, m) for q in quantities), key=_size) for m in METHODS]
+        gap = max((study.line(cell, "gap", q) for q in quantities), key=_size)
+        rows.append([*_place(cell), *map(_percent, least), _measured(gap)])
+    return ["n", "separation", "prior", *METHODS, "largest gap"], rows
+
+
+def _size(line: "Line") -> float:
+    return line.value or 0.0
+
+
+def _place(cell: "Cell") -> list[str]:
+    return [f"{cell.n:,}", f"{cell.separation:g}", cell.prior]
+
+
+def rates(study: "Study") -> Grid:
+    rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in EVENTS)] for cell in study.cells]
+    return ["n", "separation", "prior", *EVENTS], rows
+
+
+def performance(study: "Study", cell: "Cell") -> Grid:
+    forms = {"bias": _measured, "rmse": _measured, "coverage": _percent, "width": _measured, "no_interval": _percent}
+    rows = [
+        [quantity * (method == METHODS[0]), method]
+        + [form(study.line(cell, measure, quantity, method)) for measure, form in forms.items()]
+        for quantity in study.true_values()
+        for method in METHODS
+    ]
+    return ["", "method", "bias", "RMSE", "coverage %", "width", "no interval %"], rows
+
+
+def study_text(study: "Study") -> str:
+    short = len(study.cells) * len(study.true_values()) * len(METHODS) <= _MOST_LINES
+    details = [f"{paragraph(cell_name(cell))}\n{table(*performance(study, cell))}" for cell in study.cells if short]
+    return blocks(
+        paragraph(summary_sentence(study), "Study: "),
+        "Least coverage of a 95% interval over the quantities, in %\n" + table(*overview(study)),
+        "Share of replicates, in %\n" + table(*rates(study)),
+        *details,
+        labelled(
+            truth=truth_sentence(study),
+            failed=failures_sentence(study),
+            terms=f"{INTERVALS} {RATES}",
+            more=None if short else "Each quantity's bias, RMSE, coverage and width are in --csv, --json and --html.",
+        ),
+    )
+
+
+def shift_sentence(result: "Sensitivity") -> str:
+    most = max(result.table, key=lambda line: abs(line.shift or 0))
+    doubtful = list(dict.fromkeys(line.prior for line in result.table if line.inconclusive))
+    return (
+        f"Against the prior {result.table[0].prior!r}, the largest shift of a posterior mean is "
+        f"{abs(most.shift or 0):.2f} sds: {most.quantity} under {most.prior!r}."
+    ) + f" The run is inconclusive under {some_of(doubtful)}." * bool(doubtful)
+
+
+def shifts(result: "Sensitivity") -> Grid:
+    rows = [
+        [
+            line.quantity,
+            line.prior,
+            number(line.estimate, line.sd),
+            number(line.map, line.sd),
+            with_error(line.mean, line.sd),
+            f"{number(line.lower, line.sd)} to {number(line.upper, line.sd)}",
+            number(line.gap, 0.1),
+            number(line.shift, 0.1),
+        ]
+        for line in result.table
+    ]
+    return ["", "prior", "EM", "MAP", "mean ± sd", "95% interval", "gap", "shift"], rows
+
+
+def sensitivity_text(result: "Sensitivity") -> str:
+    return blocks(
+        paragraph(shift_sentence(result)),
+        table(*shifts(result)),
+        "\n".join(paragraph(f"{name}: {stated}", "- ") for name, stated in result.priors.items()),
+        labelled(model=model_sentence(result.fit), data=data_sentence(result.fit), terms=SHIFTS),
+    )

@@ -1,0 +1,59 @@
+"""Performance measures, each with its Monte Carlo standard error."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from comparisons.studies.outcome import Estimate
+from em.arrays import Array
+
+
+class Measure(NamedTuple):
+    """`replicates` is how many it rests on."""
+
+    value: float | None
+    mc_error: float | None
+    replicates: int
+
+
+def average(values: Array) -> Measure:
+    """Of the values that exist."""
+    kept = values[np.isfinite(values)]
+    n = len(kept)
+    return Measure(float(kept.mean()) if n else None, float(kept.std(ddof=1)) / math.sqrt(n) if n > 1 else None, n)
+
+
+def rate(happened: Sequence[bool] | Array) -> Measure:
+    """The error is √(p(1 - p) / n), with p kept half a replicate from 0 and 1, where it would claim certainty."""
+    n, share = len(happened), float(np.mean(happened))
+    p = min(max(share, 0.5 / n), 1 - 0.5 / n)
+    return Measure(share, math.sqrt(p * (1 - p) / n), n)
+
+
+def performance(estimates: Sequence[Estimate], truth: float) -> dict[str, Measure]:
+    """Coverage is over every replicate, so that one without an interval is a miss."""
+    value, _, lower, upper = np.array(estimates, float).T
+    return {
+        "bias": average(value - truth),
+        "rmse": _root(average((value - truth) ** 2)),
+        "coverage": rate((lower <= truth) & (truth <= upper)),
+        "width": average(upper - lower),
+        "no_interval": rate(np.isnan(upper - lower)),
+    }
+
+
+@np.errstate(all="ignore")
+def gap(em: Sequence[Estimate], posterior: Sequence[Estimate]) -> Measure:
+    """The mean distance from EM's estimate to the posterior mean, in posterior sds."""
+    mean, sd = np.array(posterior, float).T[:2]
+    return average(np.abs(mean - np.array(em, float)[:, 0]) / sd)
+
+
+def _root(square: Measure) -> Measure:
+    """The error follows by the delta method."""
+    if not square.value:
+        return square
+    root = math.sqrt(square.value)
+    return Measure(root, square.mc_error and square.mc_error / (2 * root), square.replicates)
