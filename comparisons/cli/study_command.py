@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="JSON text, a file or `default`; repeat it",
     )
     add("--draws", type=int, metavar="N", help="draws a chain in the first round (default 1000)")
-    add("--rounds", type=int, metavar="N", help="the most rounds of sampling (default 2; with FILE, 4)")
+    add("--rounds", type=int, metavar="N", help="the most rounds of sampling (default 1; with FILE, 4)")
     options.add_scheduler(parser)
     options.add_reports(parser)
     parser.add_argument("--csv", type=Path, metavar="PATH", help="write the tidy table")

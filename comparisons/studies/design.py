@@ -15,7 +15,7 @@ from em.errors import InputError
 from em.inputs.parameters import flattened, nested
 from em.storage import model_from_dict, model_to_dict, plain
 
-SIZES, REPLICATES, DRAWS, ROUNDS = (50, 200), 100, 1000, 2
+SIZES, REPLICATES, DRAWS, ROUNDS = (50, 200), 100, 1000, 1
 MOST_ROWS, MOST_SEPARATION, MOST_CELLS, MOST_REPLICATES, MOST_PRIORS = 1_000_000, 100, 1000, 1_000_000, 50
 
 
