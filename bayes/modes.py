@@ -63,8 +63,8 @@ def _log_mass(mixture: Mixture, peak: Peak, rng: np.random.Generator) -> float:
 
 
 def find_map(mixture: Mixture, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> list[Optimum]:
-    """The maxima of likelihood × prior in the reported parameters, with no Jacobian, highest first."""
+    """From each mode and then each hint, the maximum of likelihood × prior in the reported parameters: no Jacobian."""
     climber = ascent(mixture, "map")
     peaks = [climber.to_peak(mode.peak.vector, mode.peak.scale) for mode in modes]
     peaks += [climber.to_peak(mixture.coordinates(hint, _INSIDE)) for hint in hints]
-    return [as_optimum(mixture, peak) for peak in sorted(peaks, key=lambda peak: -peak.value)]
+    return [as_optimum(mixture, peak) for peak in peaks]

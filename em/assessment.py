@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from em import anatomy, degeneracy, uncertainty
 from em.arrays import Array
 from em.climbing import Climb
@@ -32,6 +34,15 @@ def assess(
         model, point, run.history[-1], run.history, converged, "not_identifiable" not in causes, boundary, findings,
         problem.usage, errors, run.n_passes, optima, n_starts, run.path, problem,
     )  # fmt: skip
+
+
+def reordered(fit: Fit, order: Array) -> Fit:
+    """The same fit with its components in another order."""
+    converged, collapsed, path = np.array([fit.converged]), np.array([fit.degenerate]), [p[order] for p in fit.path]
+    run = Climb(
+        fit.point[None, order], np.array([fit.log_likelihood]), converged, collapsed, path, fit.history, fit.n_passes
+    )
+    return assess(fit.fitted_problem, run, optima=fit.optima, n_starts=fit.n_starts)
 
 
 def _of_run(problem: Problem, run: Climb, better: Climb | None, optima: tuple[Optimum, ...]) -> list[Finding]:

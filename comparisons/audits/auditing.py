@@ -45,21 +45,26 @@ def audit(
 @crosscheck.one_blas_thread
 def examine(given: Given, options: Options) -> AuditReport:
     fit = _as_fit(given)
-    truth, mixture = crosscheck.true_point(fit, options.truth), crosscheck.build(fit, options)
+    mixture = crosscheck.build(fit, options)
     judgement = judge(fit, mixture, options.generators()[0], options.progress, given.slack)
-    findings, polish = _explained(judgement), judgement.polish
+    findings, polish = _explained(judgement, given), judgement.polish
     likelihood = with_claim(judgement.checks[0], given, fit.log_likelihood, polish.log_likelihood - polish.gain)
     settled = replace(fit, converged=judgement.status("same_optimum") == "holds")
     judgement = replace(judgement, checks=(likelihood, *judgement.checks[1:]), fit=settled)
-    repaired = _repaired(judgement, options)
-    fields = crosscheck.conclude(judgement, repaired, mixture, options, truth, [*likelihood.findings, *findings])
+    findings = [*likelihood.findings, *findings]
+    repaired, fields = crosscheck.conclude(judgement, _repaired(judgement, options), mixture, options, findings)
     predictive = (
         predictive_check(given.problem, fields["posterior"], generator(options.seed)) if options.posterior else []
     )
     fields["findings"] += (more := tuple(misfit(predictive)))
     fields["verdict"].causes.extend(finding.cause for finding in more)
     return AuditReport(
-        **fields, repaired=repaired, offsets=_offsets(fit, repaired), predictive=predictive, notes=given.notes
+        **fields,
+        fit=settled,
+        repaired=repaired,
+        offsets=_offsets(fit, repaired),
+        predictive=predictive,
+        notes=given.notes,
     )
 
 
@@ -74,12 +79,12 @@ def _as_fit(given: Given) -> Fit:
     return replace(fit, history=given.history or fit.history)
 
 
-def _explained(judgement: Judgement) -> list[Finding]:
-    """The findings, with a systematic fault named in place of an early stop."""
+def _explained(judgement: Judgement, given: Given) -> list[Finding]:
+    """The findings, with a systematic fault named in place of an early stop, or beside it if it explains only part."""
     found, fit, gain = judgement.findings, judgement.fit, judgement.polish.gain
-    if gain < tolerances.SAME_OPTIMUM or not (fault := systematic(fit.fitted_problem, fit.point, gain)):
+    if gain < tolerances.SAME_OPTIMUM or not (fault := systematic(fit.fitted_problem, fit.point, gain, given.ridge)):
         return found
-    return [fault, *(finding for finding in found if finding.cause != "stopped_early")]
+    return [fault.finding, *(finding for finding in found if finding.cause != "stopped_early" or fault.partly)]
 
 
 def _repaired(judgement: Judgement, options: Options) -> Fit:

@@ -4,6 +4,9 @@ A loop that stopped early is off its EM update in every parameter. A loop that c
 off in that parameter alone, and the pattern of the difference can name the formula.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from em.arrays import Array
@@ -11,55 +14,83 @@ from em.problem import Problem
 from em.result import Finding
 from em.step import step
 
-_UNEXPLAINED = 0.05
+_UNEXPLAINED = 0.01  # of a step's gain, when a pattern alone must identify the fault
 _ALONE = 1e-4
+_REPLAYED_STEPS = 100
 
 
-def systematic(problem: Problem, point: Array, gain: float) -> Finding | None:
-    model, cost = problem.model, f"That costs {gain:.3g} of log-likelihood."
-    one = step(model, problem.data, point[None])
+@dataclass(frozen=True)
+class Fault:
+    """`partly` says that the loop also stopped before it had converged."""
+
+    finding: Finding
+    partly: bool = False
+
+
+def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array | None) -> Fault | None:
+    model, one = problem.model, step(problem.model, problem.data, point[None])
     by_entry = (one.after[0] - point) * one.score[0]
-    by_name = {
-        name: abs(float(by_entry[:, where].sum())) for name, where in model.slices.items() if model.free[:, where].any()
-    }
-    worst = max(by_name, key=lambda name: by_name[name])
-    parameter = next(p for p in model.layout if p.name == worst)
-    if parameter.kind == "covariance" and by_name[worst] > sum(by_name.values()) / 2:
-        sizes = one.after[0, :, 0] * problem.data.n_observations
-        given, exact = model.unpack(point)[worst], model.unpack(one.after[0])[worst]
-        if found := _inflation(given, exact, np.full_like(sizes, sizes.sum()) if parameter.shared else sizes, cost):
-            return found
-    if len(by_name) > 1 and sum(by_name.values()) - by_name[worst] < _ALONE * by_name[worst]:
-        text = f"Every other parameter has settled, but {worst!r} is not what the M-step gives, so its update is wrong or missing."
-        return Finding("wrong_step", f"{text} {cost} Test the step with check_step.")
-    return None
+    free = [parameter for parameter in model.layout if model.free[:, model.slices[parameter.name]].any()]
+    gains = np.array([abs(by_entry[:, model.slices[parameter.name]].sum()) for parameter in free])
+    worst, elsewhere = free[gains.argmax()], 1 - gains.max() / max(gains.sum(), 1e-300)
+    if worst.kind == "covariance" and (fault := _inflation(problem, point, one.after[0], gain, elsewhere, known_ridge)):
+        return fault
+    if len(free) == 1 or elsewhere >= _ALONE:
+        return None
+    text = f"Every other parameter has settled, but {worst.name!r} is not what the M-step gives, which costs {gain:.3g}"
+    return Fault(Finding("wrong_step", f"{text} of log-likelihood. Its update is wrong or missing; use check_step."))
 
 
-def _inflation(given: Array, exact: Array, sizes: Array, cost: str) -> Finding | None:
-    """Fit the excess as a ridge on each column, and as covariance / (size - 1), in the metric of the information."""
-    whiten, d = np.linalg.inv(np.linalg.cholesky(given)), given.shape[-1]
-
-    def scaled(matrices: Array) -> Array:
-        return (np.sqrt(sizes)[:, None, None] * whiten @ matrices @ whiten.swapaxes(1, 2)).ravel()
-
-    def explain(patterns: list[Array]) -> tuple[Array, float]:
-        design = np.column_stack([scaled(pattern) for pattern in patterns])
-        norms = np.linalg.norm(design, axis=0)
-        amounts = np.linalg.lstsq(design / norms, excess)[0] / norms
-        return amounts, float(np.sum((excess - design @ amounts) ** 2) / np.sum(excess**2))
-
-    excess = scaled(given - exact)
-    (lost,), by_denominator = explain([exact / np.maximum(sizes - 1, 0.1)[:, None, None]])
-    ridge, by_ridge = explain([np.diag(unit) for unit in np.eye(d)])
-    is_denominator = by_denominator < _UNEXPLAINED and 0.6 < lost < len(sizes) + 0.2
-    if is_denominator and (by_denominator < by_ridge or abs(lost - round(lost)) < 0.02):
-        return Finding(
-            "denominator", f"The variances were divided by n - 1 or the like, where the maximum divides by n. {cost}"
-        )
+def _inflation(
+    problem: Problem, point: Array, after: Array, gain: float, elsewhere: float, known_ridge: Array | None
+) -> Fault | None:
+    """Explain the covariances' excess over the M-step's as a smaller denominator, or as a ridge on each column."""
+    model = problem.model
+    given, exact = (model.unpack(p)["covariances"] for p in (point, after))
+    shares = np.ones(model.k) if model.layout[-1].shared else after[:, 0]
+    sizes, identity = (shares * problem.data.n_observations)[:, None, None], np.eye(given.shape[-1])
+    (lost,), by_denominator = _explain(given, exact, sizes, [exact / np.maximum(sizes - 1, 0.1)])
+    ridge, by_ridge = _explain(given, exact, sizes, [np.diag(unit) for unit in identity])
+    if by_denominator + elsewhere < _UNEXPLAINED and (0.7 < lost < 1.1 or abs(lost - model.k) < 0.1):
+        cost = _cost(problem, point, gain, lambda spread: spread * (1 + lost / np.maximum(sizes - 1, 0.1)))
+        text = f"The variances were divided by n - 1 or the like, which costs {cost:.3g} of log-likelihood."
+        return Fault(Finding("denominator", f"{text} The maximum divides by n."), cost < 0.8 * gain)
     variances = np.diagonal(given, axis1=1, axis2=2).min(0)
-    if by_ridge < _UNEXPLAINED and (ridge / variances).min() > -0.05 * (ridge / variances).max():
-        added = ridge[(ridge / variances).argmax()]
-        return Finding(
-            "ridge", f"A ridge of about {added:.2g} was added to the variances. {cost} Set it (reg_covar) to 0."
-        )
-    return None
+    if known_ridge is not None:  # only its size is in question: does it account for most of the excess?
+        ridge = np.broadcast_to(known_ridge, ridge.shape)
+        if (
+            np.sum(_scaled(given, sizes, given - exact - ridge * identity) ** 2)
+            > np.sum(_scaled(given, sizes, given - exact) ** 2) / 2
+        ):
+            return None
+    elif by_ridge + elsewhere >= _UNEXPLAINED or (ridge / variances).min() < -0.05 * (ridge / variances).max():
+        return None
+    cost = _cost(problem, point, gain, lambda spread: spread + ridge * identity)
+    if known_ridge is None and abs(cost - gain) > 0.05 * gain:
+        return None
+    text = f"A ridge of about {ridge[(ridge / variances).argmax()]:.2g} was added to the variances, which costs"
+    return Fault(Finding("ridge", f"{text} {cost:.3g} of log-likelihood. Set it (reg_covar) to 0."), cost < 0.8 * gain)
+
+
+def _scaled(given: Array, sizes: Array, change: Array) -> Array:
+    """A change of the covariances, in the metric of their information."""
+    whiten = np.linalg.inv(np.linalg.cholesky(given))
+    return (np.sqrt(sizes) * whiten @ change @ whiten.swapaxes(1, 2)).ravel()
+
+
+def _explain(given: Array, exact: Array, sizes: Array, patterns: list[Array]) -> tuple[Array, float]:
+    """How much of each pattern best makes up the excess, and the share of it that is left."""
+    excess, design = _scaled(given, sizes, given - exact), np.column_stack([_scaled(given, sizes, p) for p in patterns])
+    norms = np.linalg.norm(design, axis=0)
+    amounts = np.linalg.lstsq(design / norms, excess)[0] / norms
+    return amounts, float(np.sum((excess - design @ amounts) ** 2) / np.sum(excess**2))
+
+
+def _cost(problem: Problem, point: Array, gain: float, inflate: Callable[[Array], Array]) -> float:
+    """What is still lost once EM with the suspected fault has run on from the fit."""
+    model, levels = problem.model, []
+    for _ in range(_REPLAYED_STEPS):
+        one = step(model, problem.data, point[None])
+        parameters, levels = model.unpack(one.after[0]), [*levels, one.log_likelihood[0]]
+        point = model.pack(parameters | {"covariances": inflate(parameters["covariances"])})
+    return float(np.clip(gain - (levels[-1] - levels[0]), 0, gain))

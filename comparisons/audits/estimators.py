@@ -38,6 +38,7 @@ def as_mapping(fitted: Any) -> dict[str, Any]:
             "means": means,
             "covariances": covariances * np.outer(units, units),
         },
+        "ridge": mixture.reg_covar * units**2,
         "covariance": structure,
         "units": tuple(units.tolist()) if structure == "spherical" and np.ptp(units) else (),
         "columns": None if names is None else list(names),

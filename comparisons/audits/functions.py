@@ -33,7 +33,7 @@ def check_step(
     place of `covariances`, and for one column flat arrays. It returns a mapping under any of the accepted names.
     """
     problem, rng = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns), generator(seed)
-    model, findings = problem.model, []
+    model, findings, refusals = problem.model, [], []
     if spread not in _SPREADS:
         raise unknown("spread", spread, _SPREADS)
     if spread != "covariances" and any(p.kind == "covariance" and p.n_free > p.shape[0] for p in model.layout):
@@ -44,14 +44,18 @@ def check_step(
         try:
             return as_points(model, returned, (model.k,), point)
         except InputError as error:
-            findings.append(Finding("wrong_step", f"The step's result is not valid: {error}."))
+            refusals.append(error)
             return np.full_like(point, np.nan)
 
     before = _asymmetric(problem, limits.whole_number("tries", tries, 1, 10_000), rng)
     after = np.array([theirs(point) for point in before])
-    wrong = next(filter(None, (wrong_step(problem, old, new) for old, new in zip(before, after, strict=True))), None)
-    if wrong and not findings:
-        findings.append(Finding("wrong_step", wrong[1]))
+    valid_first = np.argsort(np.isnan(after).any((1, 2)), kind="stable")
+    wrong = next(filter(None, (wrong_step(problem, before[i], after[i]) for i in valid_first)), None)
+    if wrong:
+        invalid_only = refusals and np.isnan(after[valid_first[0]]).any()
+        findings.append(
+            Finding("wrong_step", f"The step's result is not valid: {refusals[0]}." if invalid_only else wrong[1])
+        )
     low, high = (step(model, problem.data, points).log_likelihood for points in (before, model.normalise(after)))
     if (fell := ~(high >= low - _ROUNDING * (np.abs(low) + problem.data.n_observations))).any():
         findings.append(
@@ -69,7 +73,7 @@ def check_step(
         )
     checks = {"matches_em": not wrong, "never_lowers": not fell.any()}
     checks |= {} if best.degenerate or best.boundary.any() else {"keeps_maximum": stays}
-    return StepReport(checks, len(before), tuple({f.cause: f for f in findings}.values()), wrong and wrong[0])
+    return StepReport(checks, len(before), tuple(findings), wrong and wrong[0])
 
 
 def assert_em_step(*args: Any, **kwargs: Any) -> None:

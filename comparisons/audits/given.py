@@ -18,7 +18,19 @@ from em.problem import Problem, bind, prepare
 from em.result import Fit
 from em.storage import family_from_dict, model_to_dict, read_json
 
-_ABOUT = ("log_likelihood", "history", "columns", "family", "covariance", "units", "trials", "success", "fixed", "k")
+_ABOUT = (
+    "log_likelihood",
+    "history",
+    "columns",
+    "family",
+    "covariance",
+    "units",
+    "trials",
+    "success",
+    "fixed",
+    "k",
+    "ridge",
+)
 _TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")
 _PRINTED = 7
 
@@ -32,6 +44,8 @@ class Given:
     claimed: float | None
     history: list[float]
     notes: tuple[str, ...]
+    ridge: Array | None
+    """What the program is known to add to each column's variances."""
 
     def on(self, problem: Problem) -> "Given":
         return replace(self, problem=problem)
@@ -65,6 +79,7 @@ def read_given(
     return Given(
         problem, point, precision.slack(model, parameters, (model.k,), digits),
         None if np.isnan(claimed).all() else float(claimed[-1]), history[np.isfinite(history)].tolist(), tuple(notes),
+        numeric("ridge", about["ridge"]) if "ridge" in about else None,
     )  # fmt: skip
 
 

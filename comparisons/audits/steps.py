@@ -83,12 +83,13 @@ def wrong_step(problem: Problem, before: Array, theirs: Array, allowed: Array | 
     c, j = np.argwhere(wrong[:, model.slices[name]])[0] + [0, model.slices[name].start]
     text = f"{name!r} of component {c + 1} is {theirs[c, j]:.8g} where a true EM step gives {exact[c, j]:.8g}."
     where = model.slices[name]
-    for slip, mimic in _slips(problem, before, exact, theirs):
-        if (np.abs(theirs - mimic) <= 10 * limit)[:, where].all():
-            return name, f"{text} That is what results when {slip}."
+    slips = [(slip, np.abs(theirs - mimic) <= 10 * limit) for slip, mimic in _slips(problem, before, exact, theirs)]
+    if alike := [(same.mean(), slip) for slip, same in slips if same[:, where].all()]:
+        return name, f"{text} That is what results when {max(alike, key=lambda pair: pair[0])[1]}."
     return name, text if model.free[c, j] else f"{text} That value is fixed, and must not move."
 
 
+@np.errstate(all="ignore")
 def _slips(problem: Problem, before: Array, exact: Array, theirs: Array) -> Iterator[tuple[str, Array]]:
     """What well-known mistakes would give from the same point."""
     model, data = problem.model, problem.in_memory
@@ -101,7 +102,7 @@ def _slips(problem: Problem, before: Array, exact: Array, theirs: Array) -> Iter
         return from_responsibilities(model, data, before[None], responsibilities[None])[0]
 
     true, sizes = shares(old), shares(old) @ data.multiplicities
-    yield "it is never updated, or the E-step is left out", before
+    yield "it is never updated", before
     yield "the E-step leaves out the weights", from_shares(shares(old | {"weights": np.full(model.k, 1 / model.k)}))
     yield "each row is assigned to one component outright (hard assignment)", from_shares(true == true.max(0))
     yield "there is no E-step: every row's responsibilities are the weights", from_shares(before[:, :1] + 0 * true)

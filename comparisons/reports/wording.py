@@ -54,10 +54,12 @@ def em_sentence(report: "Report") -> str:
         return "the log-likelihood is wrong."
     if "not_monotone" in causes:
         return "the log-likelihood fell during EM."
+    if "wrong_step" in causes and report.gain < tolerances.SAME_OPTIMUM:
+        return "the EM step is wrong, although the fit is at the maximum."
     if not report.better and report.gain < tolerances.CLOSE:
         text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
         return f"{text} (every parameter within {math.sqrt(2 * report.gain):.2f} standard errors)."
-    if "degenerate" in causes:
+    if "degenerate" in causes and "saddle" not in causes:
         return "a different answer from the maximum: a component has collapsed, or is collapsing."
     short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
     return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."

@@ -16,6 +16,7 @@ from comparisons.verdict.report import Report, Verdict
 from comparisons.verdict.twin import twin
 from em import limits
 from em.arrays import Array
+from em.assessment import reordered
 from em.climbing import Settings
 from em.families.base import Family
 from em.fitting import generator, solve
@@ -69,12 +70,14 @@ def compare(
 
 @one_blas_thread
 def check(fit: Fit, options: Options) -> Report:
-    truth, mixture = true_point(fit, options.truth), build(fit, options)
+    mixture = build(fit, options)
     judgement = judge(fit, mixture, options.generators()[0], options.progress)
-    return Report(**conclude(judgement, fit, mixture, options, truth, judgement.findings))
+    fit, fields = conclude(judgement, fit, mixture, options, judgement.findings)
+    return Report(fit=fit, **fields)
 
 
 def build(fit: Fit, options: Options) -> bayes.Mixture:
+    true_point(fit, options.truth)  # refuses a malformed truth before the long work
     options.progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
     return twin(fit.fitted_problem, options.prior)
 
@@ -95,22 +98,30 @@ def polished(fit: Fit, start: Array, order_by: str | None = None) -> Fit:
 
 
 def conclude(
-    judgement: Judgement, compared: Fit, mixture: bayes.Mixture, options: Options, truth: Array | None,
-    findings: Sequence[Finding],
-) -> dict[str, Any]:  # fmt: skip
-    """Set `compared` beside the Bayesian estimates, and gather a report's fields."""
+    judgement: Judgement, compared: Fit, mixture: bayes.Mixture, options: Options, findings: Sequence[Finding]
+) -> tuple[Fit, dict[str, Any]]:
+    """Set `compared` beside the Bayesian estimates, and gather a report's other fields.
+
+    Where the priors tell components apart and the likelihood does not, the fit comes back in the priors' order.
+    """
+    at_maximum = compared is not judgement.fit or judgement.verdict() != "refuted"
     rng = options.generators()[1]
     estimates = Bayes(
         compared.fitted_problem, mixture, compared.point, rng, judgement.maxima, options.order_by, options.progress
     )
+    if len(set(mixture.groups)) > len(set(compared.model.groups)):
+        compared = reordered(
+            compared, match(compared.model, compared.fitted_problem.probe, estimates.peak, compared.point)
+        )
+        estimates.reference, estimates.order_by = compared.point, None
+    truth = true_point(compared, options.truth)
     peak, posterior = estimates.map(), estimates.posterior(bayes.Effort(options.draws)) if options.posterior else None
     table = agreement.rows(compared, peak, posterior, truth)
-    story, more = agreement.verdict(table, posterior, compared is not judgement.fit or judgement.verdict() != "refuted")
+    story, more = agreement.verdict(table, posterior, at_maximum)
     estimated = {quantity.name.partition(":")[0] for quantity in compared.model.quantities}
     first_of_each = {finding.cause: finding for finding in reversed([*findings, *more])}
     causes = list(dict.fromkeys(finding.cause for finding in (*findings, *more)))
-    return {
-        "fit": judgement.fit,
+    return compared, {
         "verdict": Verdict(judgement.verdict(options.strict), story, causes),
         "checks": judgement.checks,
         "findings": tuple(first_of_each[cause] for cause in causes),

@@ -87,7 +87,7 @@ class Posterior:
         return bayes.to_datatree(self.model.unpack(self.points), self.sampled.statistics, axes, attributes)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bayes:
     """`maxima` are PyMC's own; they seed its search for modes. Only the naming of components uses `reference`."""
 
@@ -118,17 +118,22 @@ class Bayes:
         point = self.problem.model.pack(parameters)
         return Peak(self.problem.model, point[self._naming(point)], mass)
 
-    def map(self) -> Peak:
-        """The highest peak whose components are all sound and in use, or else the highest."""
+    @cached_property
+    def peak(self) -> Array:
+        """The MAP as PyMC labels it: the heaviest mode's peak, unless another is higher, sound and uses all components."""
         model, probe = self.problem.model, self.problem.probe
-        peaks = bayes.find_map(self.mixture, self._modes[:_MOST_HINTS], self._hints[:1])
+        heaviest, *others = bayes.find_map(self.mixture, self._modes[:_MOST_HINTS], self._hints[:1])
 
         def sound(peak: Optimum) -> bool:
             point = model.pack(peak.parameters)
             degenerate = degeneracy.reasons(model, self.problem.data, point[None], np.zeros(1, bool))[0]
-            return peak.converged and not degenerate and anatomy.least_difference(model, probe, point) > 0
+            return peak.converged and not degenerate and not anatomy.is_redundant(model, probe, point)
 
-        return self._named(next(filter(sound, peaks), peaks[0]).parameters)
+        higher = [peak for peak in others if peak.value > heaviest.value + tolerances.SAME_OPTIMUM and sound(peak)]
+        return model.pack(max(higher or [heaviest], key=lambda peak: peak.value).parameters)
+
+    def map(self) -> Peak:
+        return self._named(self.problem.model.unpack(self.peak))
 
     def posterior(self, effort: Effort, most_rounds: int = MOST_ROUNDS) -> Posterior:
         model = self.problem.model

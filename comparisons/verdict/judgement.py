@@ -9,7 +9,9 @@ import bayes
 from bayes.optima import Optimum
 from comparisons.progress import Progress
 from comparisons.verdict import checks, tolerances
-from comparisons.verdict.checks import Check, Polish, Rival
+from comparisons.verdict.checks import Check
+from comparisons.verdict.polish import Polish, same_optimum
+from comparisons.verdict.rivals import Rival, best_optimum
 from em import degeneracy
 from em.arrays import Array
 from em.climbing import Settings
@@ -69,8 +71,8 @@ def judge(
         skipped = Check("same_optimum", "not checked", "the fit is degenerate")
         polish = Polish(skipped, fit.point, fit.log_likelihood, 0.0)
     else:
-        polish = checks.same_optimum(fit, mixture, rng, slack)
+        polish = same_optimum(fit, mixture, rng, slack)
     maxima = bayes.maxima(mixture, rng)
     searched = [] if fit.optima else [search(fit.model, problem.data, rng, Settings()).best.points[0]]
-    best, rival = checks.best_optimum(fit, mixture, polish, maxima, searched)
+    best, rival = best_optimum(fit, mixture, polish, maxima, searched)
     return Judgement((*first, polish.check, best), fit, polish, rival, maxima)

@@ -1,0 +1,77 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import comparisons
+import em
+
+BALLS = np.array([1, 0, 1, 1, 0, 0, 0])
+
+
+def bag_step(parameters, x, fault=None):
+    weights, p = parameters["weights"], parameters["p"]
+    shares = stats.bernoulli.pmf(x[:, None], p) ** (fault != "no E-step") * weights ** (fault != "no weights")
+    shares = np.eye(2)[shares.argmax(1)] + 1e-300 if fault == "hard" else shares / shares.sum(1, keepdims=True)
+    return {"weights": weights if fault == "frozen" else shares.mean(0), "p": x @ shares / shares.sum(0)}
+
+
+def normal_step(parameters, x, old_mean=False):
+    shares = parameters["weights"] * stats.norm.pdf(x[:, None], parameters["means"], parameters["sds"])
+    shares /= shares.sum(1, keepdims=True)
+    means = x @ shares / shares.sum(0)
+    gaps = x[:, None] - (parameters["means"] if old_mean else means)
+    return {"weights": shares.mean(0), "means": means, "sds": np.sqrt((shares * gaps**2).sum(0) / shares.sum(0))}
+
+
+@pytest.mark.parametrize(("fault", "words"), [("no weights", "leaves out the weights"), ("hard", "hard assignment"), ("no E-step", "E-step"), ("frozen", "never updated")])
+def test_faults_that_an_audit_cannot_see_are_caught_in_the_code(fault, words):
+    parameters = {"weights": np.array([0.4, 0.6]), "p": np.array([0.8, 0.3])}
+    for _ in range(200):
+        parameters = bag_step(parameters, BALLS, fault)
+    assert comparisons.audit(BALLS, parameters, em.Binomial(), posterior=False).verdict.em == "confirmed"
+    report = comparisons.check_step(partial(bag_step, fault=fault), BALLS, em.Binomial(), 2)
+    assert (report.ok, report.parameter) == (False, "weights")
+    assert words in report.findings[0].message
+
+
+def test_true_steps_pass_also_with_fixed_values(two_groups):
+    comparisons.assert_em_step(bag_step, BALLS, em.Binomial(), 2)
+    assert comparisons.check_step(partial(bag_step, fault="frozen"), BALLS, em.Binomial(), 2, fixed={"weights": [0.3, 0.7]}).ok
+    assert not comparisons.check_step(bag_step, BALLS, em.Binomial(), 2, fixed={"weights": [0.3, 0.7]}).ok
+    assert comparisons.check_step(normal_step, two_groups, em.Gaussian(), 2, spread="sds").checks == dict.fromkeys(["matches_em", "never_lowers", "keeps_maximum"], True)
+
+
+def test_the_assertion_form_names_the_parameter(two_groups):
+    with pytest.raises(AssertionError, match="'covariances' of component 1"):
+        comparisons.assert_em_step(partial(normal_step, old_mean=True), two_groups, em.Gaussian(), 2, spread="sds")
+
+
+@pytest.mark.parametrize("returned", [None, {"p": [0.5]}, {"q": [0.1, 0.2]}, {"p": [np.nan, 0.5]}])
+def test_an_invalid_result_is_a_wrong_step(returned):
+    assert comparisons.check_step(lambda *_: returned, BALLS, em.Binomial(), 2).causes[0] == "wrong_step"
+
+
+def history(x, wrong_from):
+    rows = [{"weights": np.array([0.3, 0.7]), "means": np.array([1.0, 2]), "sds": np.array([1.0, 3])}]
+    for t in range(1, 7):
+        rows.append(normal_step(rows[-1], x, old_mean=t >= wrong_from))
+    return rows
+
+
+@pytest.mark.parametrize("digits", ["%.17g", "%.5g", "%.4f"])
+@pytest.mark.parametrize(("wrong_from", "status", "iteration"), [(99, 0, None), (2, 1, 2)])
+def test_a_history_names_its_first_wrong_step(mixcheck, two_groups, digits, wrong_from, status, iteration):
+    np.savetxt("x.csv", two_groups)
+    rows = [{f"{name}{c + 1}": value[c] for name, value in row.items() for c in (0, 1)} for row in history(two_groups, wrong_from)]
+    pd.DataFrame(rows).to_csv("history.csv", float_format=digits, index_label="iteration")
+    done = mixcheck("audit", "x.csv", "--history", "history.csv", "--json", "-")
+    assert (done.status, done.json["steps"]["iteration"]) == (status, iteration)
+
+
+def test_a_history_as_a_list_in_several_columns(dataset):
+    steps = em.fit(dataset("faithful"), em.Gaussian(), 2, start={"means": [[2, 60], [3, 70]]}, accelerate=False).steps
+    assert comparisons.check_history(dataset("faithful"), steps).ok
+    assert comparisons.check_history(dataset("faithful"), steps[:3] + steps[4:]).iteration == 3
