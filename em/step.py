@@ -12,11 +12,12 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.data import Block, Data, Source
 from em.families.base import Family
+from em.lanes import LANES
 from em.model import Model
 from em.softmax import share_out
 from em.threads import in_order
 
-BLOCK_CELLS = 2**16  # components × rows in one block, which then fits in the second-level cache
+BLOCK_CELLS = 2**17  # components × rows in one block, which then stays in the processor's cache
 _MOST_SPANS = 16
 
 
@@ -83,7 +84,7 @@ def over_blocks(data: Data, rows: int, function: Callable[[Block], Parameters]) 
 
 
 def _sweep(model: Model, points: Array, data: Data) -> Parameters:
-    rows = min(data.size, BLOCK_CELLS // model.k)
+    rows = min(data.size, max(BLOCK_CELLS // model.k // LANES, 1) * LANES)
     n_batches = min(len(points), -(-len(points) * model.k * rows // BLOCK_CELLS))
 
     def of_batch(batch: Array) -> Parameters:

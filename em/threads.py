@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numba
-from threadpoolctl import ThreadpoolController
 
 
 def in_order[T, R](function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
@@ -14,18 +13,10 @@ def in_order[T, R](function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     if len(tasks) == 1 or threads == 1:
         return list(map(function, tasks))
-    with _libraries().limit(limits=1):
-        return list(_pool(os.getpid(), threads).map(function, tasks))
+    return list(_pool(os.getpid(), threads).map(function, tasks))
 
 
 @cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(threads, thread_name_prefix="em")
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg.cython_blas  # noqa: F401  (the BLAS that numba calls must be loaded before it can be limited)
-
-    return ThreadpoolController().select(user_api="blas")

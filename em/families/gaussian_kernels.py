@@ -1,7 +1,8 @@
 """The Gaussian family's loops over rows.
 
-`edges` cuts the rows into runs with the same blank cells. Each run is taken a tile at a time, so that its centred
-values stay in the fastest cache. M counts the components of every parameter set in the batch.
+`edges` cuts the rows into runs with the same blank cells. A run's observed cells are copied a tile at a time into a
+buffer that stays in the fastest cache, and padded so that the inner loops need no remainder. M counts the components
+of every parameter set in the batch.
 """
 
 import math
@@ -10,26 +11,29 @@ import numpy as np
 
 from em.arrays import Array
 from em.compiled import kernel
+from em.lanes import LANES, load, same, store, total
 
 _TILE = 256
-BLAS_COLUMNS = 7  # from here on a matrix product beats the plain loops
+_STRIDE = _TILE + LANES  # not a power of two, which would put every column in the same cache sets
 
 
 @kernel
 def log_density(values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool) -> Array:
     """The density of each row's observed cells, (M, rows); NaN where a covariance is numerically singular."""
-    out = np.empty((len(means), edges[-1] - edges[0]))
-    buffers = np.empty((2, len(values) * _TILE))
+    n_sets, n_rows, room = len(means), edges[-1] - edges[0], len(values) + 3
+    out, tile = np.empty((n_sets, n_rows)), np.zeros((room, _STRIDE))
+    whiten, centres, constants = np.zeros((n_sets, room, room)), np.zeros((n_sets, room)), np.empty(n_sets)
     for run in range(len(edges) - 1):
         seen = _observed(values, edges[run])
-        whiten = np.zeros((len(seen), len(seen)))
-        for m in range(len(means)):
-            constant = _inverse_factor(means[m], covariances[m], seen, diagonal, whiten)
-            for start in range(edges[run], edges[run + 1], _TILE):
-                size = min(_TILE, edges[run + 1] - start)
-                centred = _centre(values, start, size, seen, means[m], buffers[0])
-                first = start - edges[0]
-                _quadratic(centred, whiten, diagonal, constant, buffers[1], out[m, first : first + size])
+        if run:
+            whiten[:] = 0.0
+        for m in range(n_sets):
+            constants[m] = _inverse_factor(means[m], covariances[m], seen, diagonal, whiten[m])
+            for j in range(len(seen)):
+                centres[m, j] = means[m, seen[j]]
+        for start in range(edges[run], edges[run + 1], _TILE):
+            size = _fill(tile, values, seen, start, edges[run + 1])
+            _quadratic(tile, len(seen), size, centres, whiten, constants, diagonal, out, start - edges[0])
     return out
 
 
@@ -38,25 +42,27 @@ def moments(
     values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, shares: Array
 ) -> tuple[Array, Array]:
     """Σ share × E[x - mean], (M, D), and Σ share × E[(x - mean)(x - mean)ᵀ], (M, D, D), given the observed cells."""
-    sums, scatters = np.zeros(means.shape), np.zeros(covariances.shape)
-    buffers = np.empty((2, len(values) * _TILE))
+    n_sets, d = means.shape
+    sums, scatters = np.zeros((n_sets, d)), np.zeros((n_sets, d, d))
+    first, second, centres = np.empty((n_sets, d)), np.empty((n_sets, d + 1, d + 1)), np.empty((n_sets, d))
+    tile, work = np.zeros((d, _STRIDE)), np.zeros((2 * d + 3, _STRIDE))
     for run in range(len(edges) - 1):
         seen = _observed(values, edges[run])
-        complete = len(seen) == len(values)
-        for m in range(len(means)):
-            first = sums[m] if complete else np.zeros(len(seen))
-            second = scatters[m] if complete else np.zeros((len(seen), len(seen)))
-            run_shares = shares[m, edges[run] - edges[0] : edges[run + 1] - edges[0]]
-            for offset in range(0, len(run_shares), _TILE):
-                tile_shares = run_shares[offset : offset + _TILE]
-                centred = _centre(values, edges[run] + offset, len(tile_shares), seen, means[m], buffers[0])
-                _accumulate(centred, tile_shares, diagonal, buffers[1], first, second)
-            if not complete:
-                _complete(means[m], covariances[m], seen, run_shares.sum(), first, second, sums[m], scatters[m])
-    for m in range(len(means)):
-        for i in range(len(values)):
-            for j in range(i):
-                scatters[m, j, i] = scatters[m, i, j]
+        first[:], second[:] = 0.0, 0.0
+        for m in range(n_sets):
+            for j in range(len(seen)):
+                centres[m, j] = means[m, seen[j]]
+        for start in range(edges[run], edges[run + 1], _TILE):
+            size = _fill(tile, values, seen, start, edges[run + 1])
+            _accumulate(tile, len(seen), size, centres, diagonal, shares, start - edges[0], work, first, second)
+        for m in range(n_sets):
+            if len(seen) < d:
+                share = shares[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
+                _complete(means[m], covariances[m], seen, share, first[m], second[m], sums[m], scatters[m])
+            for i in range(d):
+                sums[m, i] += first[m, i] if len(seen) == d else 0.0
+                for j in range(i + 1):
+                    scatters[m, j, i] = scatters[m, i, j] = scatters[m, i, j] + (second[m, i, j] if len(seen) == d else 0.0)
     return sums, scatters
 
 
@@ -105,69 +111,94 @@ def _inverse_factor(mean: Array, covariance: Array, seen: Array, diagonal: bool,
 
 
 @kernel
-def _centre(values: Array, start: int, size: int, seen: Array, mean: Array, buffer: Array) -> Array:
-    centred = buffer[: len(seen) * size].reshape(len(seen), size)
+def _fill(tile: Array, values: Array, seen: Array, start: int, stop: int) -> int:
+    """Copy up to a tile of rows, repeating the last as padding, and return how many."""
+    size = min(_TILE, stop - start)
     for j in range(len(seen)):
-        source, centre = values[seen[j], start : start + size], mean[seen[j]]
+        source = values[seen[j], start : start + size]
         for i in range(size):
-            centred[j, i] = source[i] - centre
-    return centred
+            tile[j, i] = source[i]
+        store(tile, j * _STRIDE + size, same(source[size - 1]))
+    return size
 
 
 @kernel
-def _quadratic(centred: Array, whiten: Array, diagonal: bool, constant: float, buffer: Array, out: Array) -> None:
-    """out = constant - |whiten @ centred|² / 2."""
-    d, size = centred.shape
-    for i in range(size):
-        out[i] = constant
-    if d >= BLAS_COLUMNS and not diagonal:
-        white = buffer[: d * size].reshape(d, size)
-        np.dot(whiten, centred, white)
-        for j in range(d):
-            for i in range(size):
-                out[i] -= 0.5 * white[j, i] ** 2
-        return
-    for j in range(d):
-        own, first = whiten[j, j], whiten[j, 0]
-        if diagonal or j == 0:
-            for i in range(size):
-                out[i] -= 0.5 * (own * centred[j, i]) ** 2
-            continue
-        for i in range(size):
-            buffer[i] = own * centred[j, i] + first * centred[0, i]
-        for t in range(1, j):
-            factor = whiten[j, t]
-            for i in range(size):
-                buffer[i] += factor * centred[t, i]
-        for i in range(size):
-            out[i] -= 0.5 * buffer[i] ** 2
+def _quadratic(
+    tile: Array, d: int, size: int, centres: Array, whiten: Array, constants: Array, diagonal: bool, out: Array, offset: int
+) -> None:
+    """out[m, offset:] = constant - |whiten (x - centre)|² / 2, four rows of the triangular `whiten` at a time."""
+    last, zero = np.empty(LANES), same(0.0)
+    for m in range(len(centres)):
+        for i in range(0, size, LANES):
+            squares = zero
+            if diagonal:
+                for j in range(d):
+                    z = same(whiten[m, j, j]) * (load(tile, j * _STRIDE + i) - same(centres[m, j]))
+                    squares += z * z
+            elif d == 2:
+                x, y = load(tile, i) - same(centres[m, 0]), load(tile, _STRIDE + i) - same(centres[m, 1])
+                z0, z1 = same(whiten[m, 0, 0]) * x, same(whiten[m, 1, 0]) * x + same(whiten[m, 1, 1]) * y
+                squares = z0 * z0 + z1 * z1
+            else:
+                for j in range(np.uint64(0), np.uint64(d), np.uint64(4)):
+                    z0 = z1 = z2 = z3 = zero
+                    for t in range(min(j + np.uint64(4), np.uint64(d))):
+                        x = load(tile, np.intp(t) * _STRIDE + i) - same(centres[m, t])
+                        z0 += same(whiten[m, j, t]) * x
+                        z1 += same(whiten[m, j + np.uint64(1), t]) * x
+                        z2 += same(whiten[m, j + np.uint64(2), t]) * x
+                        z3 += same(whiten[m, j + np.uint64(3), t]) * x
+                    squares += (z0 * z0 + z1 * z1) + (z2 * z2 + z3 * z3)
+            result = same(constants[m]) - same(0.5) * squares
+            if i + LANES <= size:
+                store(out, m * out.shape[1] + offset + i, result)
+            else:
+                store(last, 0, result)
+                for t in range(size - i):
+                    out[m, offset + i + t] = last[t]
 
 
 @kernel
-def _accumulate(centred: Array, shares: Array, diagonal: bool, buffer: Array, first: Array, second: Array) -> None:
-    """Add the tile's weighted sums to `first`, and its weighted products to the lower triangle of `second`."""
-    d, size = centred.shape
-    by_blas = d >= BLAS_COLUMNS and not diagonal
-    weighted = buffer[: d * size].reshape(d, size)
-    for j in range(d):
-        total = square = 0.0
-        for i in range(size):
-            value = shares[i] * centred[j, i]
-            weighted[j, i] = value
-            total += value
-            square += value * centred[j, i]
-        first[j] += total
-        second[j, j] += square
-        for t in range(0 if diagonal or by_blas else j):
-            product = 0.0
-            for i in range(size):
-                product += weighted[j, i] * centred[t, i]
-            second[j, t] += product
-    if by_blas:
-        products = np.dot(weighted, centred.T)
+def _accumulate(
+    tile: Array, d: int, size: int, centres: Array, diagonal: bool, shares: Array, offset: int, work: Array,
+    first: Array, second: Array,
+) -> None:  # fmt: skip
+    """Add the tile's weighted sums to `first`, and its weighted products to the lower triangle of `second`.
+
+    `work` holds the shares, padded with zeros, and then each column centred and centred × share.
+    """
+    zero, whole = same(0.0), size - size % LANES
+    for m in range(len(centres)):
+        row = m * shares.shape[1] + offset
+        for i in range(0, whole, LANES):
+            store(work, i, load(shares, row + i))
+        for i in range(whole, whole + LANES):
+            work[0, i] = shares[m, offset + i] if i < size else 0.0
         for j in range(d):
-            for t in range(j):
-                second[j, t] += products[j, t]
+            centre, sums, squares, products = same(centres[m, j]), zero, zero, zero
+            for i in range(0, size, LANES):
+                x = load(tile, j * _STRIDE + i) - centre
+                weighted = load(work, i) * x
+                sums, squares = sums + weighted, squares + weighted * x
+                if not diagonal:
+                    store(work, (2 * j + 1) * _STRIDE + i, x)
+                    store(work, (2 * j + 2) * _STRIDE + i, weighted)
+                    if j % 2:
+                        products += weighted * load(work, (2 * j - 1) * _STRIDE + i)
+            first[m, j] += total(sums)
+            second[m, j, j] += total(squares)
+            second[m, j, j - j % 2] += total(products)
+        for j in range(2, 0 if diagonal else d, 2):
+            for t in range(0, j, 2):
+                a = b = c = e = zero
+                for i in range(0, size, LANES):
+                    u, v = load(work, (2 * j + 2) * _STRIDE + i), load(work, (2 * j + 4) * _STRIDE + i)
+                    x, y = load(work, (2 * t + 1) * _STRIDE + i), load(work, (2 * t + 3) * _STRIDE + i)
+                    a, b, c, e = a + u * x, b + u * y, c + v * x, e + v * y
+                second[m, j, t] += total(a)
+                second[m, j, t + 1] += total(b)
+                second[m, j + 1, t] += total(c)
+                second[m, j + 1, t + 1] += total(e)
 
 
 @kernel
