@@ -5,6 +5,7 @@ transforms, and the change to the reported parameters, so that the same function
 density whose mode is the MAP, and the density that NUTS samples.
 """
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +15,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode, get_mode
-from pytensor.gradient import disconnected_grad
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 
@@ -54,15 +54,15 @@ def compiled(family: type[Family], variant: Hashable) -> Compiled:
         weights = symbol("held_weights", 1)[symbol("free_weights", 1, "int64")].set(symbol("free_mass", 0) * shares)
         components = family.build(variant, symbol)
         outputs = {"weights": weights} | components.outputs
-        by_row = _log_sum_exp(pt.log(weights)[:, None] + components.log_density)
-        by_row, to_natural, *values = model.replace_rvs_by_values(
-            [by_row, pt.as_tensor(components.to_natural), *outputs.values()]
+        terms, to_natural, *values = model.replace_rvs_by_values(
+            [pt.log(weights)[:, None] + components.log_density, pt.as_tensor(components.to_natural), *outputs.values()]
         )
-        prior, switches = model.logp(jacobian=False), symbol("switches", 1)
-        target = (symbol("counts", 1) * by_row).sum() + switches[0] * prior + switches[1] * to_natural
-        target += switches[2] * _log_jacobian(model)
+        switches, counts = symbol("switches", 1), symbol("counts", 1)
+        prior = switches[0] * model.logp(jacobian=False) + switches[1] * to_natural + switches[2] * _log_jacobian(model)
+        by_row, slopes = _log_sum_exp(terms, counts)
         variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        gradient = pt.concatenate([part.ravel() for part in pytensor.grad(target, variables)])
+        parts: Any = pytensor.grad(prior, variables, known_grads={terms: slopes})
+        target, gradient = prior + (counts * by_row).sum(), pt.concatenate([part.ravel() for part in parts])
         mode = Mode(linker=_WithoutGil(), optimizer=get_mode("NUMBA").provided_optimizer)
         function = pm.compile([*variables, *symbols.values()], [target, gradient, by_row, *values], mode=mode)
     return Compiled(
@@ -79,7 +79,19 @@ def _log_jacobian(model: pm.Model) -> Any:
     return sum(t.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs).sum() for rv, t in transforms.items())
 
 
-def _log_sum_exp(terms: Any) -> Any:
-    """Over components. Written out so that the gradient reuses the exponentials, which `pt.logsumexp` computes again."""
-    top = disconnected_grad(pt.maximum(terms.max(0), -1e300))
-    return top + pt.log(pt.exp(terms - top).sum(0))
+def _exp(x: Any) -> Any:
+    """exp(x) = exp(x / 64)⁶⁴ for x <= 0, to 1e-13, or 0 where it is under 1e-20. Unlike libm's, it is vectorised."""
+    small, series = x / 64, 0.0
+    for n in range(15, -1, -1):
+        series = series * small + 1 / math.factorial(n)
+    for _ in range(6):
+        series = pt.sqr(series)
+    return pt.where(x < -46, 0, series)
+
+
+def _log_sum_exp(terms: Any, counts: Any) -> tuple[Any, Any]:
+    """Over components, with the gradient of its total. `pt.logsumexp` would take every exponential three times."""
+    top = pt.maximum(terms.max(0), -1e300)
+    odds = _exp(terms - top)
+    total = odds.sum(0) + 1e-300  # keeps PyTensor from rewriting this into its own logsumexp
+    return top + pt.log(total), odds * (counts / total)

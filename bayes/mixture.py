@@ -1,6 +1,6 @@
 """A mixture model with its data and priors, as functions of one unconstrained vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -19,6 +19,7 @@ type Goal = Literal["likelihood", "map", "posterior"]
 
 _SWITCHES = {"likelihood": (0.0, 0.0, 0.0), "map": (1.0, 1.0, 0.0), "posterior": (1.0, 0.0, 1.0)}
 _TOUCHING = 1e-12
+_BLOCK_CELLS = 2**16
 
 
 class Mixture:
@@ -58,8 +59,11 @@ class Mixture:
         self._free = np.flatnonzero(np.isnan(self._held))
         self.bounded = np.repeat(self.graph.bounded, [variable.size for variable in variables])[self._free]
 
-    def _row_inputs(self, values: Array, counts: Array) -> Named:
-        return self._typed(self.family.rows(values) | {"counts": counts})
+    def _row_inputs(self, values: Array, counts: Array) -> list[Named]:
+        """The rows in blocks, small enough for the graph's temporary arrays to stay in the processor's cache."""
+        size = max(_BLOCK_CELLS // (self.k * values.shape[1]), 256)
+        blocks = [slice(start, start + size) for start in range(0, len(values), size)]
+        return [self._typed(self.family.rows(values[block]) | {"counts": counts[block]}) for block in blocks]
 
     def _typed(self, inputs: Named) -> Named:
         types = self.graph.inputs
@@ -79,7 +83,7 @@ class Mixture:
     @property
     def cost(self) -> int:
         """Roughly the arithmetic in one gradient."""
-        return self.k * len(self._rows["counts"]) * self.family.values.shape[1]
+        return self.k * self.family.values.size
 
     @cached_property
     def groups(self) -> Array:
@@ -102,51 +106,56 @@ class Mixture:
         """The vector for these parameters, with probabilities and rates at least `margin` from a boundary."""
         return np.concatenate([variable.ravel() for variable in self._variables(parameters, margin)])[self._free]
 
-    def _caller(self, goal: Goal, rows: Named) -> Callable[[Array], Any]:
-        buffer, free, call = (
-            self._held.copy(),
-            self._free if self.size < len(self._held) else slice(None),
-            self.graph.call,
-        )
+    def _arguments(self, goal: Goal, blocks: list[Named]) -> tuple[Array, list[tuple[Array, ...]]]:
+        """A buffer for the variables, and each block's arguments. The prior is counted with the first block alone."""
+        buffer = self._held.copy()
         pieces = np.split(buffer, np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1])
-        inputs = rows | self._typed(self._inputs | {"switches": np.array(_SWITCHES[goal])})
-        arguments = (*map(np.reshape, pieces, self._shapes), *(inputs[name] for name in self.graph.inputs))
+        variables, shared, arguments = list(map(np.reshape, pieces, self._shapes)), self._typed(self._inputs), []
+        for i, block in enumerate(blocks):
+            inputs = shared | block | {"switches": np.array(_SWITCHES["likelihood" if i else goal])}
+            arguments.append((*variables, *(inputs[name] for name in self.graph.inputs)))
+        return buffer, arguments
 
-        def evaluate(vector: Array) -> Any:
-            buffer[free] = vector
-            return call(*arguments)
-
-        return evaluate
+    def _results(self, vectors: Array, blocks: list[Named]) -> Iterator[list[Any]]:
+        buffer, arguments = self._arguments("likelihood", blocks)
+        for vector in vectors:
+            buffer[self._free] = vector
+            yield [self.graph.call(*own) for own in arguments]
 
     def target(self, goal: Goal) -> Target:
         """The likelihood alone; its product with the prior of the reported parameters; or the density of the vector."""
-        evaluate, free = self._caller(goal, self._rows), self._free if self.size < len(self._held) else slice(None)
+        buffer, (first, *others) = self._arguments(goal, self._rows)
+        call, free = self.graph.call, self._free if self.size < len(buffer) else slice(None)
 
         def value_and_gradient(vector: Array) -> tuple[float, Array]:
+            buffer[free] = vector
             try:
-                results = evaluate(vector)
+                results = call(*first)
+                value, gradient = float(results[0]), results[1]
+                for arguments in others:
+                    results = call(*arguments)
+                    value, gradient = value + float(results[0]), gradient + results[1]
             except np.linalg.LinAlgError:
                 return -np.inf, np.zeros_like(vector)
-            return float(results[0]), results[1][free]
+            return value, gradient[free]
 
         return value_and_gradient
 
     def parameters(self, vectors: Array) -> Named:
         """The parameters for one vector, or for an array of them."""
-        evaluate = self._caller("likelihood", self._row_inputs(self.family.values[:1], np.ones(1)))
-        lead = vectors.shape[:-1]
-        results = zip(*(evaluate(vector)[3:] for vector in vectors.reshape(int(np.prod(lead)), -1)), strict=True)
+        lead, one_row = vectors.shape[:-1], self._row_inputs(self.family.values[:1], np.ones(1))
+        flat = vectors.reshape(int(np.prod(lead)), -1)
+        results = zip(*(blocks[0][3:] for blocks in self._results(flat, one_row)), strict=True)
         outputs = {name: np.reshape(r, lead + r[0].shape) for name, r in zip(self.graph.outputs, results, strict=True)}
         found = {"weights": outputs.pop("weights")} | self.family.parameters(outputs)
         return {name: np.where(np.isnan(held), found[name], held) for name, held in self.fixed.items()}
 
     def by_row(self, vectors: Array) -> Array:
         """The log-likelihood of one observation of each row, (vectors, rows)."""
-        evaluate = self._caller("likelihood", self._rows)
-        return np.array([evaluate(vector)[2] for vector in vectors])
+        return np.array([np.concatenate([own[2] for own in blocks]) for blocks in self._results(vectors, self._rows)])
 
     def log_likelihood(self, parameters: Named) -> float:
         """The total at any parameters, on a boundary too."""
         pinned = copy(self)
         pinned._hold(parameters)
-        return float(pinned.by_row(np.empty((1, 0)))[0] @ self._rows["counts"])
+        return float(pinned.by_row(np.empty((1, 0)))[0] @ np.concatenate([block["counts"] for block in self._rows]))

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import nutpie
-import pyarrow
-from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayes.arrays import Array, Named
 from bayes.mixture import Mixture
@@ -30,7 +27,7 @@ _STATISTICS = {
 @dataclass(frozen=True)
 class Effort:
     draws: int = 1000
-    tune: int = 300
+    tune: int = 200
     target_accept: float = 0.8
 
 
@@ -81,6 +78,9 @@ def _frame(mixture: Mixture, mode: Mode, turn: int) -> tuple[Array, Array]:
 
 
 def _launch(mixture: Mixture, centre: Array, scale: Array, seed: int, effort: Effort, done: Array) -> Any:
+    import nutpie  # takes seconds, which a check without the posterior need not wait for
+    from nutpie.compiled_pyfunc import from_pyfunc
+
     def make_density() -> Callable[[Array], tuple[float, Array]]:
         target = mixture.target("posterior")
 
@@ -113,6 +113,8 @@ def _launch(mixture: Mixture, centre: Array, scale: Array, seed: int, effort: Ef
 
 def _collect(sampler: Any, effort: Effort, report: Callable[[], None]) -> tuple[Array, Named]:
     """Wait in short spells: nutpie's own waiting takes Ctrl-C for a wish to go on with a shorter trace."""
+    import pyarrow
+
     while True:
         try:
             (draws,), (statistics,) = sampler.wait(timeout=0.2).get_arrow_trace()

@@ -35,16 +35,32 @@ def real_cases():
 
 def both(x, structure, k, repeats, **theirs):
     ours_seconds, fit = timed(lambda: em.fit(x, em.Gaussian(structure), k), repeats)
-    peer_seconds, model = timed(lambda: GaussianMixture(k, covariance_type=structure, random_state=0, **theirs).fit(x), repeats)
+    peer_seconds, model = timed(
+        lambda: GaussianMixture(k, covariance_type=structure, random_state=0, **theirs).fit(x), repeats
+    )
     require(fit.log_likelihood >= model.score(x) * len(x) - 1e-4, "scikit-learn's likelihood is higher")
     return ours_seconds, peer_seconds
 
 
 def run():
     large = [both(groups(2**20, 2, 5, seed)[0], "full", 5, 2) for seed in range(3)]
-    real = [both(x.to_numpy(float), structure, k, 2, n_init=20, tol=1e-8, max_iter=10_000) for x, structure, k in real_cases()]
+    real = [
+        both(x.to_numpy(float), structure, k, 2, n_init=20, tol=1e-8, max_iter=10_000)
+        for x, structure, k in real_cases()
+    ]
     ratios = ", ".join(f"{peer / ours:.1f}" for ours, peer in large)
     return [
-        race("default fit, 2^20 × 2, K = 5, three data sets", "scikit-learn, defaults", *map(sum, zip(*large, strict=True)), 5, f"each: {ratios}"),
-        race(f"default fits of {len(real)} real Gaussian cases", "scikit-learn, n_init=20, tol=1e-8", *map(sum, zip(*real, strict=True)), 3),
+        race(
+            "default fit, 2^20 × 2, K = 5, three data sets",
+            "scikit-learn, defaults",
+            *map(sum, zip(*large, strict=True)),
+            5,
+            f"each: {ratios}",
+        ),
+        race(
+            f"default fits of {len(real)} real Gaussian cases",
+            "scikit-learn, n_init=20, tol=1e-8",
+            *map(sum, zip(*real, strict=True)),
+            3,
+        ),
     ]

@@ -22,7 +22,9 @@ def with_errors(x, family, k):
 def fits(n, rng):
     x, z = groups(n, 4, 3, seed=1)[0], rng.integers(3, size=n)
     holed = np.where(rng.random(x.shape) < 0.1, np.nan, x)
-    yield from {f"{s}, 4 columns": with_errors(x, em.Gaussian(s), 3) for s in ("full", "tied", "diag", "spherical")}.items()
+    yield from {
+        f"{s}, 4 columns": with_errors(x, em.Gaussian(s), 3) for s in ("full", "tied", "diag", "spherical")
+    }.items()
     yield "full, 10% blank", with_errors(holed, em.Gaussian(), 3)
     yield "binomial", with_errors(rng.binomial(30, (z + 1) / 4), em.Binomial(30), 3)
     yield "poisson", with_errors(rng.poisson(4.0**z), em.Poisson(), 3)
@@ -35,7 +37,10 @@ def whole_features(n, folder):
     np.savetxt(path := Path(folder, f"{n}.csv"), x, "%.8g", ",", header="a,b", comments="")
     fit, report = em.fit(x, em.Gaussian(), 3, max_iter=3), comparisons.compare(x, em.Gaussian(), 3, posterior=False)
     yield "read a CSV file, 2 columns", lambda: dict(read_table(path).columns)
-    yield "`mixcheck fit`, whole process", lambda: subprocess.run([MIXCHECK, "fit", path, "-k", "3"], capture_output=True, check=True)
+    yield (
+        "`mixcheck fit`, whole process",
+        lambda: subprocess.run([MIXCHECK, "fit", path, "-k", "3"], capture_output=True, check=True),
+    )
     yield "select, K = 1 to 4", lambda: comparisons.select(x, em.Gaussian(), range(1, 5))
     yield "audit, no posterior", lambda: comparisons.audit(x, fit, posterior=False)
     yield "the page", report.to_html
@@ -45,19 +50,30 @@ def scaling():
     seconds = []
     for n in (10**6, 10**7):
         x, start = groups(n, 2, 10)
-        seconds.append(timed(lambda: em.fit(x, em.Gaussian(), 10, start=start, accelerate=False, tol=0, max_iter=10), 2)[0])  # noqa: B023
+        seconds.append(
+            timed(lambda: em.fit(x, em.Gaussian(), 10, start=start, accelerate=False, tol=0, max_iter=10), 2)[0]
+        )  # noqa: B023
     tracemalloc.start()
     em.fit(x, em.Gaussian(), 10, start=start, max_iter=3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    yield "ten iterations, 2 columns, K = 10", f"{seconds[0]:.2f} s for 1 million rows, {seconds[1]:.2f} s for 10 million"
-    yield "peak memory beyond the data, 10 million × 2, K = 10", f"{peak / 1e6:.0f} MB; the data is {x.nbytes / 1e6:.0f} MB"
+    yield (
+        "ten iterations, 2 columns, K = 10",
+        f"{seconds[0]:.2f} s for 1 million rows, {seconds[1]:.2f} s for 10 million",
+    )
+    yield (
+        "peak memory beyond the data, 10 million × 2, K = 10",
+        f"{peak / 1e6:.0f} MB; the data is {x.nbytes / 1e6:.0f} MB",
+    )
 
 
 def first_runs(folder):
     cold = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/numba", "PYTENSOR_FLAGS": f"base_compiledir={folder}/pytensor"}
     for words in (["--help"], ["fit", f"{folder}/1000.csv"], ["demo"]):
-        first, second = (timed(lambda w=words: subprocess.run([MIXCHECK, *w], env=cold, capture_output=True, check=True), 1)[0] for _ in range(2))
+        first, second = (
+            timed(lambda w=words: subprocess.run([MIXCHECK, *w], env=cold, capture_output=True, check=True), 1)[0]
+            for _ in range(2)
+        )
         yield f"`mixcheck {words[0]}`", f"{first:.1f} s the first time, then {second:.1f} s"
 
 

@@ -60,7 +60,9 @@ def data_set(seed):
 
 
 def log_terms(p, x):
-    return np.column_stack([multivariate_normal(m, c).logpdf(x) for m, c in zip(p["means"], p["covariances"], strict=True)])
+    return np.column_stack(
+        [multivariate_normal(m, c).logpdf(x) for m, c in zip(p["means"], p["covariances"], strict=True)]
+    )
 
 
 def log_likelihood(p, x):
@@ -71,8 +73,12 @@ def m_step(shares, x, old=None, fault=None):
     sizes = shares.sum(0)
     means = shares.T @ x / sizes[:, None]
     centres = old["means"] if fault == "variance about the old mean" else means
-    scatter = np.array([(share * (x - centre).T) @ (x - centre) for share, centre in zip(shares.T, centres, strict=True)])
-    divisor = {"variance over n - 1": sizes - 1, "variance over all rows": np.full_like(sizes, len(x))}.get(fault, sizes)
+    scatter = np.array(
+        [(share * (x - centre).T) @ (x - centre) for share, centre in zip(shares.T, centres, strict=True)]
+    )
+    divisor = {"variance over n - 1": sizes - 1, "variance over all rows": np.full_like(sizes, len(x))}.get(
+        fault, sizes
+    )
     ridge = 0.05 * x.var(0).min() * np.eye(x.shape[1]) * (fault == "ridge in the step")
     weights = old["weights"] if fault == "weights never updated" else sizes / len(x)
     return {"weights": weights, "means": means, "covariances": scatter / divisor[:, None, None] + ridge}
@@ -174,7 +180,12 @@ def main():
             for case, held in results:
                 tried[case] += 1
                 missed.setdefault(case, []).extend([] if held else [seed])
-    print(table(["case", "tried", "right", "seeds that went wrong"], [[c, n, n - len(missed[c]), missed[c] or ""] for c, n in sorted(tried.items())]))
+    print(
+        table(
+            ["case", "tried", "right", "seeds that went wrong"],
+            [[c, n, n - len(missed[c]), missed[c] or ""] for c, n in sorted(tried.items())],
+        )
+    )
     return int(any(missed.values()))
 
 

@@ -31,7 +31,16 @@ def main():
             ratio = r["peer_seconds"] / r["ours_seconds"]
             short |= ratio < r["target"]
             times = (f"{r[side]:.3g} s" for side in ("ours_seconds", "peer_seconds"))
-            rows.append([r["work"], r["peer"], *times, f"{ratio:.1f}×", f"{r['target']}×" + " SHORT" * (ratio < r["target"]), r.get("note", "")])
+            rows.append(
+                [
+                    r["work"],
+                    r["peer"],
+                    *times,
+                    f"{ratio:.1f}×",
+                    f"{r['target']}×" + " SHORT" * (ratio < r["target"]),
+                    r.get("note", ""),
+                ]
+            )
         print("\n" + table(["work", "peer", "ours", "peer's", "ratio", "target", ""], rows), flush=True)
     return int(short)
 

@@ -10,8 +10,17 @@ def groups(n, d, k, seed=0):
     rng = np.random.default_rng([seed, n, d, k])
     means, weights = rng.normal(0, 4 * k ** (1 / d) / np.sqrt(d), (k, d)), rng.dirichlet(np.full(k, 10))
     shapes = np.eye(d) + rng.normal(0, 0.3 / np.sqrt(d), (k, d, d))
-    x = np.concatenate([rng.normal(size=(m, d)) @ a + mean for m, a, mean in zip(rng.multinomial(n, weights), shapes, means, strict=True)])
-    start = {"weights": np.full(k, 1 / k), "means": means + rng.normal(0, 0.3, (k, d)), "covariances": np.array([2 * np.eye(d)] * k)}
+    x = np.concatenate(
+        [
+            rng.normal(size=(m, d)) @ a + mean
+            for m, a, mean in zip(rng.multinomial(n, weights), shapes, means, strict=True)
+        ]
+    )
+    start = {
+        "weights": np.full(k, 1 / k),
+        "means": means + rng.normal(0, 0.3, (k, d)),
+        "covariances": np.array([2 * np.eye(d)] * k),
+    }
     return rng.permutation(x), start
 
 
@@ -26,7 +35,14 @@ def timed(function, repeats=3):
 
 
 def race(work, peer, ours_seconds, peer_seconds, target, note=""):
-    return {"work": work, "peer": peer, "ours_seconds": ours_seconds, "peer_seconds": peer_seconds, "target": target, "note": note}
+    return {
+        "work": work,
+        "peer": peer,
+        "ours_seconds": ours_seconds,
+        "peer_seconds": peer_seconds,
+        "target": target,
+        "note": note,
+    }
 
 
 def require(condition, message):

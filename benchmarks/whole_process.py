@@ -21,8 +21,15 @@ def both(rows):
     rng = np.random.default_rng(rows)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "x.csv")
-        np.savetxt(path, np.where(rng.random(rows) < 0.3, rng.normal(-5, 1, rows), rng.normal(5, 4, rows)), header="x", comments="")
-        return launch(MIXCHECK, "compare", path, "--json", "-"), launch(sys.executable, Path(__file__).with_name("stock_script.py"), path)
+        np.savetxt(
+            path,
+            np.where(rng.random(rows) < 0.3, rng.normal(-5, 1, rows), rng.normal(5, 4, rows)),
+            header="x",
+            comments="",
+        )
+        return launch(MIXCHECK, "compare", path, "--json", "-"), launch(
+            sys.executable, Path(__file__).with_name("stock_script.py"), path
+        )
 
 
 def run():

@@ -93,7 +93,9 @@ def nearest_power(typing: Any, x: Any) -> Any:
     """The whole number n nearest to x, and 2ⁿ, for |x| < 1000."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.rint.v{LANES}f64")
+        rint = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.rint.v{LANES}f64"
+        )
         whole, wide = builder.call(rint, args), ir.VectorType(ir.IntType(64), LANES)
         exponent = builder.sext(builder.fptosi(whole, ir.VectorType(ir.IntType(32), LANES)), wide)
         bits = builder.shl(builder.add(exponent, ir.Constant(wide, [1023] * LANES)), ir.Constant(wide, [52] * LANES))
@@ -104,8 +106,15 @@ def nearest_power(typing: Any, x: Any) -> Any:
 
 def _define(operation: Any, instruction: str) -> None:
     type_callable(operation)(lambda context: lambda a, b: _LANES if a == b == _LANES else None)
-    lower_builtin(operation, _Lanes, _Lanes)(lambda _, builder, __, args: getattr(builder, instruction)(*args, flags=_FUSE))
+    lower_builtin(operation, _Lanes, _Lanes)(
+        lambda _, builder, __, args: getattr(builder, instruction)(*args, flags=_FUSE)
+    )
 
 
-for _operation, _instruction in {operator.add: "fadd", operator.iadd: "fadd", operator.sub: "fsub", operator.mul: "fmul"}.items():
+for _operation, _instruction in {
+    operator.add: "fadd",
+    operator.iadd: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+}.items():
     _define(_operation, _instruction)

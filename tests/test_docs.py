@@ -28,7 +28,11 @@ def blocks(page, language):
 
 def commands(page, language):
     lines = "\n".join(blocks(page, language)).replace("\\\n", " ").splitlines()
-    return [shlex.split(line.split("mixcheck ", 1)[1], comments=True) for line in lines if re.match(r"(\$ |uv run )?mixcheck ", line)]
+    return [
+        shlex.split(line.split("mixcheck ", 1)[1], comments=True)
+        for line in lines
+        if re.match(r"(\$ |uv run )?mixcheck ", line)
+    ]
 
 
 def pages_with(find):
@@ -51,7 +55,12 @@ def test_example_scripts(script, folder, capsys):
 @pages_with(lambda page: blocks(page, "python"))
 def test_python_blocks(page, folder):
     """A line such as `expression  # -> value` must give that value."""
-    code = re.sub(r"^(\S.*?)  # -> (.*)$", r"assert (found := (\1)) == \2, found", "\n".join(blocks(page, "python")), flags=re.MULTILINE)
+    code = re.sub(
+        r"^(\S.*?)  # -> (.*)$",
+        r"assert (found := (\1)) == \2, found",
+        "\n".join(blocks(page, "python")),
+        flags=re.MULTILINE,
+    )
     names = {}
     exec(compile(code, page.name, "exec"), names)
     assert len(names) > 1
@@ -77,15 +86,32 @@ def test_links_lead_somewhere(page):
 
 def test_every_option_is_documented():
     (group,) = parser()._subparsers._group_actions
-    options = {option for command in group.choices.values() for option in command._option_string_actions} - {"-h", "--help"}
+    options = {option for command in group.choices.values() for option in command._option_string_actions} - {
+        "-h",
+        "--help",
+    }
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert {option for option in options if option not in text} == set()
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with mclust, mixtools and jsonlite")
 def test_the_r_exports(folder, mixcheck):
-    subprocess.run(["Rscript", "-e", "source('/dev/stdin')"], input="\n".join(blocks(ROOT / "docs" / "auditing.md", "r")), text=True, check=True)
-    mclust, mixtools = (mixcheck("audit", "faithful.csv", "--fit", f"{name}.json", "--no-posterior", "--json", "-").json for name in ("mclust", "mixtools"))
-    assert (mclust["verdict"]["em"], mclust["repaired"]["log_likelihood"]) == ("close", pytest.approx(-1126.315928, abs=1e-5))
-    assert (mixtools["verdict"]["em"], mixtools["fit"]["log_likelihood"]) == ("confirmed", pytest.approx(-1034.00175, abs=1e-4))
+    subprocess.run(
+        ["Rscript", "-e", "source('/dev/stdin')"],
+        input="\n".join(blocks(ROOT / "docs" / "auditing.md", "r")),
+        text=True,
+        check=True,
+    )
+    mclust, mixtools = (
+        mixcheck("audit", "faithful.csv", "--fit", f"{name}.json", "--no-posterior", "--json", "-").json
+        for name in ("mclust", "mixtools")
+    )
+    assert (mclust["verdict"]["em"], mclust["repaired"]["log_likelihood"]) == (
+        "close",
+        pytest.approx(-1126.315928, abs=1e-5),
+    )
+    assert (mixtools["verdict"]["em"], mixtools["fit"]["log_likelihood"]) == (
+        "confirmed",
+        pytest.approx(-1034.00175, abs=1e-4),
+    )
     assert mixcheck("audit", "faithful.csv", "--columns", "waiting", "--history", "history.csv").status == 0

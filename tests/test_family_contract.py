@@ -18,7 +18,9 @@ from em.problem import prepare
 
 WEIGHTS = np.array([0.2, 0.3, 0.5])
 MEANS = np.array([[0.0, 0.0, 1.0], [5.0, 1.0, -3.0], [-1.0, 7.0, 4.0]])
-FULL = np.array([[[1, 0.5, 0.2], [0.5, 2, 0], [0.2, 0, 1]], [[2, -0.7, 0], [-0.7, 1, 0.3], [0, 0.3, 1]], np.eye(3) * 1.5])
+FULL = np.array(
+    [[[1, 0.5, 0.2], [0.5, 2, 0], [0.2, 0, 1]], [[2, -0.7, 0], [-0.7, 1, 0.3], [0, 0.3, 1]], np.eye(3) * 1.5]
+)
 PROBS = {
     "a": np.array([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.2, 0.7]]),
     "b": np.array([[0.1, 0.1, 0.8], [0.7, 0.2, 0.1], [0.2, 0.7, 0.1]]),
@@ -55,7 +57,9 @@ def gaussian(structure, covariances, constrain, blanks=0.0, d=3):
 
     def log_density(x, p, c):
         def of_row(row, seen):
-            return stats.multivariate_normal(p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]).logpdf(row[seen])
+            return stats.multivariate_normal(p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]).logpdf(
+                row[seen]
+            )
 
         return np.array([of_row(row, ~np.isnan(row)) for row in rows_of(x)])
 
@@ -123,7 +127,9 @@ def truth_of(case):
 
 
 def scipy_rows(case, x, parameters):
-    return special.logsumexp([np.log(parameters["weights"][c]) + case.log_density(x, parameters, c) for c in range(3)], axis=0)
+    return special.logsumexp(
+        [np.log(parameters["weights"][c]) + case.log_density(x, parameters, c) for c in range(3)], axis=0
+    )
 
 
 def test_every_family_has_a_case_and_a_twin():
@@ -150,7 +156,9 @@ def test_pymc_likelihood_is_scipys_and_its_gradient_is_right(case):
         np.testing.assert_allclose(value, truth[name], atol=1e-10, rtol=1e-10)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES.values() if c.closed_form], ids=[n for n, c in CASES.items() if c.closed_form])
+@pytest.mark.parametrize(
+    "case", [c for c in CASES.values() if c.closed_form], ids=[n for n, c in CASES.items() if c.closed_form]
+)
 def test_one_component_has_its_closed_form(case):
     x = case.sample()
     found = flattened(em.fit(x, case.family, 1).parameters)

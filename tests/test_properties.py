@@ -29,7 +29,9 @@ def test_shifting_rescaling_and_reordering_change_no_verdict(seed):
     assert first.fit.log_likelihood - 150 * np.log(scale).sum() == pytest.approx(second.fit.log_likelihood, abs=1e-4)
     cut = {"max_iter": 2, "posterior": False}
     pairs = (x, start), (moved, start * scale + shift)
-    first, second = (comparisons.compare(data, em.Gaussian(), 2, start={"means": means}, **cut) for data, means in pairs)
+    first, second = (
+        comparisons.compare(data, em.Gaussian(), 2, start={"means": means}, **cut) for data, means in pairs
+    )
     assert first.verdict == second.verdict
     assert first.verdict.em == "refuted"
 
@@ -39,7 +41,10 @@ def awkward(rng):
     heavy = np.abs(rng.standard_cauchy((n, rng.integers(1, 4)))) ** rng.uniform(0.2, 4)
     whole = np.minimum(heavy[:, 0] * 10 ** rng.uniform(-1, 6), 1e12).round()
     choices = [
-        (heavy.round(rng.integers(0, 4)) * 10 ** rng.uniform(-80, 60), em.Gaussian(rng.choice(["full", "tied", "diag", "spherical"]))),
+        (
+            heavy.round(rng.integers(0, 4)) * 10 ** rng.uniform(-80, 60),
+            em.Gaussian(rng.choice(["full", "tied", "diag", "spherical"])),
+        ),
         (np.where(rng.random(heavy.shape) < 0.3, np.nan, heavy), em.Gaussian()),
         (whole, em.Poisson()),
         (whole * 10 ** rng.uniform(-50, 50), em.Exponential()),
@@ -69,7 +74,9 @@ def imported_by(package):
                 yield from [node.module] if isinstance(node, ast.ImportFrom) else (alias.name for alias in node.names)
 
 
-@pytest.mark.parametrize(("package", "banned"), [("em", {"bayes", "comparisons", "pymc"}), ("bayes", {"em", "comparisons"})])
+@pytest.mark.parametrize(
+    ("package", "banned"), [("em", {"bayes", "comparisons", "pymc"}), ("bayes", {"em", "comparisons"})]
+)
 def test_the_two_sides_never_import_each_other(package, banned):
     roots = {name.partition(".")[0] for name in imported_by(package)}
     assert package in roots
@@ -83,10 +90,15 @@ def test_only_the_command_imports_the_command():
 
 @pytest.mark.parametrize(
     ("words", "banned"),
-    [(["--help"], ["numpy", "scipy", "numba", "pandas", "pymc"]), (["fit", "tests/data/galaxies.csv"], ["pymc", "pytensor", "bayes"])],
+    [
+        (["--help"], ["numpy", "scipy", "numba", "pandas", "pymc"]),
+        (["fit", "tests/data/galaxies.csv"], ["pymc", "pytensor", "bayes"]),
+    ],
 )
 def test_light_commands_stay_light(words, banned):
     code = f"import sys, atexit; atexit.register(lambda: print(*sys.modules)); from comparisons.cli.main import main; main({words})"
-    loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "comparisons.cli.main" in loaded
     assert not set(banned) & set(loaded)

@@ -70,7 +70,11 @@ def test_the_start_decides_the_limit(fixed, start, p, weight):
 )
 def test_one_ball_bags(name, first, second, weight, red):
     report = demo(name)
-    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes) == ("confirmed", "agrees", ["not_identifiable"])
+    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes) == (
+        "confirmed",
+        "agrees",
+        ["not_identifiable"],
+    )
     assert [(row.label, row.inside) for row in report.table if not row.left_out] == [("P(red)", True)]
     assert "2K - 1" in str(report).replace("\n  ", " ")
     draws = report.posterior.draws
@@ -114,7 +118,9 @@ def test_two_normals():
     assert fit.point.T.ravel() == near([0.315923, 0.684077, -5.071902, 5.147297, 0.945226, 18.252440], 6)
     best = em.fit(s.x, s.family, 2)
     assert best.log_likelihood == near(-2952.133553, 6)
-    assert best.point.T.ravel() == pytest.approx([0.316130, 0.683870, -5.071214, 5.150070, 0.946720, 18.231889], abs=1e-4)
+    assert best.point.T.ravel() == pytest.approx(
+        [0.316130, 0.683870, -5.071214, 5.150070, 0.946720, 18.231889], abs=1e-4
+    )
     assert em.log_likelihood(s.x, s.family, s.options["truth"]) == near(-2956.789901, 6)
     assert (report.verdict.em, report.verdict.posterior) == ("confirmed", "agrees")
 

@@ -31,13 +31,18 @@ def build(variant: Variant, symbol: Symbol) -> Components:
     else:
         factor = diagonal / root_scale
         if variant.one_column:
-            log_density = pm.logp(pm.Normal.dist(means[:, 0, None], 1 / factor[:, 0, None]), x[0])
+            log_density = _scalar(x[0], means[:, 0, None], factor[:, 0, None])
         else:
-            cells = pm.logp(pm.Normal.dist(means[:, :, None], 1 / factor[:, :, None]), x)
+            cells = _scalar(x, means[:, :, None], factor[:, :, None])
             log_density = (cells * symbol("seen", 2) if variant.blanks else cells).sum(1)
     # |∂(A[i, i]², A[i, j]) / ∂covariance| is proportional to the product of A[i, i] ** (D + i + 3).
     to_natural = (symbol("jacobian_power", 2) * pt.log(squares)).sum()
     return Components(log_density - symbol("log_unit", 1), {"means": means, "factor": factor}, to_natural)
+
+
+def _scalar(x: Any, mean: Any, factor: Any) -> Any:
+    """Standardising by hand spares the gradient several divisions for each row."""
+    return pm.logp(pm.Normal.dist(0, 1), (x - mean) * factor) + pt.log(factor)
 
 
 def _triangle(diagonal: Any, symbol: Symbol) -> Any:

@@ -1,6 +1,7 @@
 """The entry point: parse, run one command, and turn what happens into an exit status."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -34,6 +35,14 @@ def parser() -> argparse.ArgumentParser:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return top
+
+
+def console() -> int:
+    """`main` as a process of its own, which need not search PyMC's and ArviZ's many objects for garbage."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -62,7 +62,9 @@ def moments(
             for i in range(d):
                 sums[m, i] += first[m, i] if len(seen) == d else 0.0
                 for j in range(i + 1):
-                    scatters[m, j, i] = scatters[m, i, j] = scatters[m, i, j] + (second[m, i, j] if len(seen) == d else 0.0)
+                    scatters[m, j, i] = scatters[m, i, j] = scatters[m, i, j] + (
+                        second[m, i, j] if len(seen) == d else 0.0
+                    )
     return sums, scatters
 
 
@@ -124,7 +126,15 @@ def _fill(tile: Array, values: Array, seen: Array, start: int, stop: int) -> int
 
 @kernel
 def _quadratic(
-    tile: Array, d: int, size: int, centres: Array, whiten: Array, constants: Array, diagonal: bool, out: Array, offset: int
+    tile: Array,
+    d: int,
+    size: int,
+    centres: Array,
+    whiten: Array,
+    constants: Array,
+    diagonal: bool,
+    out: Array,
+    offset: int,
 ) -> None:
     """out[m, offset:] = constant - |whiten (x - centre)|² / 2, four rows of the triangular `whiten` at a time."""
     last, zero = np.empty(LANES), same(0.0)

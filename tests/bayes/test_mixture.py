@@ -40,14 +40,26 @@ def test_columns_are_summed_before_they_are_mixed(dataset):
 
 def test_the_likelihood_is_stock_pymcs(dataset):
     x = dataset("faithful").to_numpy()
-    p = {"weights": np.array([0.4, 0.6]), "means": np.array([[2, 55], [4, 80.0]]), "covariances": np.array([[[0.1, 0.5], [0.5, 30]]] * 2)}
-    stock = pm.Mixture.dist(p["weights"], [pm.MvNormal.dist(m, c) for m, c in zip(p["means"], p["covariances"], strict=True)])
-    assert gaussian(x, 2).log_likelihood(p) == pytest.approx(pm.logp(stock, x).sum().eval(mode="FAST_COMPILE"), rel=1e-12)
+    p = {
+        "weights": np.array([0.4, 0.6]),
+        "means": np.array([[2, 55], [4, 80.0]]),
+        "covariances": np.array([[[0.1, 0.5], [0.5, 30]]] * 2),
+    }
+    stock = pm.Mixture.dist(
+        p["weights"], [pm.MvNormal.dist(m, c) for m, c in zip(p["means"], p["covariances"], strict=True)]
+    )
+    assert gaussian(x, 2).log_likelihood(p) == pytest.approx(
+        pm.logp(stock, x).sum().eval(mode="FAST_COMPILE"), rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("structure", ["full", "tied", "diag", "spherical"])
 def test_the_map_target_has_the_stated_priors(dataset, structure):
-    prior = {"weights": {"concentration": [2, 3]}, "means": {"mean": 3, "sd": 2}, "covariances": {"df": 6.5, "scale": 0.7}}
+    prior = {
+        "weights": {"concentration": [2, 3]},
+        "means": {"mean": 3, "sd": 2},
+        "covariances": {"df": 6.5, "scale": 0.7},
+    }
     mixture = gaussian(dataset("iris"), 2, structure, prior=prior)
 
     def log_prior(vector):
@@ -83,7 +95,9 @@ def test_draws_follow_a_conjugate_rate_posterior(family, shape, rate):
 
 def test_a_large_sample_is_not_ended_after_one_step(dataset):
     saxony = dataset("saxony")
-    mixture = bayes.Mixture("binomial", np.c_[saxony["boys"], [12] * 13], 2, counts=160.0 * saxony["families"].to_numpy())
+    mixture = bayes.Mixture(
+        "binomial", np.c_[saxony["boys"], [12] * 13], 2, counts=160.0 * saxony["families"].to_numpy()
+    )
     near = optima.explore(mixture, {"weights": np.array([0.715, 0.285]), "p": np.array([0.481, 0.615])})
     assert near.direct.value == pytest.approx(160 * -12492.406222133, abs=1e-4)
 
@@ -102,14 +116,19 @@ def test_default_priors_follow_the_units_and_not_the_distance_between_groups(two
         return np.sort(peak_of(gaussian(x, 2)).parameters["covariances"].ravel())
 
     assert variances(1e-4 * two_groups + 3) == pytest.approx(1e-8 * variances(two_groups), rel=1e-4)
-    assert variances(two_groups + np.repeat([0, 1000], 200)) == pytest.approx(np.sort(two_groups.reshape(2, -1).var(1)), rel=0.03)
+    assert variances(two_groups + np.repeat([0, 1000], 200)) == pytest.approx(
+        np.sort(two_groups.reshape(2, -1).var(1)), rel=0.03
+    )
 
 
 def test_one_graph_serves_every_size(two_groups):
     assert gaussian(two_groups, 2).graph is gaussian(two_groups[:50], 5, "tied").graph
 
 
-@pytest.mark.parametrize("prior", [{"mean": {}}, {"means": {"sigma": 1}}, {"means": {"sd": -1}}, {"means": {"sd": [1, 2, 3]}}, {"means": 2}, [1]])
+@pytest.mark.parametrize(
+    "prior",
+    [{"mean": {}}, {"means": {"sigma": 1}}, {"means": {"sd": -1}}, {"means": {"sd": [1, 2, 3]}}, {"means": 2}, [1]],
+)
 def test_bad_priors_are_refused(two_groups, prior):
     with pytest.raises(bayes.PriorError):
         gaussian(two_groups, 2, prior=prior)

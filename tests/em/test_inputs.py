@@ -20,21 +20,31 @@ def test_frames_keep_their_names_and_ids_and_text_are_left_out(frame):
 
 @pytest.mark.parametrize(
     "x",
-    [[*X, None], np.ma.masked_equal([*X, -1], -1), pd.Series([*X, None], dtype="Float64"), pl.Series([*X, None]), [[v] for v in [*X, np.nan]]],
+    [
+        [*X, None],
+        np.ma.masked_equal([*X, -1], -1),
+        pd.Series([*X, None], dtype="Float64"),
+        pl.Series([*X, None]),
+        [[v] for v in [*X, np.nan]],
+    ],
 )
 def test_every_container_and_its_blank(x):
     fit = em.fit(x, em.Gaussian(), 2)
     assert (fit.log_likelihood, fit.usage.blank_rows) == (em.fit(X, em.Gaussian(), 2).log_likelihood, 1)
 
 
-@pytest.mark.parametrize(("words", "success"), [(["red", "Blue", " RED ", "blue", "ｒｅｄ"], "Red"), (["赤", "青", "赤", "青", "赤"], "赤")])
+@pytest.mark.parametrize(
+    ("words", "success"), [(["red", "Blue", " RED ", "blue", "ｒｅｄ"], "Red"), (["赤", "青", "赤", "青", "赤"], "赤")]
+)
 def test_words_as_outcomes(words, success):
     assert em.fit(words, em.Binomial(success=success), 1).parameters["p"] == pytest.approx([0.6])
     assert sorted(em.fit(words, em.Categorical(), 1).parameters["probs"]["x"][0]) == pytest.approx([0.4, 0.6])
 
 
 def test_case_alone_may_tell_levels_apart():
-    assert em.fit(["AA", "Aa", "aa", "Aa"], em.Categorical(), 1).parameters["probs"]["x"][0] == pytest.approx([0.25, 0.5, 0.25])
+    assert em.fit(["AA", "Aa", "aa", "Aa"], em.Categorical(), 1).parameters["probs"]["x"][0] == pytest.approx(
+        [0.25, 0.5, 0.25]
+    )
 
 
 def test_numeric_levels_sort_as_numbers():
@@ -51,7 +61,9 @@ def test_a_component_may_be_fixed_alone():
     assert 1 - weight + weight * np.exp(-rate) == pytest.approx(np.mean(x == 0))
 
 
-@pytest.mark.parametrize("spread", [{"sds": [2, 3]}, {"variances": [4, 9]}, {"precisions": [1 / 4, 1 / 9]}, {"covariances": [[[4]], [[9]]]}])
+@pytest.mark.parametrize(
+    "spread", [{"sds": [2, 3]}, {"variances": [4, 9]}, {"precisions": [1 / 4, 1 / 9]}, {"covariances": [[[4]], [[9]]]}]
+)
 def test_spreads_under_their_own_names(spread):
     fit = em.fit(X, em.Gaussian(), 2, start={"means": [1, 9]} | spread, max_iter=0)
     assert fit.parameters["covariances"].ravel() == pytest.approx([4, 9])

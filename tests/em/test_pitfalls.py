@@ -48,7 +48,9 @@ def test_a_saddle_is_escaped_or_named(two_groups, gap):
     ],
 )
 def test_the_search_finds_the_published_maximum(dataset, name, structure, k, maximum, seed):
-    assert em.fit(dataset(name), em.Gaussian(structure), k, seed=seed).log_likelihood == pytest.approx(maximum, abs=1e-6)
+    assert em.fit(dataset(name), em.Gaussian(structure), k, seed=seed).log_likelihood == pytest.approx(
+        maximum, abs=1e-6
+    )
 
 
 def test_distinct_optima_are_listed_with_their_hits(dataset):
@@ -76,7 +78,9 @@ def test_scale_and_offset_move_the_fit_and_nothing_else(two_groups, scale, shift
 
 def test_float32_is_fitted_in_float64(two_groups):
     single = (two_groups + 1e4).astype(np.float32)
-    np.testing.assert_array_equal(em.fit(single, em.Gaussian(), 2).point, em.fit(single.astype(float), em.Gaussian(), 2).point)
+    np.testing.assert_array_equal(
+        em.fit(single, em.Gaussian(), 2).point, em.fit(single.astype(float), em.Gaussian(), 2).point
+    )
 
 
 def test_a_spike_never_wins():
@@ -154,7 +158,9 @@ def test_fixed_means_stay_and_variances_are_about_them(two_groups):
 def test_the_likelihood_is_the_total_at_the_returned_parameters(two_groups, max_iter):
     fit = em.fit(two_groups, em.Gaussian(), 2, start={"means": [1, 2]}, max_iter=max_iter)
     w, means, variances = fit.point.T
-    assert fit.log_likelihood == pytest.approx(np.log(stats.norm.pdf(two_groups[:, None], means, variances**0.5) @ w).sum(), rel=1e-12)
+    assert fit.log_likelihood == pytest.approx(
+        np.log(stats.norm.pdf(two_groups[:, None], means, variances**0.5) @ w).sum(), rel=1e-12
+    )
     assert fit.converged == (max_iter == 1000)
 
 
@@ -167,4 +173,6 @@ def test_parameters_are_counted_and_lower_bic_is_better(dataset, structure, n):
 
 def test_reports_say_that_a_variance_is_one(two_groups):
     text = fit_text(em.fit(3 * two_groups, em.Gaussian(), 2))
-    assert float(next(line for line in text.splitlines() if line.startswith("variance[1]")).split()[1]) == pytest.approx(9, rel=0.2)
+    assert float(
+        next(line for line in text.splitlines() if line.startswith("variance[1]")).split()[1]
+    ) == pytest.approx(9, rel=0.2)

@@ -40,7 +40,15 @@ def test_a_step_is_scikit_learns_in_any_number_of_columns(d):
 
     x, start = groups(1001, d, 3)
     first = em.fit(x, em.Gaussian(), 3, start=start, accelerate=False, max_iter=1).parameters
-    theirs = GaussianMixture(3, reg_covar=0, tol=np.inf, max_iter=1, weights_init=first["weights"], means_init=first["means"], precisions_init=np.linalg.inv(first["covariances"]))
+    theirs = GaussianMixture(
+        3,
+        reg_covar=0,
+        tol=np.inf,
+        max_iter=1,
+        weights_init=first["weights"],
+        means_init=first["means"],
+        precisions_init=np.linalg.inv(first["covariances"]),
+    )
     with pytest.warns(UserWarning, match="converge"):
         theirs.set_params(tol=0).fit(x)
     ours = em.fit(x, em.Gaussian(), 3, start=first, accelerate=False, max_iter=1)

@@ -35,7 +35,9 @@ def test_no_errors_on_a_boundary_but_for_the_rest(dataset):
     fit = em.fit(dataset("carcinoma"), em.Categorical(), 3)
     assert (fit.log_likelihood, fit.causes) == (pytest.approx(-293.704978781, abs=1e-6), ["boundary"])
     for column, probs in fit.parameters["probs"].items():
-        np.testing.assert_array_equal(np.isnan(fit.standard_errors["probs"][column]), np.minimum(probs, 1 - probs) < 1e-6)
+        np.testing.assert_array_equal(
+            np.isnan(fit.standard_errors["probs"][column]), np.minimum(probs, 1 - probs) < 1e-6
+        )
 
 
 def test_no_errors_on_a_ridge():

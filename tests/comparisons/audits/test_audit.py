@@ -24,13 +24,19 @@ def test_scikit_learns_defaults_on_faithful_are_refuted(dataset):
     report = audit(x, GaussianMixture(3, covariance_type="tied", random_state=0).fit(x))
     assert report.verdict.em == "refuted"
     assert "a different answer" in str(report).splitlines()[0]
-    assert (report.fit.log_likelihood, report.repaired.log_likelihood) == pytest.approx((-1140.546756, -1126.315928), abs=1e-5)
+    assert (report.fit.log_likelihood, report.repaired.log_likelihood) == pytest.approx(
+        (-1140.546756, -1126.315928), abs=1e-5
+    )
 
 
 def test_scikit_learns_defaults_on_penguins_are_close_and_repaired(dataset):
     x = dataset("penguins")
     report = comparisons.audit(x, GaussianMixture(3, random_state=0).fit(x))
-    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes) == ("close", "agrees", ["stopped_early"])
+    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes) == (
+        "close",
+        "agrees",
+        ["stopped_early"],
+    )
     assert "the same answer" in str(report).splitlines()[0]
     assert report.gain == pytest.approx(5150.742214 - 5150.688084, abs=1e-5)
     assert 0.1 < max(abs(offset.standard_errors) for offset in report.offsets) < np.sqrt(2 * report.gain)
@@ -40,7 +46,10 @@ def test_scikit_learns_defaults_on_penguins_are_close_and_repaired(dataset):
 
 
 @pytest.mark.parametrize("structure", ["full", "tied", "diag", "spherical"])
-@pytest.mark.parametrize("scalers", [[], [StandardScaler()], [RobustScaler(), MinMaxScaler()], [StandardScaler(with_mean=False), MaxAbsScaler()]])
+@pytest.mark.parametrize(
+    "scalers",
+    [[], [StandardScaler()], [RobustScaler(), MinMaxScaler()], [StandardScaler(with_mean=False), MaxAbsScaler()]],
+)
 def test_converged_pipelines_are_confirmed_in_the_original_units(dataset, structure, scalers):
     x = dataset("faithful")
     model = make_pipeline(*scalers, GaussianMixture(2, covariance_type=structure, **TIGHT)).fit(x)
@@ -77,7 +86,10 @@ def test_three_printed_digits_are_judged_as_three(dataset):
 
 
 def test_round_guesses_are_not_taken_for_coarse_printing(dataset):
-    assert audit(dataset("faithful")["eruptions"], {"weights": [0.3, 0.7], "means": [2, 4], "sds": [0.2, 0.4]}).verdict.em == "refuted"
+    assert (
+        audit(dataset("faithful")["eruptions"], {"weights": [0.3, 0.7], "means": [2, 4], "sds": [0.2, 0.4]}).verdict.em
+        == "refuted"
+    )
 
 
 def test_sds_given_as_variances_are_not_guessed(dataset):
@@ -87,7 +99,10 @@ def test_sds_given_as_variances_are_not_guessed(dataset):
         audit(x, swapped | {"sigma": PAPER["sds"]})
 
 
-@pytest.mark.parametrize(("claim", "words"), [(-276.36 / 272, "mean per row"), (-276.36 + 136 * np.log(2 * np.pi), "constant"), (-300, "Check the density")])
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [(-276.36 / 272, "mean per row"), (-276.36 + 136 * np.log(2 * np.pi), "constant"), (-300, "Check the density")],
+)
 def test_a_wrong_claim_is_named(dataset, claim, words):
     report = audit(dataset("faithful")["eruptions"], PAPER | {"log_likelihood": claim})
     assert (report.verdict.em, report.verdict.causes) == ("refuted", ["wrong_likelihood"])
@@ -95,7 +110,9 @@ def test_a_wrong_claim_is_named(dataset, claim, words):
 
 
 def test_a_given_history_must_not_fall(dataset):
-    assert audit(dataset("faithful")["eruptions"], PAPER | {"history": [-300, -270, -276.36]}).verdict.causes == ["not_monotone"]
+    assert audit(dataset("faithful")["eruptions"], PAPER | {"history": [-300, -270, -276.36]}).verdict.causes == [
+        "not_monotone"
+    ]
 
 
 def test_the_structure_is_read_from_the_parameters_unless_it_is_ambiguous(dataset):

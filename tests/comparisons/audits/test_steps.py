@@ -26,7 +26,15 @@ def normal_step(parameters, x, old_mean=False):
     return {"weights": shares.mean(0), "means": means, "sds": np.sqrt((shares * gaps**2).sum(0) / shares.sum(0))}
 
 
-@pytest.mark.parametrize(("fault", "words"), [("no weights", "leaves out the weights"), ("hard", "hard assignment"), ("no E-step", "E-step"), ("frozen", "never updated")])
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("no weights", "leaves out the weights"),
+        ("hard", "hard assignment"),
+        ("no E-step", "E-step"),
+        ("frozen", "never updated"),
+    ],
+)
 def test_faults_that_an_audit_cannot_see_are_caught_in_the_code(fault, words):
     parameters = {"weights": np.array([0.4, 0.6]), "p": np.array([0.8, 0.3])}
     for _ in range(200):
@@ -39,9 +47,13 @@ def test_faults_that_an_audit_cannot_see_are_caught_in_the_code(fault, words):
 
 def test_true_steps_pass_also_with_fixed_values(two_groups):
     comparisons.assert_em_step(bag_step, BALLS, em.Binomial(), 2)
-    assert comparisons.check_step(partial(bag_step, fault="frozen"), BALLS, em.Binomial(), 2, fixed={"weights": [0.3, 0.7]}).ok
+    assert comparisons.check_step(
+        partial(bag_step, fault="frozen"), BALLS, em.Binomial(), 2, fixed={"weights": [0.3, 0.7]}
+    ).ok
     assert not comparisons.check_step(bag_step, BALLS, em.Binomial(), 2, fixed={"weights": [0.3, 0.7]}).ok
-    assert comparisons.check_step(normal_step, two_groups, em.Gaussian(), 2, spread="sds").checks == dict.fromkeys(["matches_em", "never_lowers", "keeps_maximum"], True)
+    assert comparisons.check_step(normal_step, two_groups, em.Gaussian(), 2, spread="sds").checks == dict.fromkeys(
+        ["matches_em", "never_lowers", "keeps_maximum"], True
+    )
 
 
 def test_the_assertion_form_names_the_parameter(two_groups):
@@ -65,7 +77,10 @@ def history(x, wrong_from):
 @pytest.mark.parametrize(("wrong_from", "status", "iteration"), [(99, 0, None), (2, 1, 2)])
 def test_a_history_names_its_first_wrong_step(mixcheck, two_groups, digits, wrong_from, status, iteration):
     np.savetxt("x.csv", two_groups)
-    rows = [{f"{name}{c + 1}": value[c] for name, value in row.items() for c in (0, 1)} for row in history(two_groups, wrong_from)]
+    rows = [
+        {f"{name}{c + 1}": value[c] for name, value in row.items() for c in (0, 1)}
+        for row in history(two_groups, wrong_from)
+    ]
     pd.DataFrame(rows).to_csv("history.csv", float_format=digits, index_label="iteration")
     done = mixcheck("audit", "x.csv", "--history", "history.csv", "--json", "-")
     assert (done.status, done.json["steps"]["iteration"]) == (status, iteration)

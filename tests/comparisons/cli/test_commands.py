@@ -44,7 +44,10 @@ def test_the_json_report_and_the_trace(mixcheck):
     done = mixcheck("demo", "faithful", "--json", "-", "--trace", "draws.nc")
     report, posterior = done.json, arviz.from_netcdf("draws.nc").posterior
     assert (report["schema"], report["verdict"]) == (1, {"em": "confirmed", "posterior": "agrees", "causes": []})
-    shapes = {np.shape(part["covariances"]) for part in (report["fit"]["standard_errors"], report["map"]["parameters"], report["posterior"]["sd"])}
+    shapes = {
+        np.shape(part["covariances"])
+        for part in (report["fit"]["standard_errors"], report["map"]["parameters"], report["posterior"]["sd"])
+    }
     assert shapes == {(2, 2, 2)}
     assert report["label_switching"]["rhat_before"] > 1.5 > 1.01 > report["label_switching"]["rhat_after"]
     assert posterior["means"].dims == ("chain", "draw", "component", "column")
@@ -58,10 +61,17 @@ def test_steps_show_responsibilities_for_small_data(mixcheck):
 
 
 def test_assignments_keep_every_row_and_text_stays_text(mixcheck):
-    mixcheck("fit", write('=evil\x1b[2J,id\n52,1\n48,2\nNA,3\n91,4\n87,5\n55,6\n93,7\n'), "--assignments", "a.csv")
+    mixcheck("fit", write("=evil\x1b[2J,id\n52,1\n48,2\nNA,3\n91,4\n87,5\n55,6\n93,7\n"), "--assignments", "a.csv")
     header, *rows = csv.reader(io.StringIO(Path("a.csv").read_text(encoding="utf-8")))
     assert header[1].startswith("'=evil")
-    assert [(row[0], row[2]) for row in rows if row[1]] == [("2", "1"), ("3", "1"), ("5", "2"), ("6", "2"), ("7", "1"), ("8", "2")]
+    assert [(row[0], row[2]) for row in rows if row[1]] == [
+        ("2", "1"),
+        ("3", "1"),
+        ("5", "2"),
+        ("6", "2"),
+        ("7", "1"),
+        ("8", "2"),
+    ]
     out = mixcheck("fit", "x.csv").out
     assert "\x1b" not in out
     assert "id (an ID)" in " ".join(out.split())
@@ -69,18 +79,26 @@ def test_assignments_keep_every_row_and_text_stays_text(mixcheck):
 
 def test_words_counts_trials_and_a_saved_start(mixcheck):
     write("色,回数\n赤,3\n青,4\n")
-    done = mixcheck("fit", "x.csv", "--family", "binomial", "--success", "赤", "--counts", "回数", "-k", 1, "--json", "fit.json")
+    done = mixcheck(
+        "fit", "x.csv", "--family", "binomial", "--success", "赤", "--counts", "回数", "-k", 1, "--json", "fit.json"
+    )
     assert (done.status, em.load("fit.json").parameters["p"]) == (0, pytest.approx([3 / 7]))
     write("Deaths,Total\n3,39\n14,116\n")
-    again = mixcheck("fit", "x.csv", "--family", "binomial", "--trials", "total", "-k", 1, "--start", "fit.json", "--json", "-")
+    again = mixcheck(
+        "fit", "x.csv", "--family", "binomial", "--trials", "total", "-k", 1, "--start", "fit.json", "--json", "-"
+    )
     assert again.json["fit"]["parameters"]["p"] == pytest.approx([17 / 155])
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy"])
 def test_other_formats(mixcheck, suffix):
     frame = pd.read_csv(write(SCORES))
-    {"xlsx": lambda p: frame.to_excel(p, index=False), "parquet": frame.to_parquet, "npy": lambda p: np.save(p, frame)}[suffix](f"x.{suffix}")
-    assert mixcheck("fit", f"x.{suffix}", "--json", "-").json["fit"]["log_likelihood"] == pytest.approx(-18.574966, abs=1e-6)
+    {"xlsx": lambda p: frame.to_excel(p, index=False), "parquet": frame.to_parquet, "npy": lambda p: np.save(p, frame)}[
+        suffix
+    ](f"x.{suffix}")
+    assert mixcheck("fit", f"x.{suffix}", "--json", "-").json["fit"]["log_likelihood"] == pytest.approx(
+        -18.574966, abs=1e-6
+    )
 
 
 def test_no_pickle_is_loaded(mixcheck):
@@ -123,7 +141,15 @@ def test_bad_input_is_status_2_and_one_message(mixcheck, command, text, words, m
     assert Path("x.csv").read_text(encoding="utf-8") == text
 
 
-@pytest.mark.parametrize("words", [["--prior", '{"means": {"sd": -1}}'], ["--draws", "100001"], ["--truth", '{"weights": [1]}'], ["--trace", "t.nc", "--no-posterior"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--prior", '{"means": {"sd": -1}}'],
+        ["--draws", "100001"],
+        ["--truth", '{"weights": [1]}'],
+        ["--trace", "t.nc", "--no-posterior"],
+    ],
+)
 def test_bad_options_of_the_cross_check(mixcheck, words):
     assert mixcheck("compare", write(SCORES), *words).status == 2
 
@@ -146,7 +172,10 @@ def test_a_very_long_run_is_announced(mixcheck, monkeypatch):
 
 def test_two_runs_at_once_from_standard_input(tmp_path):
     words = [*COMMAND, "fit", "-", "--json", tmp_path / "r.json"]
-    runs = [subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    runs = [
+        subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        for _ in range(2)
+    ]
     for run in runs:
         run.stdin.write(SCORES)
         run.stdin.close()

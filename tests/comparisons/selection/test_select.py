@@ -8,7 +8,9 @@ import em
 
 def test_bic_chooses_mclusts_model_for_faithful_and_icl_disagrees(dataset):
     selection = comparisons.select(dataset("faithful"), [em.Gaussian("full"), em.Gaussian("tied")], range(1, 4))
-    assert [(selection.choices[name].k, selection.choices[name].fit.model.family.covariance) for name in ("BIC", "ICL")] == [(3, "tied"), (2, "full")]
+    assert [
+        (selection.choices[name].k, selection.choices[name].fit.model.family.covariance) for name in ("BIC", "ICL")
+    ] == [(3, "tied"), (2, "full")]
     assert selection.best.bic == pytest.approx(2 * 1126.315927823 + 11 * np.log(272))
     assert str(selection).startswith("The criteria disagree")
 
@@ -27,7 +29,9 @@ def test_the_ratio_test_stops_at_the_true_k():
 
 def test_loo_matches_the_exact_leave_one_out_of_a_conjugate_model():
     x = np.random.default_rng(0).poisson(4, 60)
-    (candidate,) = comparisons.select(x, em.Poisson(), [1], loo=True, prior={"rate": {"shape": 2, "rate": 1}}).candidates
+    (candidate,) = comparisons.select(
+        x, em.Poisson(), [1], loo=True, prior={"rate": {"shape": 2, "rate": 1}}
+    ).candidates
     exact = -2 * stats.nbinom.logpmf(x, 2 + x.sum() - x, 60 / 61).sum()
     assert candidate.loo.value == pytest.approx(exact, abs=0.3)  # four Monte Carlo errors of twice a sum with sd 1.4
     assert candidate.loo.doubt is None

@@ -39,7 +39,12 @@ def verdict(x, family, k=2, **options):
 @pytest.mark.parametrize("accelerate", [False, True])
 @pytest.mark.parametrize(
     ("family", "cause"),
-    [(VarianceAsSd, "wrong_likelihood"), (DroppedConstant, "wrong_likelihood"), (DividesByAllRows, "wrong_step"), (DividesByOneLess, "wrong_step")],
+    [
+        (VarianceAsSd, "wrong_likelihood"),
+        (DroppedConstant, "wrong_likelihood"),
+        (DividesByAllRows, "wrong_step"),
+        (DividesByOneLess, "wrong_step"),
+    ],
 )
 def test_a_wrong_formula_is_refuted(two_groups, family, cause, accelerate):
     found = verdict(two_groups, family(), start=START, accelerate=accelerate, max_iter=500)
@@ -47,7 +52,10 @@ def test_a_wrong_formula_is_refuted(two_groups, family, cause, accelerate):
 
 
 def test_a_falling_likelihood_is_named(two_groups):
-    assert "not_monotone" in verdict(two_groups, DividesByAllRows(), start={"means": [0, 6], "sds": [1, 1]}, accelerate=False).causes
+    assert (
+        "not_monotone"
+        in verdict(two_groups, DividesByAllRows(), start={"means": [0, 6], "sds": [1, 1]}, accelerate=False).causes
+    )
 
 
 def test_a_stop_after_three_iterations(two_groups):
@@ -56,7 +64,12 @@ def test_a_stop_after_three_iterations(two_groups):
 
 
 def test_close_and_strict(dataset):
-    options = {"counts": "days", "start": {"weights": [0.3, 0.7], "rate": [1, 2.5]}, "accelerate": False, "max_iter": 50}
+    options = {
+        "counts": "days",
+        "start": {"weights": [0.3, 0.7], "rate": [1, 2.5]},
+        "accelerate": False,
+        "max_iter": 50,
+    }
     assert verdict(dataset("london_deaths"), em.Poisson(), **options).em == "close"
     assert verdict(dataset("london_deaths"), em.Poisson(), strict=True, **options).em == "refuted"
 
@@ -102,4 +115,8 @@ def test_an_optimiser_cut_to_one_iteration_confirms_nothing(two_groups, monkeypa
 
 def test_a_degenerate_fit_is_compared_with_nothing():
     report = comparisons.compare([1, 1, 1, 2, 2, 2, 3, 3, 3], em.Gaussian(), 3, draws=100)
-    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes[0]) == ("inconclusive", "inconclusive", "degenerate")
+    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes[0]) == (
+        "inconclusive",
+        "inconclusive",
+        "degenerate",
+    )

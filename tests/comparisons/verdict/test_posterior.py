@@ -51,12 +51,22 @@ def test_short_chains_are_extended_within_the_budget(two_groups, monkeypatch):
     assert (extended.verdict.posterior, extended.posterior.sampled.rounds > 1) == ("agrees", True)
     monkeypatch.setattr(posterior, "BUDGET", 0)
     cut = comparisons.compare(two_groups, em.Gaussian(), 2, draws=40)
-    assert (cut.verdict.em, cut.verdict.posterior, cut.verdict.causes, cut.exit_status) == ("confirmed", "inconclusive", ["poor_mixing"], 3)
+    assert (cut.verdict.em, cut.verdict.posterior, cut.verdict.causes, cut.exit_status) == (
+        "confirmed",
+        "inconclusive",
+        ["poor_mixing"],
+        3,
+    )
 
 
 def test_a_firm_prior_differs_and_is_named(two_groups):
     report = comparisons.compare(two_groups, em.Gaussian(), 2, prior={"covariances": {"df": 200, "scale": 600}})
-    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes[0], report.exit_status) == ("confirmed", "differs", "prior", 0)
+    assert (report.verdict.em, report.verdict.posterior, report.verdict.causes[0], report.exit_status) == (
+        "confirmed",
+        "differs",
+        "prior",
+        0,
+    )
     for row in report.table:
         assert row.prior_pull + row.skew == pytest.approx(row.mean - row.estimate)
 
@@ -75,7 +85,10 @@ def test_the_posterior_matches_numerical_integration():
     each, prior = stats.poisson.pmf(x[:, None], grid), stats.gamma.pdf(grid, 2, scale=2.5)
     density = np.triu((each[:, :, None] + each[:, None, :]).prod(0) * np.outer(prior, prior))
     exact = np.array([density.sum(1) @ grid, density.sum(0) @ grid]) / density.sum()
-    assert (np.abs(report.posterior.mean["rate"] - exact) < 4 * report.posterior.sd["rate"] / np.sqrt(report.posterior.min_ess)).all()
+    assert (
+        np.abs(report.posterior.mean["rate"] - exact)
+        < 4 * report.posterior.sd["rate"] / np.sqrt(report.posterior.min_ess)
+    ).all()
 
 
 def test_a_run_repeats(two_groups):
