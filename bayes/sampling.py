@@ -44,7 +44,7 @@ def sample(
     mixture: Mixture, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),
     progress: Callable[[float], None] = lambda share: None,
 ) -> Chains:  # fmt: skip
-    """One chain from each of `modes`, each in another labelling than the one before. No constraint keeps a chain in either."""
+    """One chain from each of `modes`, each starting in another labelling than the last. Nothing keeps it there."""
     frames = [_frame(mixture, mode, turn) for turn, mode in enumerate(modes)]
     seeds = rng.integers(2**62, size=len(modes)).tolist()
     at_once = int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1) if mixture.cost > _THREADED_COST else 1

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,8 @@ def scaling():
     for n in (10**6, 10**7):
         x, start = groups(n, 2, 10)
         seconds.append(
-            timed(lambda: em.fit(x, em.Gaussian(), 10, start=start, accelerate=False, tol=0, max_iter=10), 2)[0]
-        )  # noqa: B023
+            timed(partial(em.fit, x, em.Gaussian(), 10, start=start, accelerate=False, tol=0, max_iter=10), 2)[0]
+        )
     tracemalloc.start()
     em.fit(x, em.Gaussian(), 10, start=start, max_iter=3)
     peak = tracemalloc.get_traced_memory()[1]

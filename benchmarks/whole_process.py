@@ -40,7 +40,8 @@ def run():
         posterior = report["posterior"]
         gaps = (np.ravel(posterior["mean"]["means"]) - peer["means"]) / np.ravel(posterior["sd"]["means"])
         require(np.abs(gaps).max() < 0.25, "the posterior means")
-        note = f"ours {ours_seconds:.1f} s, ESS {posterior['min_bulk_ess']:.0f}; the script {peer_seconds:.1f} s, ESS {peer['ess']:.0f}"
+        note = f"ours {ours_seconds:.1f} s, ESS {posterior['min_bulk_ess']:.0f}; "
+        note += f"the script {peer_seconds:.1f} s, ESS {peer['ess']:.0f}"
         per_thousand = 1000 * ours_seconds / posterior["min_bulk_ess"], 1000 * peer_seconds / peer["ess"]
         results.append(race(f"compare, {rows:,} rows, per 1,000 ESS", "stock script", *per_thousand, target, note))
     return results

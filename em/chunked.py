@@ -40,7 +40,7 @@ def prepare_chunks(x: Any, family: Family, counts: Any, columns: Sequence[str] |
     """A one-component problem. The columns are x1, x2, ..., and trials or counts by row are named as such."""
     if x.ndim not in (1, 2) or np.isnan(x.shape).any() or not x.size:
         raise InputError("a Dask array must be rows by columns, with known chunk sizes (see compute_chunk_sizes)")
-    if np.ndim(counts) or np.ndim(family.options.get("trials")):
+    if np.ndim(counts) or np.ndim(family.options.get("trials", 1)):
         raise InputError("with a Dask array, counts and trials by row are columns of it, named such as 'x2'")
     x = x.reshape(len(x), -1).rechunk({1: -1})
     seen = dask.compute(*map(dask.array.unique, x.T)) if family.takes_words else x[:1].compute().T

@@ -15,7 +15,7 @@ _SAFETY = 1e-3  # the estimate of the remaining gain can be this much too low be
 
 @dataclass(frozen=True)
 class Settings:
-    """Plain EM stops when a step gains under `tol`; accelerated EM when the estimated remaining gain is far under it."""
+    """Plain EM stops when a step gains under `tol`; accelerated EM when far less than that seems left."""
 
     tol: float = 1e-6
     max_iter: int = 10_000

@@ -16,7 +16,7 @@ def ordering_keys(model: Model, point: Array, order_by: str | None) -> Array:
     """
     if order_by is None:
         return point[..., 1]
-    places = {}
+    places: dict[str, int] = {}
     for parameter in model.layout:
         first, labels = model.slices[parameter.name].start, next(iter(parameter.axes.values()), ())
         stride = len(labels) + 1 if parameter.kind == "covariance" else 1

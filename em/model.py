@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ class Quantity:
     """The component, then the entry."""
 
     def of(self, parameters: Parameters) -> Array:
-        return parameters[self.name][(..., *self.index)]
+        place: Any = (..., *self.index)
+        return parameters[self.name][place]
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def _replicate(model: Model, data: Data, estimate: Array, seed: int, index: int)
     if model.k > 1 and resample.size <= _MOST_ROWS_FOR_OTHER_STARTS:
         starts = np.concatenate([starts, Starts(model, resample, rng).fresh(_OTHER_STARTS)])
     runs = climb(model, resample, starts, Settings(tol=1e-4, max_iter=500))
-    sound = runs.converged & np.equal(degeneracy.reasons(model, resample, runs.points, runs.collapsed), np.array(None))
+    sound = runs.converged & [not why for why in degeneracy.reasons(model, resample, runs.points, runs.collapsed)]
     if not sound.any():
         return None
     best = runs.points[np.where(sound, runs.log_likelihood, -np.inf).argmax()]

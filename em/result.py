@@ -130,7 +130,7 @@ class Fit:
     def simulate(self, n: int, *, seed: int | np.random.Generator = 0) -> tuple[dict[str, Array], Array]:
         """`n` new complete rows as columns by name, and each row's component."""
         family, rng = self.model.family, np.random.default_rng(seed)
-        like = template(family, limits.whole_number("n", n, 1), self.problem and self.problem.probe, rng)
+        like = template(family, limits.whole_number("n", n, 1), self.problem.probe if self.problem else None, rng)
         rows, components = simulate_rows(family, self.model.unpack(self.point), np.nan_to_num(like), rng)
         return family.decode(rows.values), components
 
@@ -139,4 +139,5 @@ class Fit:
         values = "".join(
             f"\n  {q.label} = {q.of(self.model.unpack(self.point)):.6g}" for q in self.model.quantities[:60]
         )
-        return f"Fit({self.model.family.title}, K = {self.model.k}, log-likelihood {self.log_likelihood:.6f}{state}){values}"
+        model = f"{self.model.family.title}, K = {self.model.k}"
+        return f"Fit({model}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

@@ -86,7 +86,7 @@ def _patience(found: list[Candidate]) -> int:
 def run_round(model: Model, data: Data, starts: Array, known: list[Candidate]) -> list[Candidate]:
     """Short runs from all the starts; the best third go on, with a few slow starters, whose optimum may be the best."""
     short = climb(model, data, starts, _SHORT_RUN)
-    bad = [why is not None for why in degeneracy.reasons(model, data, short.points, short.collapsed)]
+    bad = np.array(list(map(bool, degeneracy.reasons(model, data, short.points, short.collapsed))))
     order = np.lexsort((-np.nan_to_num(short.log_likelihood, nan=-np.inf), bad))
     third = -(-len(order) // 3)
     kept = np.concatenate([order[:third], order[third::4]])

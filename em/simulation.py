@@ -9,7 +9,7 @@ from em.families.base import Family
 
 def simulate_rows(family: Family, parameters: Parameters, like: Array, rng: np.random.Generator) -> tuple[Data, Array]:
     """One new row for each column of `like`, with its trials and its blanks; and each row's component."""
-    components = rng.choice(len(parameters["weights"]), like.shape[1], p=parameters["weights"])
+    components = rng.choice(np.arange(len(parameters["weights"])), like.shape[1:], p=parameters["weights"])
     members = [np.flatnonzero(components == c) for c in range(len(parameters["weights"]))]
     parts = [
         family.simulate({name: value[c] for name, value in parameters.items()}, like[:, rows], rng)

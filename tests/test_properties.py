@@ -96,7 +96,8 @@ def test_only_the_command_imports_the_command():
     ],
 )
 def test_light_commands_stay_light(words, banned):
-    code = f"import sys, atexit; atexit.register(lambda: print(*sys.modules)); from comparisons.cli.main import main; main({words})"
+    code = "import sys, atexit; atexit.register(lambda: print(*sys.modules))\n"
+    code += f"from comparisons.cli.main import main; main({words})"
     loaded = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True
     ).stdout.split()

@@ -57,7 +57,8 @@ class Categorical(Family):
         return [np.stack([parameters[self._names[j]] for j in columns], axis=1) for _, columns in self._batches]
 
     def inputs(self, priors: dict[str, Prior], fixed: Named) -> Named:
-        concentration, inputs = priors["probs"].settings["concentration"][:, None, None], {}
+        concentration = priors["probs"].settings["concentration"][:, None, None]
+        inputs: Named = {}
         for b, held in enumerate(self._stacked(fixed)):
             inputs |= {f"held{b}": held, f"concentration{b}": np.broadcast_to(concentration, held.shape)}
         return inputs

@@ -69,7 +69,8 @@ def _over_observed(x: Any, means: Any, factor: Any, symbol: Symbol) -> Any:
     precision, gaps = factor @ factor.mT, (x - means[:, :, None]) * seen
     conditional = precision[:, None] * blank[:, :, None] * blank[:, None, :] + pt.eye(x.shape[0]) * (1 - blank[:, None])
     pull = ((precision @ gaps) * (1 - seen)).mT
-    filled = gaps - disconnected_grad((pt.linalg.inv(conditional)[:, pattern] * pull[:, :, None, :]).sum(-1).mT)
+    covariance: Any = pt.linalg.inv(conditional)
+    filled = gaps - disconnected_grad((covariance[:, pattern] * pull[:, :, None, :]).sum(-1).mT)
     at_mean = pt.log(pt.linalg.det(conditional)) / 2 + blank.sum(1) * pm.logp(pm.Normal.dist(0, 1), 0)
     return _whitened(factor.mT @ filled, factor) - at_mean[:, pattern]
 

@@ -88,7 +88,7 @@ def _explain(given: Array, exact: Array, sizes: Array, patterns: list[Array]) ->
 
 def _cost(problem: Problem, point: Array, gain: float, inflate: Callable[[Array], Array]) -> float:
     """What is still lost once EM with the suspected fault has run on from the fit."""
-    model, levels = problem.model, []
+    model, levels = problem.model, list[float]()
     for _ in range(_REPLAYED_STEPS):
         one = step(model, problem.data, point[None])
         parameters, levels = model.unpack(one.after[0]), [*levels, one.log_likelihood[0]]

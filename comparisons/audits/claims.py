@@ -16,7 +16,7 @@ _STALE_STEPS = 10  # gains shrink from step to step, so the last one may be seve
 
 
 def with_claim(check: Check, given: Given, level: float, highest: float) -> Check:
-    """`same_likelihood`, extended to the claim. Values within their printed precision reach from `level` to `highest`."""
+    """`same_likelihood`, extended to the claim. Within their printed digits the values give `level` to `highest`."""
     if given.claimed is None or check.status != "holds":
         return check
     problem, claim = given.problem, given.claimed

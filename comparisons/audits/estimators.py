@@ -15,7 +15,7 @@ def is_estimator(fitted: Any) -> bool:
 
 
 def as_mapping(fitted: Any) -> dict[str, Any]:
-    """The parameters in the data's own units. `lower_bound_` is a step stale and a mean, so it is not taken as a claim."""
+    """The parameters in the data's own units. `lower_bound_` is a stale mean, and no claim."""
     steps = [
         (name, step) for name, step in getattr(fitted, "steps", [("", fitted)]) if step not in (None, "passthrough")
     ]
@@ -57,8 +57,8 @@ def _inverse(name: str, step: Any) -> tuple[Any, Any]:
     kind = type(step).__name__
     if kind not in _SCALERS or getattr(step, "clip", False):
         raise InputError(
-            f"the pipeline's step {name!r} ({kind}) is not a plain rescaling of columns ({', '.join(_SCALERS)}, without "
-            "clipping); audit the GaussianMixture itself on the transformed data"
+            f"the pipeline's step {name!r} ({kind}) is not a plain rescaling of columns ({', '.join(_SCALERS)}, "
+            "without clipping); audit the GaussianMixture itself on the transformed data"
         )
     if kind == "MinMaxScaler":
         return 1 / step.scale_, -step.min_ / step.scale_

@@ -25,7 +25,8 @@ _ROUNDING = 1e-9
 
 def check_step(
     function: Callable[[dict[str, Any], Any], Any], x: Any, family: Family, k: int, *, fixed: Any = None,
-    counts: Any = None, columns: Sequence[str] | None = None, spread: str = "covariances", tries: int = 25, seed: int = 0,
+    counts: Any = None, columns: Sequence[str] | None = None, spread: str = "covariances", tries: int = 25,
+    seed: int = 0,
 ) -> StepReport:  # fmt: skip
     """Check that `function(parameters, x)` is a true EM step, never lowers the likelihood and keeps a maximum fixed.
 

@@ -120,8 +120,8 @@ def family_of(table: Any, parameters: Mapping[str, Any], k: int | tuple[int, ...
     for structure in _TIGHTEST_FIRST[2 if len(bound.columns) == 1 else 0 :]:
         try:
             readings[structure] = (
-                replace(bound, covariance=structure).translate(dict(parameters), lead).get("covariances")
-            )  # type: ignore[call-arg]
+                Gaussian(structure, columns=bound.columns).translate(dict(parameters), lead).get("covariances")
+            )
         except InputError as error:
             refusal = error
     if not readings:

@@ -22,7 +22,7 @@ AGREEMENT = 1e-6
 
 @dataclass(frozen=True, repr=False)
 class StepReport(Displayable):
-    """`checks` maps each property to whether it held; `parameter` is the first that went wrong, and `iteration` where."""
+    """`checks` says which properties held; `parameter` is the first that went wrong, and `iteration` where."""
 
     kind = "step"
     checks: dict[str, bool]

@@ -66,7 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(2, "error: this needs more memory than there is; use fewer columns, components or draws")
     except KeyboardInterrupt:
         return _fail(130, "interrupted")
-    except Exception:
+    except SystemExit:
+        raise
+    except BaseException:  # a panic in nutpie is no Exception, and Python's own status for a crash would mean "refuted"
         traceback.print_exc()
         return _fail(4, "internal error: this is a fault in mixcheck, not in your input")
 

@@ -86,7 +86,7 @@ def steps(args: argparse.Namespace, fit: "Fit") -> str:
 
 
 def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:
-    """One line for each row of the file: where it stood, its fitted cells, its component from 1, its responsibilities."""
+    """For each row of the file: where it stood, its fitted cells, its component from 1 and its responsibilities."""
     shares, names = fit.responsibilities(), fit.model.family.columns
     cells = [[None if cell != cell else cell for cell in table.columns[name].tolist()] for name in names]
     header = [table.unit, *names, "component", *(f"responsibility_{c + 1}" for c in range(fit.model.k))]

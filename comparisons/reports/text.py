@@ -57,10 +57,7 @@ def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
         ]
         for q in fit.model.quantities
     ]
-    resampled = (
-        bootstrap
-        and f"The bootstrap had {bootstrap.n_replicates} resamples, of which {bootstrap.failed} had no sound fit."
-    )
+    resampled = f"Of {bootstrap.n_replicates} resamples, {bootstrap.failed} had no sound fit." if bootstrap else None
     return blocks(
         paragraph(wording.model_sentence(fit), f"{state}: "),
         _findings(fit.findings),
@@ -97,7 +94,7 @@ def steps_text(fit: Fit) -> str:
             for i in range(rows.size)
         ]
         lines = [
-            [i + 1, c + 1, *(f"{share:.6f}" for share in shares)]
+            [str(i + 1), str(c + 1), *(f"{share:.6f}" for share in shares)]
             for i, parameters in enumerate(path)
             for c, shares in enumerate(by_row(model.family, parameters, rows)[0].T[: 1 if model.k == 2 else None])
         ]
@@ -131,8 +128,8 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
         for row in report.table
     ]
     sections = {
-        "better": report.better and _values(report.better),
-        "labels": account and " ".join(describe(account)) if fit.model.k > 1 else None,
+        "better": _values(report.better) if report.better else None,
+        "labels": " ".join(describe(account)) if account and fit.model.k > 1 else None,
         "model": wording.model_sentence(fit),
         "data": wording.data_sentence(fit),
         "priors": wording.priors_sentence(report),
@@ -154,17 +151,15 @@ def audit_text(report: "AuditReport") -> str:
         wording.offsets(report), [abs(o.standard_errors or 0) for o in report.offsets], _MOST_ROWS // 2
     )
     least = min(report.predictive, key=lambda statistic: statistic.p_value, default=None)
-    predictive = (
-        least
-        and f"Of {len(report.predictive)} posterior predictive checks the least p is {least.p_value:.3f} ({least.label})."
-    )
+    n = len(report.predictive)
+    predictive = f"Of {n} predictive checks the least p is {least.p_value:.3f} ({least.label})." if least else None
     return report_text(
         report,
         offsets if report.verdict.em != "confirmed" else None,
         "repaired",
         scope=f"{wording.AUDIT_SCOPE} {wording.SCOPE}",
         given=" ".join(report.notes),
-        suits=predictive or None,
+        suits=predictive,
     )
 
 
@@ -173,7 +168,9 @@ def selection_text(selection: "Selection") -> str:
     return blocks(
         paragraph(wording.selection_sentence(selection)),
         table(*wording.candidates(selection)),
-        labelled(scores="Lower is better; * marks each criterion's choice.", data=fit and wording.data_sentence(fit)),
+        labelled(
+            scores="Lower is better; * marks each criterion's choice.", data=wording.data_sentence(fit) if fit else None
+        ),
     )
 
 

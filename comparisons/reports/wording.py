@@ -114,7 +114,8 @@ def estimates(rows: Sequence["Row"], estimator: str = "EM") -> Grid:
 
 def model_sentence(fit: Fit) -> str:
     fixed = f", fixed {', '.join(fit.model.fixed)}" * bool(fit.model.fixed)
-    return f"{fit.model.family.title}, K = {fit.model.k}{fixed}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
+    model = f"{fit.model.family.title}, K = {fit.model.k}{fixed}"
+    return f"{model}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
 
 
 def data_sentence(fit: Fit) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def rank(
     problems: dict[str, Problem | str], ks: Iterable[int], *, lrt: int = 0, loo: bool = False, prior: Any = None,
     seed: int = 0, mapper: Mapper = map, progress: Progress = silent,
 ) -> Selection:  # fmt: skip
-    """`loo` adds PSIS-LOO from PyMC. `lrt` adds the likelihood-ratio test with that many replicates, within BIC's family."""
+    """`loo` adds PSIS-LOO from PyMC. `lrt` is the number of replicates for the likelihood-ratio test."""
     limits.whole_number("seed", seed, 0)
     sizes = sorted({limits.whole_number("K", k, 1, limits.COMPONENTS) for k in ks})
     if not sizes:
@@ -157,7 +158,7 @@ def _tested(
 ) -> list[Candidate]:
     """Test K against K + 1, upward until a test does not reject."""
     out = list(candidates)
-    for i, (small, large) in enumerate(zip(candidates, candidates[1:], strict=False)):
+    for i, (small, large) in enumerate(pairwise(candidates)):
         if small.title == large.title == title:
             if small.excluded or large.excluded or not small.fit or not large.fit or large.k != small.k + 1:
                 break

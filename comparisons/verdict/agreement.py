@@ -44,12 +44,12 @@ class Row:
 def rows(
     fit: Fit, peak: Peak | None = None, posterior: Posterior | None = None, truth: Array | None = None
 ) -> list[Row]:
-    """Every free parameter; and, where the data does not determine them, the features of the whole mixture that it does."""
+    """Every free parameter; and, where the data cannot determine them, features of the whole mixture."""
     model, errors = fit.model, flattened(fit.standard_errors)
     unsettled = "not identified" if {"not_identifiable", "redundant"} & set(fit.causes) else None
     kinds = {parameter.name: parameter.kind for parameter in model.layout}
-    points = (fit.point, peak and peak.point, posterior and posterior.points, truth)
-    sources = [None if point is None else model.unpack(point) for point in points]
+    points = (fit.point, peak.point if peak else None, posterior.points if posterior else None, truth)
+    sources: list[Any] = [None if point is None else model.unpack(point) for point in points]
     found = []
     for q in model.quantities:
         why = (
@@ -68,7 +68,8 @@ def rows(
 def _row(
     label: str, of: Callable[[Parameters], Array], sources: list[Any], kind: str, error: float, why: str | None
 ) -> Row:
-    estimate, peak, draws, truth = (None if source is None else of(source) for source in sources)
+    estimate = of(sources[0])
+    peak, draws, truth = (None if source is None else of(source) for source in sources[1:])
     values: dict[str, Any] = {"estimate": estimate, "map": peak, "truth": truth}
     values["standard_error"] = error if np.isfinite(error) else None
     if peak is not None:
@@ -96,8 +97,8 @@ def verdict(table: list[Row], posterior: Posterior | None, at_maximum: bool = Tr
     findings, sampled = _modes(posterior), posterior.sampled
     if sampled.faults:
         text = (
-            f"After relabelling and {counted(sampled.rounds, 'round')} of sampling (last: {sampled.effort.draws:,} draws "
-            f"a chain), {' and '.join(sampled.faults)}. Try more --draws, a firmer --prior, or a smaller K."
+            f"After relabelling and {counted(sampled.rounds, 'round')} of sampling (last: {sampled.effort.draws:,} "
+            f"draws a chain), {' and '.join(sampled.faults)}. Try more --draws, a firmer --prior, or a smaller K."
         )
         return "inconclusive", [*findings, Finding("poor_mixing", text)]
     if all(row.inside is None for row in table):  # the fit's own finding, `degenerate` or `boundary`, says why
@@ -117,9 +118,10 @@ def _modes(posterior: Posterior) -> list[Finding]:
     masses = [mode.mass or 0.0 for mode in posterior.modes]
     if not posterior.sampled.confined and sum(mass >= tolerances.MODE_MATTERS for mass in masses) < 2:
         return []
-    text = f"Beyond label switching, the posterior has several modes, with about {', '.join(f'{m:.1%}' for m in masses[:5])} of its mass."
+    shares = some_of([f"{mass:.1%}" for mass in masses], 5)
+    text = f"Beyond label switching, the posterior has several modes, whose masses are about {shares}."
     if posterior.sampled.confined:
-        scope = f"The comparison is within the heaviest mode alone ({posterior.mass:.1%}); look at the others before relying on it."
+        scope = "The comparison is within the heaviest mode alone; look at the others before relying on it."
     elif posterior.sampled.faults:
         scope = "The chains did not mix between them; look at each mode."
     else:

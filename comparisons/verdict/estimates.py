@@ -120,7 +120,7 @@ class Bayes:
 
     @cached_property
     def peak(self) -> Array:
-        """The MAP as PyMC labels it: the heaviest mode's peak, unless another is higher, sound and uses all components."""
+        """The MAP as PyMC labels it: the heaviest mode's peak, unless a sound one is higher."""
         model, probe = self.problem.model, self.problem.probe
         heaviest, *others = bayes.find_map(self.mixture, self._modes[:_MOST_HINTS], self._hints[:1])
 

@@ -95,7 +95,7 @@ class Sampler:
         alignment = align(
             chains.draws,
             method="order" if self.order_by else "stephens",
-            responsibilities=lambda parameters: memberships(model.family, parameters, rows.block())[0],
+            responsibilities=lambda parameters: memberships(model.family, dict(parameters), rows.block())[0],
             row_weights=rows.counts,
             pivot=int(chains.statistics["lp"].argmax()),
             order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),

@@ -129,7 +129,7 @@ class Family(ABC):
     @np.errstate(all="ignore")
     def summaries(self, values: Array) -> dict[str, float]:
         """Statistics of rows that the fit does not match by construction, for predictive checks."""
-        found = {}
+        found: dict[str, float] = {}
         for name, column in zip(self.columns, self.shown(values), strict=True):
             column = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
             z = (column - column.mean()) / column.std()

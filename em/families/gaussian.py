@@ -49,7 +49,9 @@ class Gaussian(Family):
     @cached_property
     def layout(self) -> tuple[Parameter, ...]:
         names, tied = self.columns, self.covariance == "tied"
-        means = {(i,): "mean[{k}]" + f" {name}" * (len(names) > 1) for i, name in enumerate(names)}
+        means: dict[tuple[int, ...], str] = {
+            (i,): "mean[{k}]" + f" {name}" * (len(names) > 1) for i, name in enumerate(names)
+        }
         spreads: dict[tuple[int, ...], str] = {
             (i, j): ("variance" if i == j else "covariance")
             + ("" if tied else "[{k}]")

@@ -26,7 +26,7 @@ def flattened(parameters: Any) -> dict[str, Any]:
     """The inverse of `nested`."""
     if not isinstance(parameters, Mapping):
         raise InputError('parameters must be a mapping from names to numbers, such as {"weights": [0.5, 0.5]}')
-    out = {}
+    out: dict[str, Any] = {}
     for name, value in parameters.items():
         out |= {f"{name}:{key}": item for key, item in value.items()} if isinstance(value, Mapping) else {name: value}
     return out

@@ -64,7 +64,8 @@ def test_binomial_identifiability(trials, k, fixed, expected):
 
 
 @pytest.mark.parametrize(("items", "levels", "k", "expected"), [
-    (2, 2, 2, False), (3, 2, 2, True), (4, 2, 3, False), (5, 2, 3, True), (2, 5, 2, False), (3, 3, 3, True), (1, 4, 2, False),
+    (2, 2, 2, False), (3, 2, 2, True), (4, 2, 3, False), (5, 2, 3, True),
+    (2, 5, 2, False), (3, 3, 3, True), (1, 4, 2, False),
 ])  # fmt: skip
 def test_latent_class_identifiability_is_more_than_counting(items, levels, k, expected):
     x = np.random.default_rng(0).integers(0, levels, (300, items))

@@ -5,6 +5,19 @@ from comparisons.reports.figures.fitted import data_and_fit
 from comparisons.reports.figures.intervals import estimates
 from comparisons.reports.figures.iterations import log_likelihood
 from comparisons.reports.figures.scores import criteria
+from comparisons.reports.figures.study import gap, performance, priors, rates
 from comparisons.reports.figures.switching import chains
 
-__all__ = ["chains", "criteria", "data_and_fit", "estimates", "has_ridge", "log_likelihood", "ridge"]
+__all__ = [
+    "chains",
+    "criteria",
+    "data_and_fit",
+    "estimates",
+    "gap",
+    "has_ridge",
+    "log_likelihood",
+    "performance",
+    "priors",
+    "rates",
+    "ridge",
+]
