@@ -44,43 +44,51 @@ class Search:
 def search(model: Model, data: Source, rng: np.random.Generator, settings: Settings) -> Search:
     """Explore on a sample of the rows, or on all when they are few, and finish on all of them."""
     sample = data.sample(max(_SAMPLE_ROWS, 8 * model.n_parameters), rng)
-    found, n_starts = explore(model, sample, rng)
+    found, n_starts = _explore(model, sample, rng, [], _MOST_ROUNDS)
     if sample is not data:
-        best, polished = _polish(model, data, _on_more_rows(model, data, sample, found, rng), settings, np.inf)
-        return Search(best, _merge([], polished), n_starts)
+        found, more_starts = _on_more_rows(model, data, data.sample(_GROWTH * sample.size, rng), found, rng)
+        best, polished = _polish(model, data, found, settings, np.inf)
+        return Search(best, _merge([], polished), n_starts + more_starts)
     best, polished = _polish(model, data, found, Settings(min(settings.tol, Settings.tol)), 0.1)
     candidates = _merge([], polished + found[len(polished) :])
     return Search(_retrace(model, data, candidates[0], settings) or best, candidates, n_starts)
 
 
-def explore(model: Model, data: Data, rng: np.random.Generator) -> tuple[list[Candidate], int]:
-    """Fresh starts, then rounds of moves from the best optima until none helps. Also returns the number of starts."""
-    starts = Starts(model, data, rng)
-    n = 1 if model.k == 1 else int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_STARTS, _MOST_STARTS))
-    # With hardly more rows than a covariance has entries, moves would only hunt for chance alignments.
-    overfits = data.n_observations / model.k < 1.5 * degeneracy.shape_entries(model)
-    found, rounds, idle = run_round(model, data, starts.fresh(n), []), 1, 0
-    while model.k > 1 and idle < _patience(found) and rounds < _MOST_ROUNDS:
-        leader, parents = found[0], np.array([c.point for c in found[:3] if not c.degenerate])
-        if overfits:
-            leaders = np.array([c.point for c in found[: n // 4]])
-            varied = degeneracy.without_overfit(
-                model, data, np.concatenate([leaders, starts.fresh(n // 2 - len(leaders))])
-            )
-        else:
-            varied = starts.moves(parents, 3 * n // 4) if len(parents) else starts.fresh(n // 2)
-        found, rounds = (
-            run_round(model, data, np.concatenate([starts.fresh(n - len(varied)), varied]), found),
-            rounds + 1,
-        )
-        idle = idle + 1 if found[0].point is leader.point else 0
+def _explore(
+    model: Model, data: Data, rng: np.random.Generator, found: list[Candidate], most_rounds: int
+) -> tuple[list[Candidate], int]:
+    """Rounds of starts, added to what is `found`, until they stop helping. Also returns the number of starts."""
+    starts, rounds, idle = Starts(model, data, rng), 0, 0
+    if model.k == 1:
+        return run_round(model, data, starts.fresh(1), found), 1
+    n = int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_STARTS, _MOST_STARTS))
+    while rounds < most_rounds and (not found or idle < _patience(model, found)):
+        before, found = found, run_round(model, data, _batch(starts, found, n), found)
+        rounds, idle = rounds + 1, idle + 1 if before and found[0].point is before[0].point else 0
     return found, rounds * n
 
 
-def _patience(found: list[Candidate]) -> int:
-    """How many rounds without a gain end the search: more where the best is seldom reached."""
+def _batch(starts: Starts, found: list[Candidate], n: int) -> Array:
+    """Fresh starts, with moves from the best optima.
+
+    With hardly more rows than a covariance has entries, moves would only hunt for chance alignments. Starts that were
+    kept from overfitting take their place.
+    """
+    model, data = starts.model, starts.data
+    if found and data.n_observations / model.k < 1.5 * degeneracy.shape_entries(model):
+        leaders = np.array([c.point for c in found[: n // 4]])
+        varied = degeneracy.without_overfit(model, data, np.concatenate([leaders, starts.fresh(n // 2 - len(leaders))]))
+    elif parents := [c.point for c in found[:3] if not c.degenerate]:
+        varied = starts.moves(np.array(parents), 3 * n // 4)
+    else:
+        return starts.fresh(n)
+    return np.concatenate([starts.fresh(n - len(varied)), varied])
+
+
+def _patience(model: Model, found: list[Candidate]) -> int:
+    """How many rounds without a gain end the search: more where the best is seldom reached, or K is large."""
     share = 0 if found[0].degenerate else found[0].hits / sum(c.hits for c in found)
-    return 1 if share > 0.6 else 2 if share > 0.25 else 4
+    return (1 if share > 0.6 else 2 if share > 0.25 else 4) + (model.k > 3 and len(_contenders(found, 2)) > 1)
 
 
 def run_round(model: Model, data: Data, starts: Array, known: list[Candidate]) -> list[Candidate]:
@@ -140,16 +148,19 @@ def _retrace(model: Model, data: Source, winner: Candidate, settings: Settings) 
     return run if -SAME_OPTIMUM < shortfall <= allowed + 1e-9 and not run.collapsed[0] else None
 
 
+def _contenders(ranked: list[Candidate], most: int) -> list[Candidate]:
+    close = [c for c in ranked if not c.degenerate and c.log_likelihood > ranked[0].log_likelihood - _HOPELESS]
+    return close[:most] or ranked[:1]
+
+
 def _on_more_rows(
-    model: Model, data: Source, sample: Data, found: list[Candidate], rng: np.random.Generator
-) -> list[Candidate]:
-    """Carry the optima that could still win to a larger sample, where fewer survive."""
-
-    def contenders(ranked: list[Candidate], most: int) -> list[Candidate]:
-        close = [c for c in ranked if not c.degenerate and c.log_likelihood > ranked[0].log_likelihood - _HOPELESS]
-        return close[:most] or ranked[:1]
-
-    found = contenders(found, 3 * _FINALISTS)
-    larger, points = data.sample(_GROWTH * sample.size, rng), np.array([c.point for c in found])
+    model: Model, data: Source, larger: Data, found: list[Candidate], rng: np.random.Generator
+) -> tuple[list[Candidate], int]:
+    """Carry the optima that could still win to a larger sample, and explore on there unless one is a clear winner."""
+    found = _contenders(found, 3 * _FINALISTS)
+    points = np.array([c.point for c in found])
     again = _candidates(model, larger, climb(model, larger, points, replace(_LONG_RUN, tol=0.1)), points)
-    return contenders(_merge([], [replace(c, hits=old.hits) for c, old in zip(again, found, strict=True)]), _FINALISTS)
+    ranked, n_starts = _merge([], [replace(c, hits=old.hits) for c, old in zip(again, found, strict=True)]), 0
+    if ranked[0].degenerate or len(_contenders(ranked, 2)) > 1 or (larger is data and len(found) > 1):
+        ranked, n_starts = _explore(model, larger, rng, ranked, _MOST_ROUNDS if larger is data else 2)
+    return _contenders(ranked, _FINALISTS), n_starts
