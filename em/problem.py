@@ -155,7 +155,7 @@ def _word_notes(table: Columns, family: Family) -> tuple[str, ...]:
     for name in (name for name in family.columns if table[name].dtype == object):
         levels = cells.levels(table[name], name)
         if merged := sorted({cell for cell in table[name] if isinstance(cell, str)} - set(levels)):
-            notes.append(f"In {name!r}, {', '.join(map(repr, merged[:8]))} counted as the same word in another case.")
+            notes.append(f"In {name!r}, {', '.join(map(repr, merged[:8]))} counted as another spelling of a word.")
         if family.one_column and len(levels) > 2:
             notes.append(f"{name!r} holds {len(levels)} different words: {', '.join(map(repr, levels[:8]))}.")
     return tuple(notes)

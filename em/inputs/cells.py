@@ -55,8 +55,8 @@ def whole_numbers(column: Array, name: str) -> Array:
 
 
 def folded(word: str) -> str:
-    """A word without regard to letter case, character width or stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    """A word without regard to letter case, character width, stray spaces or a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".。") or word
 
 
 def levels(column: Array, name: str) -> tuple[str, ...]:

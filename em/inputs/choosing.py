@@ -56,10 +56,15 @@ def _unfit(table: Columns, names: list[str], words: bool, numbered: bool) -> dic
     unfit = {
         name: why for name in names if (why := "an ID" if _ID_NAME.fullmatch(name) else _content(table[name], words))
     }
-    numberings = [name for name in names if numbered and name not in unfit and _is_numbering(table[name])]
-    if len(unfit) + len(numberings) < len(names):
-        unfit |= dict.fromkeys(numberings, "a row numbering")
-    return unfit
+    doubtful = {name: why for name in names if name not in unfit and (why := _doubt(table[name], numbered))}
+    return unfit | doubtful if len(unfit) + len(doubtful) < len(names) else unfit
+
+
+def _doubt(column: Array, numbered: bool) -> str | None:
+    """A reason to leave a column out, provided that another remains."""
+    if column.dtype == object and len(set(column.tolist())) == 1:
+        return "the same word throughout"
+    return "a row numbering" if numbered and _is_numbering(column) else None
 
 
 def _content(column: Array, words: bool) -> str | None:
@@ -71,6 +76,8 @@ def _content(column: Array, words: bool) -> str | None:
     if not words:
         return "text" if cells.is_text(filled).sum() > len(filled) / 2 else None
     distinct = len(set(filled.tolist()))
+    if column.dtype == object and len(filled) < len(column) / 2 and distinct in (1, len(filled)):
+        return "a column of remarks"
     if distinct == len(filled) >= _SHORTEST_NUMBERING or distinct > max(_MOST_LEVELS_UNASKED, len(filled) / 4):
         return "an ID or a measurement (too many distinct values)"
     return None

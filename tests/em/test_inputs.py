@@ -41,6 +41,15 @@ def test_words_as_outcomes(words, success):
     assert sorted(em.fit(words, em.Categorical(), 1).parameters["probs"]["x"][0]) == pytest.approx([0.4, 0.6])
 
 
+def test_a_full_stop_and_a_column_of_remarks_change_nothing():
+    fit = em.fit(
+        {"ball": ["red", "red.", "blue", "red", "blue"], "seen": [None, "check", None, None, None], "by": ["me"] * 5},
+        em.Categorical(),
+        1,
+    )
+    assert (fit.model.family.levels, list(fit.usage.left_out)) == ((("blue", "red"),), ["seen", "by"])
+
+
 def test_case_alone_may_tell_levels_apart():
     assert em.fit(["AA", "Aa", "aa", "Aa"], em.Categorical(), 1).parameters["probs"]["x"][0] == pytest.approx(
         [0.25, 0.5, 0.25]
