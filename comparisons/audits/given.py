@@ -61,8 +61,9 @@ def read_given(
     if weights.ndim != 1 or k not in (None, len(weights)):
         raise InputError(f"the fit needs 'weights', one for each of its {'' if k is None else f'{k} '}components")
     names = [about["columns"]] if isinstance(about.get("columns"), str) else about.get("columns")
-    unnamed_width = np.shape(x)[1:] == (len(names or ()),)
-    table, notes = as_table(x, names if names and unnamed_width else ()), []
+    table, notes = as_table(x), []
+    if names and not table.named and len(table) == len(names):
+        table = as_table(x, names)
     columns = columns or (names if table.named else None)
     family = family or _stated_family(about, parameters)
     if family is None:

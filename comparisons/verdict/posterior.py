@@ -67,8 +67,8 @@ class Sampler:
     def run(self, rng: np.random.Generator, effort: Effort, most_rounds: int = MOST_ROUNDS) -> Draws:
         """Four chains start in the heaviest mode and one in each other that has some mass.
 
-        If they mix, the draws are the whole posterior. If they keep to their modes, more draws will not help, and the
-        result is confined to the heaviest mode.
+        If they mix, the draws are the whole posterior. If they keep to their modes, or a second round does not mix
+        them, the result is confined to the heaviest mode.
         """
         rows = self.problem.data.sample(_LABELLING_ROWS, rng)
         others = [mode for mode in self.modes[1:] if mode.mass >= tolerances.MODE_SAMPLED][:_MOST_EXTRA_CHAINS]
@@ -83,7 +83,7 @@ class Sampler:
             part, crossings = self._in_heaviest_mode(chains, rows, effort)
             if part and not part.faults:
                 fallback = replace(part, rounds=n, confined=True)
-                if crossings < _FEW_CROSSINGS:
+                if crossings < _FEW_CROSSINGS or n > 1:
                     break
             effort, growth = _more(effort, whole)
             if chains.statistics["n_steps"].sum() * growth * (self.mixture.cost + 3000) > BUDGET:
