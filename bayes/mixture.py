@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes.arrays import Array, Named
 from bayes.families import FAMILIES
-from bayes.families.base import simplex_coordinates
+from bayes.families.base import Family, simplex_coordinates
 from bayes.graph import compiled
 from bayes.priors import Prior, with_changes
 
@@ -38,7 +38,7 @@ class Mixture:
         defaults = {"weights": Prior("Dirichlet", {"concentration": np.ones(k)})} | self.family.default_priors(k)
         self.priors = with_changes(defaults, prior)
         self._rows = self._row_inputs(values, self.family.counts)
-        self._broad = self.summarise(np.tile(self.family.counts / k, (k, 1)))
+        self._broad = self.summarise(np.tile(self.family.counts / k, (k, 1)), self.family)
         self._hold(fixed or {})
 
     def _hold(self, fixed: Named) -> None:
@@ -92,10 +92,10 @@ class Mixture:
         traits = np.hstack([value.reshape(self.k, -1) for value in (*settings, *self.fixed.values())])
         return np.unique(np.nan_to_num(traits, nan=np.inf), axis=0, return_inverse=True)[1]
 
-    def summarise(self, shares: Array) -> Named:
-        """Rough parameters for groups that hold these shares, (K, rows), of the counts."""
+    def summarise(self, shares: Array, family: Family) -> Named:
+        """Rough parameters for groups that hold these shares, (K, rows), of `family`'s counts."""
         sizes = shares.sum(1) + 1
-        return {"weights": sizes / sizes.sum()} | self.family.summarise(shares, self.priors)
+        return {"weights": sizes / sizes.sum()} | family.summarise(shares, self.priors)
 
     def _variables(self, parameters: Named, margin: float) -> list[Array]:
         found = self.family.coordinates(parameters, self.priors, margin)

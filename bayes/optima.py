@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Peak
+from bayes.families.base import Family
 from bayes.mixture import Goal, Mixture
 
 N_STARTS = 24
 _SAME = 1e-3
-_SAMPLE_ROWS = 1500
+_SAMPLE_ROWS, _START_ROWS = 1500, 20_000
 _SCOUTING_ITERATIONS = 250
 _MOST_POLISHED = 6
 _INSIDE = 0.01
@@ -46,21 +48,32 @@ def as_optimum(mixture: Mixture, peak: Peak, hits: int = 1) -> Optimum:
     return Optimum(mixture.parameters(peak.vector), peak.value, peak.converged, hits)
 
 
+def _sample(family: Family, size: int, rng: np.random.Generator) -> dict[str, Any]:
+    """Random rows, with counts that make them stand for all the data."""
+    rows = rng.choice(len(family.values), size, p=family.counts / family.counts.sum())
+    return {"values": family.values[rows], "counts": np.full(size, family.counts.sum() / size)}
+
+
 def random_starts(mixture: Mixture, n: int, rng: np.random.Generator, *, empty: bool = False) -> list[Array]:
     """Each summarises the rows nearest to K random ones; with `empty`, one component gets no rows."""
     family, starts = mixture.family, []
+    if len(family.values) > _START_ROWS:
+        family = replace(family, **_sample(family, _START_ROWS, rng))
     positions = family.positions()
     positions = (positions - positions.mean(0)) / np.maximum(positions.std(0), 1e-300)
-    rows = rng.permutation(len(positions))[: 10 * _SAMPLE_ROWS]
     for _ in range(n):
         stretched = positions * rng.gamma(rng.choice([0.3, 30]), size=positions.shape[1])
-        distances, nearest, spread = np.full((mixture.k, len(positions)), np.inf), np.ones(len(rows)), rng.integers(3)
+        distances, nearest, spread = (
+            np.full((mixture.k, len(positions)), np.inf),
+            np.ones(len(positions)),
+            rng.integers(3),
+        )
         for c in rng.permutation(mixture.k)[: mixture.k - empty]:
-            chances = family.counts[rows] * nearest**spread * (nearest > 0) + 1e-300
-            distances[c] = ((stretched - stretched[rng.choice(rows, p=chances / chances.sum())]) ** 2).sum(1)
-            nearest = distances[:, rows].min(0)
+            chances = family.counts * nearest**spread * (nearest > 0) + 1e-300
+            distances[c] = ((stretched - stretched[rng.choice(len(chances), p=chances / chances.sum())]) ** 2).sum(1)
+            nearest = distances.min(0)
         shares = (distances.argmin(0) == np.arange(mixture.k)[:, None]) * family.counts
-        starts.append(mixture.coordinates(mixture.summarise(shares)))
+        starts.append(mixture.coordinates(mixture.summarise(shares, family)))
     return starts
 
 
@@ -71,11 +84,7 @@ def distinct_peaks(
     family, full = mixture.family, ascent(mixture, goal)
     size, scout, weight = max(_SAMPLE_ROWS, 10 * mixture.size), full, 1.0
     if len(family.values) > 2 * size:
-        rows, weight = (
-            rng.choice(len(family.values), size, p=family.counts / family.counts.sum()),
-            family.counts.sum() / size,
-        )
-        scout = ascent(mixture.on_rows(family.values[rows], np.full(size, weight)), goal)
+        scout, weight = ascent(mixture.on_rows(**_sample(family, size, rng)), goal), family.counts.sum() / size
     ends = _grouped((*scout.run(start, None, _SCOUTING_ITERATIONS), 1) for start in starts)
     peaks = [(scout.to_peak(vector), hits) for vector, _, hits in ends[: 2 * _MOST_POLISHED]]
     if scout is not full:

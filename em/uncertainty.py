@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from em.arrays import Array, Parameters
 from em.data import Block, Data, Source
@@ -54,7 +55,8 @@ def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncer
     inverse = _inverse((information + information.T) / 2)
     if inverse is None:
         return absent(model, "the likelihood is flat or curves upward in some direction here")
-    meat = data.sum(partial(_score_products, model, np.concatenate([point[None], point + size / 10 * basis])))
+    with threadpool_limits(1, "blas"):  # the blocks have threads of their own, which BLAS's would fight
+        meat = data.sum(partial(_score_products, model, np.concatenate([point[None], point + size / 10 * basis])))
     reach = inverse @ flat
     variances = (flat * reach).sum(0), (reach * (meat["products"] @ reach)).sum(0) / (size / 10) ** 2
     observed, sandwich = (
@@ -112,7 +114,7 @@ def _inverse(information: Array) -> Array | None:
 
 def _score_products(model: Model, points: Array, data: Data) -> Parameters:
     """Σ count × d dᵀ, where d holds a row's change in log-likelihood from the first point to each other one."""
-    rows = min(data.size, 2048)
+    rows = min(data.size, 4096)
     batches = [
         model.unpack(b)
         for b in np.array_split(points, min(len(points), 1 + len(points) * model.k * rows // _BATCH_CELLS))
