@@ -67,11 +67,6 @@ class Problem:
         held = {} if fixed is None else read_parameters(family, fixed, k, partial=True)
         return replace(self, model=Model(family, k, held))
 
-    def with_rows(self, rows: Data) -> "Problem":
-        """The same model on other encoded rows, such as a resample."""
-        data, usage = tidy(self.model.family, rows, self.usage.left_out)
-        return Problem(self.model, data, rows, usage)
-
 
 def _in_memory(rows: Source | None) -> Data:
     if not isinstance(rows, Data):

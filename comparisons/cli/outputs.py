@@ -4,7 +4,7 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,16 +19,17 @@ if TYPE_CHECKING:
     from comparisons.files.reading import Table
     from em.result import Fit
 
-_OUTPUTS = ("json", "html", "trace", "assignments")
+_OUTPUTS = ("json", "html", "trace", "assignments", "csv")
 _INPUTS = ("file", "start", "fix", "prior", "truth", "fit", "history")
 
 
-def check_paths(args: argparse.Namespace) -> None:
-    def paths(names: tuple[str, ...]) -> list[Path]:
-        given = [str(value) for name in names if (value := getattr(args, name, None))]
-        return [Path(text) for text in given if text != "-" and not is_json_text(text)]
-
-    check_outputs(paths(_OUTPUTS), paths(_INPUTS))
+def check_paths(args: argparse.Namespace, more_outputs: Sequence[Path] = (), more_inputs: Sequence[str] = ()) -> None:
+    """Every output can be written, and none is an input. A dash and JSON text are no paths."""
+    written, read = ([value for name in names if (value := getattr(args, name, None))] for names in (_OUTPUTS, _INPUTS))
+    check_outputs(
+        [Path(path) for path in (*more_outputs, *written) if path != "-"],
+        [Path(text) for text in (*read, *more_inputs) if text != "-" and not is_json_text(text)],
+    )
 
 
 @contextmanager

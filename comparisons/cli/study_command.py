@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from comparisons.cli import options, outputs
-from comparisons.files.writing import check_outputs
 from comparisons.progress import Progress
 from em.errors import InputError
 
@@ -64,16 +63,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_paths(args: argparse.Namespace, priors: list[str]) -> None:
-    def paths(*given: Any) -> list[Path]:
-        return [Path(text) for text in given if text not in (None, "-") and not options.is_json_text(str(text))]
-
     from comparisons.studies import folder
 
     own = []
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
         own = [args.out / name for name in (folder.SETTINGS, folder.REPLICATES, folder.SUMMARY)]
-    check_outputs([*own, *paths(args.json, args.html, args.csv)], paths(args.file, args.truth, args.fix, *priors))
+    outputs.check_paths(args, own, priors)
 
 
 def _split(argument: str) -> tuple[str | None, str]:
