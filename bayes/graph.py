@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache
+from itertools import batched
 from typing import Any
 
 import pymc as pm
@@ -59,10 +60,13 @@ def compiled(family: type[Family], variant: Hashable) -> Compiled:
         )
         switches, counts = symbol("switches", 1), symbol("counts", 1)
         prior = switches[0] * model.logp(jacobian=False) + switches[1] * to_natural + switches[2] * _log_jacobian(model)
-        by_row, slopes = _log_sum_exp(terms, counts)
+        by_row, slopes = _log_sum_exp(terms, counts, symbol("bundle", 0, "int64"))
         variables = [model.rvs_to_values[rv] for rv in model.free_RVs]
         parts: Any = pytensor.grad(prior, variables, known_grads={terms: slopes})
-        target, gradient = prior + (counts * by_row).sum(), pt.concatenate([part.ravel() for part in parts])
+        target, gradient = (
+            prior + (counts[: by_row.shape[0]] * by_row).sum(),
+            pt.concatenate([part.ravel() for part in parts]),
+        )
         mode = Mode(linker=_WithoutGil(), optimizer=get_mode("NUMBA").provided_optimizer)
         function = pm.compile([*variables, *symbols.values()], [target, gradient, by_row, *values], mode=mode)
     return Compiled(
@@ -80,18 +84,27 @@ def _log_jacobian(model: pm.Model) -> Any:
 
 
 def _exp(x: Any) -> Any:
-    """exp(x) = exp(x / 64)⁶⁴ for x <= 0, to 1e-13, or 0 where it is under 1e-20. Unlike libm's, it is vectorised."""
-    small, series = x / 64, 0.0
-    for n in range(15, -1, -1):
-        series = series * small + 1 / math.factorial(n)
-    for _ in range(6):
+    """exp(x) = exp(x / 256)²⁵⁶ for x <= 0, to 1e-13 wherever it is over 1e-20. Unlike libm's, it is vectorised.
+
+    The series is summed in pairs (Estrin's scheme), so that its multiplications need not wait for each other.
+    """
+    power, terms = pt.maximum(x, -300) / 256, [1 / math.factorial(n) for n in range(12)]
+    while len(terms) > 1:
+        terms = [pair[0] + pair[1] * power if len(pair) == 2 else pair[0] for pair in batched(terms, 2)]
+        power = pt.sqr(power)
+    series = terms[0]
+    for _ in range(8):
         series = pt.sqr(series)
-    return pt.where(x < -46, 0, series)
+    return series
 
 
-def _log_sum_exp(terms: Any, counts: Any) -> tuple[Any, Any]:
-    """Over components, with the gradient of its total. `pt.logsumexp` would take every exponential three times."""
+def _log_sum_exp(terms: Any, counts: Any, bundle: Any) -> tuple[Any, Any]:
+    """Over components, with the gradient of its total. `pt.logsumexp` would take every exponential three times.
+
+    Logarithms are slow, so `bundle` rows with equal counts may share one; the result is then by bundle.
+    """
     top = pt.maximum(terms.max(0), -1e300)
     odds = _exp(terms - top)
-    total = odds.sum(0) + 1e-300  # keeps PyTensor from rewriting this into its own logsumexp
-    return top + pt.log(total), odds * (counts / total)
+    total = odds.sum(0) + 1e-300
+    by_bundle = top.reshape((bundle, -1)).sum(0) + pt.log(total.reshape((bundle, -1)).prod(0))
+    return by_bundle, odds * (counts / total)

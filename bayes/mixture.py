@@ -20,6 +20,7 @@ type Goal = Literal["likelihood", "map", "posterior"]
 _SWITCHES = {"likelihood": (0.0, 0.0, 0.0), "map": (1.0, 1.0, 0.0), "posterior": (1.0, 0.0, 1.0)}
 _TOUCHING = 1e-12
 _BLOCK_CELLS = 2**16
+_BUNDLE = 8
 
 
 class Mixture:
@@ -61,7 +62,7 @@ class Mixture:
 
     def _row_inputs(self, values: Array, counts: Array) -> list[Named]:
         """The rows in blocks, small enough for the graph's temporary arrays to stay in the processor's cache."""
-        size = max(_BLOCK_CELLS // (self.k * values.shape[1]), 256)
+        size = max(_BLOCK_CELLS // (self.k * values.shape[1]), 256) // _BUNDLE * _BUNDLE
         blocks = [slice(start, start + size) for start in range(0, len(values), size)]
         return [self._typed(self.family.rows(values[block]) | {"counts": counts[block]}) for block in blocks]
 
@@ -106,18 +107,22 @@ class Mixture:
         """The vector for these parameters, with probabilities and rates at least `margin` from a boundary."""
         return np.concatenate([variable.ravel() for variable in self._variables(parameters, margin)])[self._free]
 
-    def _arguments(self, goal: Goal, blocks: list[Named]) -> tuple[Array, list[tuple[Array, ...]]]:
+    def _arguments(
+        self, goal: Goal, blocks: list[Named], by_row: bool = False
+    ) -> tuple[Array, list[tuple[Array, ...]]]:
         """A buffer for the variables, and each block's arguments. The prior is counted with the first block alone."""
         buffer = self._held.copy()
         pieces = np.split(buffer, np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])[:-1])
         variables, shared, arguments = list(map(np.reshape, pieces, self._shapes)), self._typed(self._inputs), []
         for i, block in enumerate(blocks):
-            inputs = shared | block | {"switches": np.array(_SWITCHES["likelihood" if i else goal])}
+            bundled = not by_row and len(block["counts"]) % _BUNDLE == 0 and not np.ptp(block["counts"])
+            inputs = shared | block | {"bundle": np.array(_BUNDLE if bundled else 1, np.int64)}
+            inputs |= {"switches": np.array(_SWITCHES["likelihood" if i else goal])}
             arguments.append((*variables, *(inputs[name] for name in self.graph.inputs)))
         return buffer, arguments
 
     def _results(self, vectors: Array, blocks: list[Named]) -> Iterator[list[Any]]:
-        buffer, arguments = self._arguments("likelihood", blocks)
+        buffer, arguments = self._arguments("likelihood", blocks, by_row=True)
         for vector in vectors:
             buffer[self._free] = vector
             yield [self.graph.call(*own) for own in arguments]

@@ -9,7 +9,7 @@ import pymc as pm
 import xarray
 from sklearn.mixture import GaussianMixture
 
-x = np.loadtxt(sys.argv[1], skiprows=1)
+x, length = np.loadtxt(sys.argv[1], skiprows=1), {"draws": 10, "tune": 10} if "--warm" in sys.argv else {}
 fit = GaussianMixture(2, random_state=0).fit(x[:, None])
 with pm.Model():
     weights = pm.Dirichlet("weights", np.ones(2))
@@ -17,7 +17,7 @@ with pm.Model():
     sds = pm.HalfNormal("sds", x.std(), shape=2)
     pm.NormalMixture("x", weights, means, sds, observed=x)
     peak = pm.find_MAP(progressbar=False)
-    posterior = pm.sample(chains=4, nuts_sampler="nutpie", random_seed=0, progressbar=False).posterior
+    posterior = pm.sample(chains=4, nuts_sampler="nutpie", random_seed=0, progressbar=False, **length).posterior
 order = posterior["means"].values.argsort(-1)
 draws = {name: np.take_along_axis(posterior[name].values, order, -1) for name in ("weights", "means", "sds")}
 ess = arviz.ess(xarray.Dataset({name: (("chain", "draw", "k"), value) for name, value in draws.items()}))

@@ -27,13 +27,13 @@ def both(rows):
             header="x",
             comments="",
         )
-        return launch(MIXCHECK, "compare", path, "--json", "-"), launch(
-            sys.executable, Path(__file__).with_name("stock_script.py"), path
-        )
+        script = sys.executable, Path(__file__).with_name("stock_script.py"), path
+        launch(*script, "--warm")  # PyTensor compiles the stock model anew for each size of data
+        return launch(MIXCHECK, "compare", path, "--json", "-"), launch(*script)
 
 
 def run():
-    both(200)  # warms the caches
+    launch(MIXCHECK, "demo", "two-normals", "--json", "-")  # warms our caches
     results = []
     for rows, target in TARGETS.items():
         (ours_seconds, report), (peer_seconds, peer) = both(rows)

@@ -18,6 +18,7 @@ from em.softmax import share_out
 from em.threads import in_order
 
 BLOCK_CELLS = 2**17  # components × rows in one block, which then stays in the processor's cache
+_BLOCK_WORK = 2**24  # rows × entries of a point: wide data gets more blocks, for the threads to share evenly
 _MOST_SPANS = 16
 
 
@@ -84,7 +85,8 @@ def over_blocks(data: Data, rows: int, function: Callable[[Block], Parameters]) 
 
 
 def _sweep(model: Model, points: Array, data: Data) -> Parameters:
-    rows = min(data.size, max(BLOCK_CELLS // model.k // LANES, 1) * LANES)
+    rows = min(BLOCK_CELLS // model.k, max(_BLOCK_WORK // model.held.size, 4096))
+    rows = min(data.size, max(rows // LANES, 1) * LANES)
     n_batches = min(len(points), -(-len(points) * model.k * rows // BLOCK_CELLS))
 
     def of_batch(batch: Array) -> Parameters:

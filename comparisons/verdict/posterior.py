@@ -27,6 +27,7 @@ BUDGET = 2e10
 _MOST_EXTRA_CHAINS = 3
 _LABELLING_ROWS = 500
 _FEW_CROSSINGS = 20
+_NEARLY_NORMAL = 5000  # observations a parameter; the whitening then leaves little for warm-up to learn
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Sampler:
         """
         rows = self.problem.data.sample(_LABELLING_ROWS, rng)
         others = [mode for mode in self.modes[1:] if mode.mass >= tolerances.MODE_SAMPLED][:_MOST_EXTRA_CHAINS]
+        if len(self.modes) == 1 and self.problem.data.n_observations > _NEARLY_NORMAL * self.mixture.size:
+            effort = replace(effort, tune=effort.tune // 2)
         fallback = None
         for n in range(1, most_rounds + 1):
             report = partial(self.progress, f"Sampling {effort.draws:,} draws a chain" + f" (round {n})" * (n > 1))

@@ -121,6 +121,16 @@ def test_default_priors_follow_the_units_and_not_the_distance_between_groups(two
     )
 
 
+def test_blocks_and_shared_logarithms_change_no_likelihood():
+    x = np.random.default_rng(0).normal(size=40_003)
+    mixture = gaussian(x, 2)
+    vector = np.array([0.3, -0.5, 0.5, -3, -4])
+    p = mixture.parameters(vector)
+    exact = np.log(stats.norm.pdf(x[:, None], p["means"].ravel(), p["covariances"].ravel() ** 0.5) @ p["weights"])
+    assert mixture.target("likelihood")(vector)[0] == pytest.approx(exact.sum(), rel=1e-12)
+    np.testing.assert_allclose(mixture.by_row(vector[None])[0], exact, rtol=1e-11)
+
+
 def test_one_graph_serves_every_size(two_groups):
     assert gaussian(two_groups, 2).graph is gaussian(two_groups[:50], 5, "tied").graph
 
