@@ -19,7 +19,7 @@ type Goal = Literal["likelihood", "map", "posterior"]
 
 _SWITCHES = {"likelihood": (0.0, 0.0, 0.0), "map": (1.0, 1.0, 0.0), "posterior": (1.0, 0.0, 1.0)}
 _TOUCHING = 1e-12
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _BUNDLE = 8
 
 
