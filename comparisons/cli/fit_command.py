@@ -28,7 +28,7 @@ def fitted(args: argparse.Namespace, source: "Source", progress: Progress, *, fi
 
     problem, start = source.problem(args), inputs.parameters_argument(args.start)
     duration.announce(problem, fits=fits, sampled=sampled)
-    progress("Running EM (its first run compiles it, for about half a minute)", None)
+    progress("Running EM (its first run compiles it, for a quarter of a minute)", None)
     return solve(problem, start, inputs.settings(args), generator(args.seed), args.order_by)
 
 
