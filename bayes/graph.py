@@ -21,6 +21,15 @@ from pytensor.link.numba.linker import NumbaLinker
 
 from bayes.families.base import Family
 
+_FLAGS = {
+    "floatX": "float64",
+    "cast_policy": "numpy+floatX",
+    "warn_float64": "ignore",
+    "numba__fastmath": True,
+    "profile": False,
+}
+"""PyTensor's defaults for the flags that would alter or stop this graph. The caller's own are put back afterwards."""
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -44,13 +53,14 @@ class _WithoutGil(NumbaLinker):
 
 
 @cache
+@pytensor.config.change_flags(**_FLAGS)
 def compiled(family: type[Family], variant: Hashable) -> Compiled:
     symbols: dict[str, Any] = {}
 
     def symbol(name: str, ndim: int, dtype: str = "float64") -> Any:
         return symbols.setdefault(name, pt.tensor(name, shape=(None,) * ndim, dtype=dtype))
 
-    with pm.Model(check_bounds=False) as model:
+    with pm.Model(model=None, check_bounds=False) as model:
         shares = pm.Dirichlet("weights", symbol("concentration", 1))
         weights = symbol("held_weights", 1)[symbol("free_weights", 1, "int64")].set(symbol("free_mass", 0) * shares)
         components = family.build(variant, symbol)
