@@ -1,8 +1,7 @@
 """Eight float64 values as one number, for kernels whose sums must stay in registers.
 
 The compiler vectorises simple loops by itself, but it will not hold a block of a matrix product in registers. LLVM
-maps these operations to whatever vector instructions the processor has. After editing this file, delete the
-`__pycache__` folders: numba's cache does not notice.
+maps these operations to whatever vector instructions the processor has.
 """
 
 import operator
