@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -112,9 +112,11 @@ def _processes() -> Iterator[Executor]:
 def _serve(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and ends when the parent does, however that came about."""
 
+    import psutil
+
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
