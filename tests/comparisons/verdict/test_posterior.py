@@ -67,8 +67,20 @@ def test_a_firm_prior_differs_and_is_named(two_groups):
         "prior",
         0,
     )
-    for row in report.table:
-        assert row.prior_pull + row.skew == pytest.approx(row.mean - row.estimate)
+
+
+def test_pull_and_skew_are_those_of_the_conjugate_posterior():
+    """Groups this far apart share no row, so each rate's posterior is Gamma(shape + sum, rate + rows)."""
+    groups, shape, rate = np.array([[0, 1, 1, 2, 3], [58, 60, 61, 64, 67]]), 4, 0.5
+    prior = {"rate": {"shape": shape, "rate": rate}}
+    report = comparisons.compare(groups.ravel(), em.Poisson(), 2, prior=prior, order_by="rate")
+    rows = [row for row in report.table if row.label.startswith("rate")]
+    for row, group in zip(rows, groups, strict=True):
+        exact = stats.gamma(shape + group.sum(), scale=1 / (rate + len(group)))
+        mode = (shape + group.sum() - 1) / (rate + len(group))
+        standard_error = exact.std() / np.sqrt(report.posterior.min_ess)
+        assert row.prior_pull == pytest.approx(mode - group.mean(), abs=1e-4)
+        assert row.skew == pytest.approx(exact.mean() - mode, abs=4 * standard_error)
 
 
 def test_unequal_priors_are_not_permuted(two_groups):
