@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict, fields, is_dataclass
 from functools import partial
 from os import PathLike
@@ -114,11 +115,20 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
         temporary.write_text(to_json(to_dict(fit)), encoding="utf-8")
 
 
-def read_json(path: str | PathLike[str]) -> Any:
+def parse_json(text: str | bytes, name: str, parse_float: Callable[[str], Any] = float) -> Any:
+    """`name` is what an error calls the text. With `decimal.Decimal`, numbers keep their written digits."""
     try:
-        return json.loads(Path(path).read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
+        return json.loads(text, parse_float=parse_float)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"cannot read {name} as JSON: {error}") from None
+
+
+def read_json(path: str | PathLike[str], parse_float: Callable[[str], Any] = float) -> Any:
+    try:
+        text = Path(path).read_bytes()
+    except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path} as JSON: {getattr(error, 'strerror', error)}") from None
+    return parse_json(text, str(path), parse_float)
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -48,7 +48,8 @@ def as_mapping(fitted: Any) -> dict[str, Any]:
 def _covariances(mixture: Any) -> Array:
     (k, d), given = mixture.means_.shape, np.array(mixture.covariances_, float)
     if mixture.covariance_type in ("full", "tied"):
-        return np.broadcast_to(given, (k, d, d))
+        # In float32 the two triangles differ, and the estimator's own density reads only the lower one.
+        return np.broadcast_to(np.tril(given) + np.tril(given, -1).mT, (k, d, d))
     return given.reshape(k, -1, 1) * np.eye(d)
 
 

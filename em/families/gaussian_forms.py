@@ -6,9 +6,10 @@ import numpy as np
 
 from em.arrays import Array
 from em.errors import InputError
-from em.inputs.values import numeric
+from em.inputs.values import numeric, with_component_axis
 
 SPREADS = ("covariances", "variances", "sds", "precisions", "cholesky")
+_ASYMMETRY = 0.01  # as a correlation: float32 sums of raw moments can leave this much, and a wrong triangle leaves more
 
 
 def translate(given: dict[str, Any], lead: tuple[int, ...], d: int, structure: str) -> dict[str, Any]:
@@ -19,17 +20,25 @@ def translate(given: dict[str, Any], lead: tuple[int, ...], d: int, structure: s
     if len(named) > 1:
         raise InputError(f"give only one of {' and '.join(map(repr, named))}")
     out = {name: value for name, value in given.items() if name not in named}
-    if "means" in given and (means := numeric("means", given["means"])).shape == lead and d == 1:
-        out["means"] = means[..., None]
+    if "means" in given:
+        out["means"] = as_means(numeric("means", given["means"]), lead, d)
     for name in named:
-        matrices = _matrices(name, numeric(name, given[name]), lead, d, structure)
-        out["covariances"] = _covariances(name, matrices)
+        matrices = as_matrices(name, numeric(name, given[name]), lead, d, structure)
+        _check(name, matrices)
+        out["covariances"] = _symmetrised(as_covariances(name, matrices))
     return out
 
 
-def _matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structure: str) -> Array:
+def as_means(value: Array, lead: tuple[int, ...], d: int) -> Array:
+    """One column's means may be flat."""
+    value = with_component_axis(value, lead)
+    return value[..., None] if d == 1 and value.shape == lead else value
+
+
+def as_matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structure: str) -> Array:
     """Any accepted shape as (..., K, D, D). The structure, never a length, says what a short form means."""
     batch, by_column = lead[:-1], name in ("variances", "sds")
+    value = with_component_axis(value, lead)
     if structure == "tied":
         own = (d,) if by_column else (d, d)
         if value.shape == (*batch, *own) or (d == 1 and value.shape == batch):
@@ -47,16 +56,46 @@ def _matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structure:
     )
 
 
-def _covariances(name: str, matrices: Array) -> Array:
+def _check(name: str, matrices: Array) -> None:
     if (np.diagonal(matrices, axis1=-2, axis2=-1) <= 0).any():
         raise InputError(f"{name!r} must be positive")
-    if name in ("sds", "cholesky"):
-        if np.nan_to_num(np.triu(matrices, 1)).any():
-            raise InputError("'cholesky' must be lower triangular")
-        return matrices @ matrices.swapaxes(-1, -2)
+    if name == "cholesky" and np.nan_to_num(np.triu(matrices, 1)).any():
+        raise InputError("'cholesky' must be lower triangular")
+    if name == "precisions" and _is_singular(matrices).any():
+        raise InputError("'precisions' is singular")
+
+
+@np.errstate(all="ignore")
+def _is_singular(matrices: Array) -> Array:
+    return np.linalg.slogdet(matrices).sign == 0
+
+
+@np.errstate(all="ignore")
+def as_covariances(name: str, matrices: Array) -> Array:
+    """Nothing is checked or mended: a negative sd gives a negative variance, and a singular precision gives NaN."""
+    if name == "sds":
+        return matrices * np.abs(matrices)
+    if name == "cholesky":
+        return matrices @ matrices.mT
     if name == "precisions":
-        try:
-            return np.linalg.inv(matrices)
-        except np.linalg.LinAlgError:
-            raise InputError("'precisions' is singular") from None
+        return np.linalg.inv(np.where(_is_singular(matrices)[..., None, None], np.nan, matrices))
     return matrices
+
+
+def covariance_errors(name: str, matrices: Array, errors: Array) -> Array:
+    """How far each covariance can be off, if each entry of the spread as written is off by `errors`."""
+    if name in ("sds", "cholesky"):
+        factor, errors = np.abs(matrices), np.tril(errors)
+        return (factor + errors) @ (factor + errors).mT - factor @ factor.mT
+    if name == "precisions":
+        covariances = np.abs(as_covariances(name, matrices))
+        return covariances @ errors @ covariances
+    return errors
+
+
+@np.errstate(all="ignore")
+def _symmetrised(covariances: Array) -> Array:
+    """The two triangles averaged, where arithmetic can explain their difference."""
+    sds = np.sqrt(np.diagonal(covariances, axis1=-2, axis2=-1))
+    slight = np.abs(covariances - covariances.mT) <= _ASYMMETRY * sds[..., None] * sds[..., None, :]
+    return np.where(slight, (covariances + covariances.mT) / 2, covariances)

@@ -8,7 +8,7 @@ import numpy as np
 from em.arrays import Parameters
 from em.errors import InputError, unknown
 from em.families.base import Family, Parameter
-from em.inputs.values import checked, numeric
+from em.inputs.values import checked, numeric, with_component_axis
 
 WEIGHTS = Parameter("weights", "simplex", cells={(): "weight[{k}]"})
 
@@ -28,7 +28,10 @@ def flattened(parameters: Any) -> dict[str, Any]:
         raise InputError('parameters must be a mapping from names to numbers, such as {"weights": [0.5, 0.5]}')
     out: dict[str, Any] = {}
     for name, value in parameters.items():
-        out |= {f"{name}:{key}": item for key, item in value.items()} if isinstance(value, Mapping) else {name: value}
+        if isinstance(value, Mapping):
+            out |= {f"{name}:{key}": item for key, item in value.items()}
+        else:
+            out[str(name)] = value
     return out
 
 
@@ -39,9 +42,9 @@ def read_parameters(family: Family, given: Any, k: int | None = None, *, partial
     component that is not given: its entries are NaN.
     """
     raw, layout = flattened(given), {parameter.name: parameter for parameter in (WEIGHTS, *family.layout)}
-    if k is None and not np.ndim(numeric("weights", raw.get("weights"))):
+    if k is None and raw.get("weights") is None:
         raise InputError("the parameters need 'weights', one for each component")
-    lead = np.shape(raw["weights"]) if k is None else (k,)
+    lead = np.atleast_1d(numeric("weights", raw["weights"])).shape if k is None else (k,)
     raw = family.translate(raw, lead)
     for name in raw.keys() - layout.keys():
         raise unknown(f"{family.name} parameter", name, layout)
@@ -51,7 +54,8 @@ def read_parameters(family: Family, given: Any, k: int | None = None, *, partial
 
 
 def _read(parameter: Parameter, given: Any, lead: tuple[int, ...], partial: bool) -> np.ndarray:
-    name, value = parameter.name, numeric(parameter.name, given)
+    name = parameter.name
+    value = with_component_axis(numeric(name, given), lead)
     if value.shape != (*lead, *parameter.shape):
         raise InputError(
             f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, *parameter.shape)}"
