@@ -6,13 +6,17 @@ import numpy as np
 
 from comparisons.verdict.estimates import Posterior
 from comparisons.verdict.tolerances import TAILS
+from em.arrays import Array
+from em.data import Data
 from em.phrases import some_of
 from em.problem import Problem
 from em.result import Finding
-from em.simulation import simulate_rows, template
+from em.simulation import simulate_rows
 
 REPLICATES = 400
-_MOST_ROWS = 5000
+_MOST_ROWS = 5000  # which keeps the simulations to seconds
+_FALSE_ALARMS = 0.002  # the chance that any statistic of a true model is called a misfit
+_TAIL_VALUES = 20  # the outer 5% of the replicates show how fast a tail falls
 
 
 @dataclass(frozen=True)
@@ -24,29 +28,49 @@ class Predictive:
     lower: float
     upper: float
     p_value: float
+    misfit: bool = False
+    """Whether it lies further out than chance would put any of the statistics."""
 
 
 def predictive_check(problem: Problem, posterior: Posterior, rng: np.random.Generator) -> list[Predictive]:
     """Large data is checked on a random 5,000 of its observations."""
-    model, data = problem.model, problem.in_memory
-    like = template(model.family, min(round(data.n_observations), _MOST_ROWS), data, rng)
+    model, family = problem.model, problem.model.family
+    rows = _subsample(problem.in_memory, rng)
     draws = rng.choice(posterior.points.reshape(-1, *model.held.shape), REPLICATES)
-    simulated = [
-        model.family.summaries(simulate_rows(model.family, model.unpack(d), like, rng)[0].values) for d in draws
-    ]
-    found = []
-    for label, observed in model.family.summaries(like).items():
-        values = np.array([summaries[label] for summaries in simulated])
-        if len(values := values[np.isfinite(values)]) and np.isfinite(observed):
-            tail = min(np.mean(values <= observed), np.mean(values >= observed))
-            lower, upper = np.quantile(values, TAILS).tolist()
-            found.append(Predictive(label, float(observed), lower, upper, min(1.0, 2 * float(tail))))
+    replicates = [family.summaries(simulate_rows(family, model.unpack(draw), rows, rng)[0].values) for draw in draws]
+    statistics, found = family.summaries(rows), []
+    for label, observed in statistics.items():
+        simulated = np.array([summaries[label] for summaries in replicates], float)
+        simulated = simulated[np.isfinite(simulated)]
+        if len(simulated) and np.isfinite(observed):
+            found.append(_compared(label, float(observed), simulated, len(statistics)))
     return found
 
 
+def _subsample(data: Data, rng: np.random.Generator) -> Array:
+    """Observations drawn without replacement: a resample would repeat rows more often than any model does."""
+    total = round(data.n_observations)
+    observations = np.sort(rng.choice(total, min(total, _MOST_ROWS), replace=False))
+    return data.values[:, np.searchsorted(data.multiplicities.cumsum(), observations, side="right")]
+
+
+def _compared(label: str, observed: float, simulated: Array, n_statistics: int) -> Predictive:
+    tail = min(np.mean(simulated <= observed), np.mean(simulated >= observed))
+    lower, upper = np.quantile(simulated, TAILS).tolist()
+    chance = _FALSE_ALARMS / (2 * n_statistics)
+    outside = observed > _upper_limit(simulated, chance) or -observed > _upper_limit(-simulated, chance)
+    return Predictive(label, observed, lower, upper, min(1.0, 2 * float(tail)), outside)
+
+
+def _upper_limit(simulated: Array, chance: float) -> float:
+    """What a further value exceeds with this chance, if the tail beyond the greatest one goes on exponentially."""
+    tail = np.sort(simulated)[-_TAIL_VALUES:]
+    scale = np.mean(tail - tail[0])
+    return float(tail[-1] + scale * np.log(1 / (len(simulated) * chance)))
+
+
 def misfit(found: list[Predictive]) -> list[Finding]:
-    """Only a statistic beyond every simulated value is named, since several are looked at."""
-    if not (labels := [statistic.label for statistic in found if statistic.p_value == 0]):
+    if not (labels := [statistic.label for statistic in found if statistic.misfit]):
         return []
-    text = f"None of {REPLICATES} data sets simulated from the posterior matches the data's {some_of(labels)}."
+    text = f"None of {REPLICATES} data sets simulated from the posterior comes near the data's {some_of(labels)}."
     return [Finding("misfit", f"{text} That is a fault of the model, not of EM: try another K or family.")]
