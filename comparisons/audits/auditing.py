@@ -11,12 +11,13 @@ from comparisons.audits.claims import with_claim
 from comparisons.audits.given import Given, read_given
 from comparisons.audits.predictive import misfit, predictive_check
 from comparisons.audits.report import AuditReport, Offset
-from comparisons.verdict import crosscheck, tolerances
+from comparisons.verdict import checks, crosscheck, tolerances
 from comparisons.verdict.crosscheck import Options
 from comparisons.verdict.judgement import Judgement, judge
 from em import degeneracy
 from em.assessment import assess
 from em.climbing import Settings, climb
+from em.errors import InputError
 from em.families.base import Family
 from em.fitting import generator, solve
 from em.inputs.parameters import flattened
@@ -25,13 +26,20 @@ from em.result import Finding, Fit
 from em.starts import neutral_point
 from em.step import step
 
-_JUST_INSIDE = 1e-12
+_JUST_INSIDE = 1e-12  # the share of the way to a broad fit that gives every row some likelihood
 
 
 def audit(
-    x: Any, fitted: Any, family: Family | None = None, *, fixed: Any = None, counts: Any = None,
-    columns: Sequence[str] | None = None, digits: int | None = None, **options: Any,
-) -> AuditReport:  # fmt: skip
+    x: Any,
+    fitted: Any,
+    family: Family | None = None,
+    *,
+    fixed: Any = None,
+    counts: Any = None,
+    columns: Sequence[str] | None = None,
+    digits: int | None = None,
+    **options: Any,
+) -> AuditReport:
     """Judge a result, never code. Bad input raises `em.InputError`.
 
     `fitted` is a scikit-learn GaussianMixture (or a Pipeline of scalers that ends in one), a mapping of parameters,
@@ -46,21 +54,21 @@ def audit(
 def examine(given: Given, options: Options) -> AuditReport:
     fit = _as_fit(given)
     mixture = crosscheck.build(fit, options)
-    judgement = judge(fit, mixture, options.generators()[0], options.progress, given.slack)
-    findings, polish = _explained(judgement, given), judgement.polish
-    likelihood = with_claim(judgement.checks[0], given, fit.log_likelihood, polish.log_likelihood - polish.gain)
-    settled = replace(fit, converged=judgement.status("same_optimum") == "holds")
-    judgement = replace(judgement, checks=(likelihood, *judgement.checks[1:]), fit=settled)
-    findings = [*likelihood.findings, *findings]
+    judgement = _with_history(judge(fit, mixture, options.generators()[0], options.progress, given.half_units), given)
+    likelihood = with_claim(judgement.checks[0], given, fit.log_likelihood, judgement.polish)
+    findings = [*likelihood.findings, *_explained(judgement, given)]
+    fit = replace(fit, converged=judgement.status("same_optimum") == "holds")
+    judgement = replace(judgement, checks=(likelihood, *judgement.checks[1:]), fit=fit)
     repaired, fields = crosscheck.conclude(judgement, _repaired(judgement, options), mixture, options, findings)
-    predictive = (
-        predictive_check(given.problem, fields["posterior"], generator(options.seed)) if options.posterior else []
-    )
-    fields["findings"] += (more := tuple(misfit(predictive)))
-    fields["verdict"].causes.extend(finding.cause for finding in more)
+    predictive = []
+    if options.posterior:
+        predictive = predictive_check(given.problem, fields["posterior"], generator(options.seed))
+    for finding in misfit(predictive):
+        fields["findings"] += (finding,)
+        fields["verdict"].causes.append(finding.cause)
     return AuditReport(
         **fields,
-        fit=settled,
+        fit=fit,
         repaired=repaired,
         offsets=_offsets(fit, repaired),
         predictive=predictive,
@@ -74,15 +82,26 @@ def _as_fit(given: Given) -> Fit:
     if not np.isfinite(step(model, data, point[None]).log_likelihood[0]):  # a singular covariance, or a rounded 0
         point = model.normalise(point + _JUST_INSIDE * (neutral_point(model, problem.probe) - point))
     run = climb(model, data, point[None], Settings(max_iter=0))
+    if not np.isfinite(run.history[0]):
+        raise InputError("under the fit's parameters some rows are impossible; check that the data is the same")
     collapsed = degeneracy.COLLAPSED in (degeneracy.judge(model, data, point) or "")
     fit = assess(problem, replace(run, converged=np.ones(1, bool), collapsed=np.array([collapsed])))
-    return replace(fit, history=given.history or fit.history)
+    return replace(fit, history=given.log_likelihoods or fit.history)
+
+
+def _with_history(judgement: Judgement, given: Given) -> Judgement:
+    """The judgement, with the history judged at the precision that it was computed in."""
+    monotone = checks.monotone(given.problem, judgement.fit.history, given.float32_noise(given.history))
+    return replace(judgement, checks=tuple(monotone if c.name == monotone.name else c for c in judgement.checks))
 
 
 def _explained(judgement: Judgement, given: Given) -> list[Finding]:
     """The findings, with a systematic fault named in place of an early stop, or beside it if it explains only part."""
-    found, fit, gain = judgement.findings, judgement.fit, judgement.polish.gain
-    if gain < tolerances.SAME_OPTIMUM or not (fault := systematic(fit.fitted_problem, fit.point, gain, given.ridge)):
+    found, fit, polish = judgement.findings, judgement.fit, judgement.polish
+    rounded = any(finding.cause == "too_few_digits" for finding in found)
+    if rounded or polish.gain - polish.forgiven < tolerances.SAME_OPTIMUM:
+        return found
+    if not (fault := systematic(fit.fitted_problem, fit.point, polish.gain, given.ridge)):
         return found
     return [fault.finding, *(finding for finding in found if finding.cause != "stopped_early" or fault.partly)]
 
@@ -90,13 +109,15 @@ def _explained(judgement: Judgement, given: Given) -> list[Finding]:
 def _repaired(judgement: Judgement, options: Options) -> Fit:
     """The better maximum where that refutes the fit, else the nearest; failing a sound one, the search's best."""
     fit, rival = judgement.fit, judgement.rival
-    target = rival.point if rival and (fit.degenerate or not rival.rests_on_tiny) else judgement.polish.point
-    repaired = crosscheck.polished(fit, target, options.order_by) if rival or not fit.degenerate else fit
-    return (
-        solve(fit.fitted_problem, None, Settings(), generator(options.seed), options.order_by)
-        if repaired.degenerate
-        else repaired
-    )
+    if rival and (fit.degenerate or not rival.rests_on_tiny):
+        repaired = crosscheck.polished(fit, rival.point, options.order_by)
+    elif fit.degenerate:
+        repaired = fit
+    else:
+        repaired = crosscheck.polished(fit, judgement.polish.point, options.order_by)
+    if repaired.degenerate:
+        return solve(fit.fitted_problem, None, Settings(), generator(options.seed), options.order_by)
+    return repaired
 
 
 def _offsets(fit: Fit, repaired: Fit) -> list[Offset]:

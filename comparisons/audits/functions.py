@@ -1,80 +1,71 @@
 """Judging code: the user's own EM step, tried from many points."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from comparisons.audits.steps import StepReport, as_points, tolerance, wrong_step
+from comparisons.audits.calling import HANDED_SPREADS, UserStep
+from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
+from comparisons.audits.trials import Trial
+from comparisons.verdict.checks import rounding
 from em import limits
 from em.arrays import Array
 from em.climbing import Settings
-from em.errors import InputError, unknown
+from em.errors import InputError
 from em.families.base import Family
 from em.fitting import generator, solve
-from em.inputs.parameters import nested
-from em.model import Model
 from em.problem import Problem, prepare
 from em.result import Finding
 from em.starts import Starts, neutral_point
 from em.step import from_responsibilities, step
 
-_SPREADS = ("covariances", "variances", "sds")
-_ROUNDING = 1e-9
+_MOST_TRIES = 10_000
+_START_ROWS = 2000  # enough to place components on the data
+_OWN_SHARE = (0.3, 0.9)  # of a point that is a random start's; the pooled fit is the rest, so no density underflows
+_ROOT_WEIGHTS = (0.2, 1)  # squared, so that weights differ by up to 25 times
+_TO_THE_MAXIMUM = Settings(tol=1e-12)
 
 
 def check_step(
-    function: Callable[[dict[str, Any], Any], Any], x: Any, family: Family, k: int, *, fixed: Any = None,
-    counts: Any = None, columns: Sequence[str] | None = None, spread: str = "covariances", tries: int = 25,
+    function: Callable[[dict[str, Any], Any], Any],
+    x: Any,
+    family: Family,
+    k: int,
+    *,
+    fixed: Any = None,
+    counts: Any = None,
+    columns: Sequence[str] | None = None,
+    spread: str = "covariances",
+    tries: int = 25,
     seed: int = 0,
-) -> StepReport:  # fmt: skip
+) -> StepReport:
     """Check that `function(parameters, x)` is a true EM step, never lowers the likelihood and keeps a maximum fixed.
 
     It gets `x` as given, and parameters in the standard shapes. With `spread="variances"` or `"sds"` it gets those in
-    place of `covariances`, and for one column flat arrays. It returns a mapping under any of the accepted names.
+    place of `covariances`, and for one column flat arrays. It returns a mapping under any of the accepted names, with
+    the components in any order; further keys, or further items of a tuple, are passed over. A function that cannot be
+    called or read in this way raises `em.InputError`.
     """
     problem, rng = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns), generator(seed)
-    model, findings, refusals = problem.model, [], []
-    if spread not in _SPREADS:
-        raise unknown("spread", spread, _SPREADS)
-    if spread != "covariances" and any(p.kind == "covariance" and p.n_free > p.shape[0] for p in model.layout):
-        raise InputError(f"{spread!r} cannot hold correlations; leave `spread` as it is")
-
-    def theirs(point: Array) -> Array:
-        returned = function(_handed(model, point, spread), x)
-        try:
-            return as_points(model, returned, (model.k,), point)
-        except InputError as error:
-            refusals.append(error)
-            return np.full_like(point, np.nan)
-
-    before = _asymmetric(problem, limits.whole_number("tries", tries, 1, 10_000), rng)
-    after = np.array([theirs(point) for point in before])
-    valid_first = np.argsort(np.isnan(after).any((1, 2)), kind="stable")
-    wrong = next(filter(None, (wrong_step(problem, before[i], after[i]) for i in valid_first)), None)
-    if wrong:
-        invalid_only = refusals and np.isnan(after[valid_first[0]]).any()
-        findings.append(
-            Finding("wrong_step", f"The step's result is not valid: {refusals[0]}." if invalid_only else wrong[1])
-        )
-    low, high = (step(model, problem.data, points).log_likelihood for points in (before, model.normalise(after)))
-    if (fell := ~(high >= low - _ROUNDING * (np.abs(low) + problem.data.n_observations))).any():
-        findings.append(
-            Finding("not_monotone", f"The likelihood fell, or was undefined, in {fell.sum()} of {len(fell)} steps.")
-        )
-    best = solve(problem, None, Settings(tol=1e-12), rng)
-    exact = step(model, problem.data, best.point[None]).after[0]
-    allowed = 10 * tolerance(model, best.point) + 2 * np.abs(exact - best.point)
-    stays = (
-        best.degenerate or bool(best.boundary.any()) or bool((np.abs(theirs(best.point) - best.point) <= allowed).all())
-    )
-    if not stays:
-        findings.append(
-            Finding("moves_maximum", "A step from the maximum leaves it, so the loop cannot converge to it.")
-        )
-    checks = {"matches_em": not wrong, "never_lowers": not fell.any()}
-    checks |= {} if best.degenerate or best.boundary.any() else {"keeps_maximum": stays}
-    return StepReport(checks, len(before), tuple(findings), wrong and wrong[0])
+    user_step = UserStep(function, x, problem, spread)
+    points = _asymmetric(problem, limits.whole_number("tries", tries, 1, _MOST_TRIES), rng)
+    trials = [user_step.trial(point) for point in points]
+    if wrong := [trial for trial in trials if not trial.is_right]:
+        _refuse_another_spread(user_step, wrong[0].before)
+        report = of_wrong_steps(trials, min(wrong, key=_obscurity), alike=_from_equal_components(user_step, points[0]))
+    else:
+        report = of_right_steps(trials, "float32")
+    falls = sum(map(_lowers_likelihood, trials))
+    message = f"The likelihood fell, or was undefined, in {falls} of {len(trials)} steps."
+    report = _with_check(report, "never_lowers", not falls, Finding("not_monotone", message))
+    best = solve(problem, None, _TO_THE_MAXIMUM, rng)
+    if best.degenerate or best.boundary.any():
+        return report
+    message = "A step from the maximum leaves it, so the loop cannot converge to it."
+    return _with_check(report, "keeps_maximum", user_step.trial(best.point).is_right, Finding("moves_maximum", message))
 
 
 def assert_em_step(*args: Any, **kwargs: Any) -> None:
@@ -85,21 +76,53 @@ def assert_em_step(*args: Any, **kwargs: Any) -> None:
 
 
 def _asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
-    """Broad, unequal components with unequal weights: there every slip shows, and no density underflows."""
+    """Broad, unequal components with unequal weights, where every slip shows."""
     model, data = problem.model, problem.probe
-    neutral = np.repeat(neutral_point(model, data)[None], n, axis=0)
-    pooled = from_responsibilities(model, data, neutral[:1], np.full((1, model.k, data.size), 1 / model.k))
-    share = rng.uniform(0.3, 0.9, (n, 1, 1))
-    points = share * Starts(model, data.sample(2000, rng), rng).fresh(n) + (1 - share) * pooled
-    points[..., 0] = rng.uniform(0.2, 1, (n, model.k)) ** 2
-    return model.normalise(points)
+    neutral = neutral_point(model, data)[None]
+    pooled = from_responsibilities(model, data, neutral, np.full((1, model.k, data.size), 1 / model.k))
+    share = rng.uniform(*_OWN_SHARE, (n, 1, 1))
+    starts = Starts(model, data.sample(_START_ROWS, rng), rng).fresh(n)
+    parameters = model.unpack(share * starts + (1 - share) * pooled)
+    return model.normalise(model.pack(parameters | {"weights": rng.uniform(*_ROOT_WEIGHTS, (n, model.k)) ** 2}))
 
 
-def _handed(model: Model, point: Array, spread: str) -> dict[str, Any]:
-    parameters = model.unpack(point.copy())
-    if spread != "covariances" and "covariances" in parameters:
-        variances = np.diagonal(parameters.pop("covariances"), axis1=1, axis2=2).copy()
-        parameters[spread] = variances if spread == "variances" else np.sqrt(variances)
-        if len(model.family.columns) == 1:
-            parameters = {name: value.reshape(model.k) for name, value in parameters.items()}
-    return nested(parameters)
+def _refuse_another_spread(user_step: UserStep, point: Array) -> None:
+    """A step that reads its parameters by position runs under any `spread`, but is right only under its own."""
+    returned = user_step.values(point)
+    for spread in HANDED_SPREADS:
+        is_right = False
+        if spread in returned and spread != user_step.spread:
+            with suppress(InputError):
+                is_right = replace(user_step, spread=spread).trial(point).is_right
+        if is_right:
+            raise InputError(f"the step takes {spread!r}, but was given {user_step.spread!r}; pass spread={spread!r}")
+
+
+def _from_equal_components(user_step: UserStep, point: Array) -> list[Trial]:
+    """Steps from K copies of one of the point's components, and of another. There the E-step has nothing to decide."""
+    model = user_step.problem.model
+    if model.k == 1 or model.fixed.keys() - {"weights"}:
+        return []
+    weights = {"weights": model.unpack(point)["weights"]}
+    copies = [model.unpack(np.tile(component, (model.k, 1))) for component in point[:2]]
+    return [user_step.trial(model.pack(parameters | weights)) for parameters in copies]
+
+
+def _obscurity(trial: Trial) -> tuple[bool, bool]:
+    """The clearest example of a wrong step has numbers for results, and its components in their own order."""
+    reordered = bool((np.diff(trial.order) < 0).any())
+    return not trial.is_finite, reordered
+
+
+def _lowers_likelihood(trial: Trial) -> bool:
+    if trial.is_right:
+        return False
+    model = trial.problem.model
+    points = np.array([trial.before, model.normalise(trial.aligned)])
+    before, after = step(model, trial.problem.data, points).log_likelihood
+    return not after >= before - rounding(trial.problem, before)
+
+
+def _with_check(report: StepReport, name: str, holds: bool, otherwise: Finding) -> StepReport:
+    findings = report.findings if holds else (*report.findings, otherwise)
+    return replace(report, checks=report.checks | {name: holds}, findings=findings)

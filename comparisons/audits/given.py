@@ -2,47 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from comparisons.audits import estimators, precision
+from comparisons.audits import precision
+from comparisons.audits.description import Description, describe
+from comparisons.audits.precision import Written
+from comparisons.verdict import tolerances
+from em import limits
 from em.arrays import Array
 from em.errors import InputError
-from em.families import FAMILIES, Family, Gaussian
-from em.inputs.parameters import flattened, nested, read_parameters
+from em.families import Family, Gaussian
+from em.inputs.parameters import flattened, read_parameters
 from em.inputs.tables import as_table
 from em.inputs.values import numeric
 from em.problem import Problem, bind, prepare
-from em.result import Fit
-from em.storage import family_from_dict, model_to_dict, read_json
 
-_ABOUT = (
-    "log_likelihood",
-    "history",
-    "columns",
-    "family",
-    "covariance",
-    "units",
-    "trials",
-    "success",
-    "fixed",
-    "k",
-    "ridge",
-)
 _TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")
-_PRINTED = 7
+_SAME_READING = 1e-3  # two readings of one spread that are this near differ only by rounding
+_SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
 
 @dataclass(frozen=True)
 class Given:
     problem: Problem
     point: Array
-    slack: Array
-    """How far each entry may be off because it was printed with few digits."""
-    claimed: float | None
-    history: list[float]
+    half_units: Array
+    """How far each entry may be off because it was rounded."""
+    float32: bool
+    """Whether the parameters were computed in float32, and so their log-likelihoods too."""
+    claim: Written | None
+    history: Written | None
     notes: tuple[str, ...]
     ridge: Array | None
     """What the program is known to add to each column's variances."""
@@ -50,98 +41,132 @@ class Given:
     def on(self, problem: Problem) -> "Given":
         return replace(self, problem=problem)
 
+    @property
+    def log_likelihoods(self) -> list[float]:
+        """The history without its blanks."""
+        return [] if self.history is None else self.history.values[np.isfinite(self.history.values)].tolist()
+
+    def float32_noise(self, totals: Written | None) -> float:
+        """How far float32 can have moved these log-likelihoods; 0 if nothing shows that it was used."""
+        if totals is None or not totals.decimals or not (self.float32 or totals.is_float32):
+            return 0.0
+        noise = precision.FLOAT32_SUM * abs(float(totals.decimals[-1]))
+        return max(noise, min(self._cancellation(), tolerances.CLOSE)) if self.float32 else noise
+
+    def _cancellation(self) -> float:
+        """A Gaussian density that expands (x - mean)² loses the last digit of (mean / sd)² in every row."""
+        if not isinstance(self.problem.model.family, Gaussian):
+            return 0.0
+        parameters = self.problem.model.unpack(self.point)
+        squares = parameters["means"] ** 2 / np.diagonal(parameters["covariances"], axis1=1, axis2=2)
+        return precision.FLOAT32_EPSILON * self.problem.data.n_observations * (parameters["weights"] @ squares).sum()
+
 
 def read_given(
-    x: Any, fitted: Any, family: Family | None = None, *, k: int | None = None, fixed: Any = None, counts: Any = None,
-    columns: Sequence[str] | None = None, digits: int | None = None,
-) -> Given:  # fmt: skip
+    x: Any,
+    fitted: Any,
+    family: Family | None = None,
+    *,
+    k: int | None = None,
+    fixed: Any = None,
+    counts: Any = None,
+    columns: Sequence[str] | None = None,
+    digits: int | None = None,
+) -> Given:
     """What the caller states wins over what the fit says of itself."""
-    about, parameters = _split(fitted)
-    weights = numeric("weights", parameters.get("weights", (fixed or about.get("fixed") or {}).get("weights")))
-    if weights.ndim != 1 or k not in (None, len(weights)):
-        raise InputError(f"the fit needs 'weights', one for each of its {'' if k is None else f'{k} '}components")
-    names = [about["columns"]] if isinstance(about.get("columns"), str) else about.get("columns")
+    said = describe(fitted)
+    parameters = {name: numbers.values for name, numbers in said.parameters.items()}
+    fixed = fixed or said.fixed
+    k = _n_components(parameters, fixed, k or said.k)
     table, notes = as_table(x), []
-    if names and not table.named and len(table) == len(names):
-        table = as_table(x, names)
-    columns = columns or (names if table.named else None)
-    family = family or _stated_family(about, parameters)
+    if said.columns and not table.named and len(table) == len(said.columns):
+        table = as_table(x, said.columns)
+    if table.named:
+        columns = columns or said.columns
+    family = family or said.family
     if family is None:
-        family = family_of(table, parameters, len(weights), counts, columns)
+        family = family_of(table, parameters, (k,), counts, columns)
         notes.append(f"The model was taken from the parameters: {family.title}.")
-    problem = prepare(table, family, len(weights), fixed=fixed or about.get("fixed"), counts=counts, columns=columns)
-    model = problem.model
+    if isinstance(family, Gaussian):
+        _check_by_column(said, family, len(bind(table, family, counts, columns)[0].columns))
+    problem = prepare(table, family, k, fixed=fixed, counts=counts, columns=columns)
     point = _point(problem, parameters)
-    if (
-        shown := digits or max(precision.significant_digits(numeric(*pair)) for pair in flattened(parameters).items())
-    ) < _PRINTED:
-        notes.append(f"The values are judged at their printed precision, {shown} digits.")
-    claimed, history = (numeric(name, about.get(name)).ravel() for name in ("log_likelihood", "history"))
     return Given(
-        problem, point, precision.slack(model, parameters, (model.k,), digits),
-        None if np.isnan(claimed).all() else float(claimed[-1]), history[np.isfinite(history)].tolist(), tuple(notes),
-        numeric("ridge", about["ridge"]) if "ridge" in about else None,
-    )  # fmt: skip
+        problem=problem,
+        point=point,
+        half_units=_half_units(problem, said, digits),
+        float32=any(numbers.is_float32 for numbers in said.parameters.values()),
+        claim=said.claim,
+        history=said.history,
+        notes=(*notes, *precision.notes(said.parameters, digits)),
+        ridge=said.ridge,
+    )
 
 
-def _split(fitted: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What a fit says about itself, and its parameters."""
-    if isinstance(fitted, str | PathLike):
-        fitted = read_json(fitted)
-    elif isinstance(fitted, Fit):
-        fitted = {
-            "fit": {"model": model_to_dict(fitted.model)} | {n: getattr(fitted, n) for n in ("parameters", *_ABOUT[:2])}
-        }
-    elif estimators.is_estimator(fitted):
-        fitted = estimators.as_mapping(fitted)
-    if not isinstance(fitted, Mapping):
-        raise InputError("the fit must be a fitted GaussianMixture, a mapping of parameters, or a JSON file of them")
-    if isinstance(fitted.get("fit"), Mapping):
-        fitted = {**fitted["fit"].get("model", {}), **fitted["fit"]}
-    about = {name: fitted[name] for name in _ABOUT if fitted.get(name) is not None}
-    parameters = fitted.get("parameters", {name: value for name, value in fitted.items() if name not in _ABOUT})
-    return about, nested(flattened(parameters))
+def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | None) -> int:
+    given = parameters.get("weights", flattened(fixed or {}).get("weights"))
+    weights = np.atleast_1d(numeric("weights", given))
+    if given is None or weights.ndim != 1 or not len(weights):
+        raise InputError("the fit needs 'weights', one for each of its components")
+    if stated not in (None, len(weights)):
+        raise InputError(f"the fit needs 'weights', one for each of its {stated} components")
+    return len(weights)
 
 
-def _stated_family(about: dict[str, Any], parameters: dict[str, Any]) -> Family | None:
-    name = about.get("family", "gaussian" if "means" in parameters else None)
-    if name is None or (name == "gaussian" and "covariance" not in about):
-        return None
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise InputError(f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}")
-    return family_from_dict(about | {"family": name, "columns": ()})
+def _check_by_column(said: Description, family: Gaussian, n_columns: int) -> None:
+    if said.ridge is not None and len(said.ridge) not in (1, n_columns):
+        raise InputError("the fit's 'ridge' must be one number, or one for each column")
+    if family.units and (len(family.units) != n_columns or not min(family.units) > 0):
+        raise InputError("the fit's 'units' must be one positive number for each column")
 
 
-def family_of(table: Any, parameters: Mapping[str, Any], k: int | tuple[int, ...], counts: Any, columns: Any) -> Family:
-    """The Gaussian structure that the given spreads have. A tied fit would wrongly fail as a full one."""
+def family_of(table: Any, parameters: Mapping[str, Any], lead: tuple[int, ...], counts: Any, columns: Any) -> Family:
+    """The Gaussian structure that the given spreads have. A tied fit would wrongly fail as a full one.
+
+    `lead` is the parameters' leading shape, (..., K).
+    """
     if "means" not in parameters:
         raise InputError("say which family the fit is from (--family); a Gaussian fit needs 'means'")
-    lead, bound = k if isinstance(k, tuple) else (k,), bind(table, Gaussian(), counts, columns)[0]
-    readings, refusal = {}, InputError("")
-    for structure in _TIGHTEST_FIRST[2 if len(bound.columns) == 1 else 0 :]:
+    names = bind(table, Gaussian(), counts, columns)[0].columns
+    structures = _TIGHTEST_FIRST if len(names) > 1 else ("tied", "full")
+    readings, refusals = {}, []
+    for structure in structures:
         try:
-            readings[structure] = (
-                Gaussian(structure, columns=bound.columns).translate(dict(parameters), lead).get("covariances")
-            )
+            translated = Gaussian(structure, columns=names).translate(dict(parameters), lead)
+            readings[structure] = translated.get("covariances", np.nan)
         except InputError as error:
-            refusal = error
+            refusals.append(error)
     if not readings:
-        raise refusal
-    first, *others = readings.values()
-    if first is not None and any(
-        not np.allclose(first, other, rtol=1e-3, atol=0) for other in others if other is not None
-    ):
-        raise InputError(f"the spread can be read as {' or '.join(readings)}; say which with --covariance")
-    structure = next(iter(readings))
-    return Gaussian("full" if structure == "tied" and lead[-1] == 1 else structure)
+        raise refusals[-1]
+    tightest = next(iter(readings))
+    for covariances in readings.values():
+        if not np.allclose(readings[tightest], covariances, rtol=_SAME_READING, atol=0, equal_nan=True):
+            raise InputError(f"the spread can be read as {' or '.join(readings)}; say which with --covariance")
+    return Gaussian("full" if tightest == "tied" and lead[-1] == 1 else tightest)
 
 
-def _point(problem: Problem, parameters: dict[str, Any]) -> Array:
+def _point(problem: Problem, parameters: Mapping[str, Array]) -> Array:
     model = problem.model
+    for name, values in parameters.items():
+        if (np.abs(numeric(name, values)) > limits.MAGNITUDE**2).any():
+            raise InputError(f"{name!r} is too large for any data that can be fitted")
     given = model.pack_partial(read_parameters(model.family, parameters, model.k, partial=True))
-    if not np.allclose(given[both := ~model.free & ~np.isnan(given)], model.held[both], rtol=5e-3, atol=0):
+    both = ~model.free & ~np.isnan(given)
+    if not np.allclose(given[both], model.held[both], rtol=_SAME_AS_FIXED, atol=0):
         raise InputError("the fit's values differ from those that are said to be fixed")
     point = np.where(model.free, given, model.held)
     if absent := [name for name, value in model.unpack(point).items() if np.isnan(value).any()]:
         raise InputError(f"the fit lacks {' and '.join(map(repr, absent))}")
     return model.normalise(point)
+
+
+def _half_units(problem: Problem, said: Description, digits: int | None) -> Array:
+    """Rounded proportions have been scaled to add up to one, which moved them that much further."""
+    model = problem.model
+    found = model.unpack(precision.half_units(model, said.parameters, (model.k,), digits))
+    for parameter in model.layout:
+        if parameter.kind == "simplex" and parameter.name in said.parameters:
+            proportions = said.parameters[parameter.name].values.reshape(found[parameter.name].shape)
+            moved = np.abs(proportions / proportions.sum(-1, keepdims=True) - proportions)
+            found[parameter.name] = found[parameter.name] + np.nan_to_num(moved)
+    return np.where(model.free, model.pack(found), 0)

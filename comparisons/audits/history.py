@@ -1,103 +1,98 @@
 """Judging code in any language, from the table of its parameters by iteration."""
 
-import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from os import PathLike, fspath
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from comparisons.audits import precision
 from comparisons.audits.given import family_of
-from comparisons.audits.steps import StepReport, as_points, wrong_step
-from comparisons.files.reading import read_table
+from comparisons.audits.history_tables import read_history
+from comparisons.audits.precision import Written
+from comparisons.audits.returned import as_points, parameter_names
+from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
+from comparisons.audits.trials import AGREEMENT, FLOAT32_AGREEMENT, Trial, carried_rounding
 from em.arrays import Array
 from em.errors import InputError
-from em.families.base import Family
-from em.inputs import cells
-from em.inputs.parameters import flattened
+from em.families import Family, Gaussian
 from em.inputs.tables import as_table
-from em.inputs.values import numeric
-from em.problem import Problem, prepare
-from em.result import Finding
+from em.problem import Problem, bind, prepare
 from em.step import step
-from em.storage import read_json
-
-_ENTRY = re.compile(r"(probs:.+?)[\[_.](\d+[,_.] ?\d+)\]?|([a-z]+)[\[_.]?(\d+(?:[,_.] ?\d+)*)\]?")
-_NOT_PARAMETERS = ("iteration", "iter", "step", "row_names", "log_likelihood", "loglik")
-_ROUNDING_TRIALS = 16
 
 
 def check_history(
-    x: Any, history: Any, family: Family | None = None, *, k: int | None = None, fixed: Any = None, counts: Any = None,
-    columns: Sequence[str] | None = None, digits: int | None = None,
-) -> StepReport:  # fmt: skip
+    x: Any,
+    history: Any,
+    family: Family | None = None,
+    *,
+    k: int | None = None,
+    fixed: Any = None,
+    counts: Any = None,
+    columns: Sequence[str] | None = None,
+    digits: int | None = None,
+) -> StepReport:
     """Check that each row follows from the one before by a true EM step, to the precision that it was printed with.
 
     `history` is a table or its file, with columns such as `weights_1` and `means_2_1` (component first), or a list
     of parameter mappings or a JSON file of one. Its first row is iteration 0.
     """
-    given = _parameters(history)
-    lead = next(iter(given.values())).shape[:2] if "weights" not in given else given["weights"].shape
-    if len(lead) != 2 or lead[0] < 2 or k not in (None, lead[1]):
-        raise InputError("the history needs at least two rows, each with a value for every component")
-    family = family or family_of(as_table(x), given, lead, counts, columns)
-    problem = prepare(x, family, lead[1], fixed=fixed, counts=counts, columns=columns)
-    model, points = problem.model, as_points(problem.model, given, lead, problem.model.held)
-    if absent := [name for name, value in model.unpack(points).items() if np.isnan(value).any()]:
+    table = as_table(x)
+    bound = prepare(table, family, 1, counts=counts, columns=columns).model.family if family else None
+    written, others = read_history(history, parameter_names(bound or bind(table, Gaussian(), counts, columns)[0]))
+    values = {name: numbers.values for name, numbers in written.items()}
+    lead = _iterations_and_components(values, k)
+    family = family or family_of(table, values, lead, counts, columns)
+    problem = prepare(table, family, lead[1], fixed=fixed, counts=counts, columns=columns)
+    try:
+        points = as_points(problem.model, dict.fromkeys(others) | values, lead)
+    except InputError as error:
+        raise InputError(f"in the history, {error}") from None
+    return _report(problem, points, written, digits)
+
+
+def _iterations_and_components(values: Mapping[str, Array], k: int | None) -> tuple[int, int]:
+    if not values:
         raise InputError(
-            f"the history lacks values of {' and '.join(map(repr, absent))}; add them, or give them with --fix"
+            "the history has no parameters of this family (see --family); name each column by its parameter and "
+            "component, such as weights_1 or means_2"
         )
-    slack, rng = precision.slack(model, given, lead, digits), np.random.default_rng(0)
-    for t in range(1, len(points)):
-        before = model.normalise(points[t - 1])
-        if not np.isfinite(step(model, problem.data, before[None]).log_likelihood[0]):
-            raise InputError(f"iteration {t - 1} has no finite likelihood, so the step from it cannot be checked")
-        if wrong := wrong_step(problem, before, points[t], slack[t] + _carried(problem, before, slack[t - 1], rng)):
-            finding = Finding("wrong_step", f"The first wrong step is from iteration {t - 1} to {t}: {wrong[1]}")
-            return StepReport({"matches_em": False}, len(points) - 1, (finding,), wrong[0], t)
-    return StepReport({"matches_em": True}, len(points) - 1)
+    first = values.get("weights", next(iter(values.values())))
+    n_rows, n_components = len(first), 1 if first.ndim == 1 else first.shape[1]
+    if n_rows < 2 or k not in (None, n_components):
+        raise InputError("the history needs at least two rows, each with a value for every component")
+    return n_rows, n_components
 
 
-def _carried(problem: Problem, before: Array, slack: Array, rng: np.random.Generator) -> Array:
-    """How far the rounding of one row can move the step from it: several times the most seen in random trials."""
+def _report(problem: Problem, points: Array, written: Mapping[str, Written], digits: int | None) -> StepReport:
+    """A wrong step is reported even if the rows after it cannot be checked, as it may be what spoilt them."""
     model = problem.model
-    signs = rng.choice([-1, 1], (_ROUNDING_TRIALS, *before.shape))
-    afters = step(model, problem.data, model.normalise(np.concatenate([before[None], before + signs * slack]))).after
-    return 3 * np.abs(afters[1:] - afters[0]).max(0)
+    half_units = precision.half_units(model, written, points.shape[:2], digits)
+    # Seven printed digits pass for float32 too; only float32 itself also has longer values.
+    float32 = any(numbers.is_float32 and numbers.digits > precision.FLOAT32_DIGITS for numbers in written.values())
+    trials, obstacle = [], None
+    for t in range(1, len(points)):
+        if obstacle := _obstacle(problem, points, t):
+            break
+        before = model.normalise(points[t - 1])
+        carried = carried_rounding(problem, before, half_units[t - 1])
+        agreement = FLOAT32_AGREEMENT if float32 else AGREEMENT
+        trials.append(Trial(problem, before, points[t], half_units[t], carried, agreement))
+    if wrong := {t: trial for t, trial in enumerate(trials, 1) if not trial.is_right}:
+        first = min(wrong)
+        lead = f"The first wrong step is from iteration {first - 1} to {first}: "
+        return replace(of_wrong_steps(list(wrong.values()), wrong[first], lead), n_steps=len(trials), iteration=first)
+    if obstacle:
+        raise InputError(obstacle)
+    return of_right_steps(trials, "float32" if float32 else "rounding")
 
 
-def _parameters(history: Any) -> dict[str, Array]:
-    """Each parameter's values, (iterations, K, ...)."""
-    if isinstance(history, str | PathLike):
-        history = (
-            read_json(history) if fspath(history).lower().endswith(".json") else read_table(fspath(history)).columns
-        )
-    if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
-        rows = [flattened(row) for row in history]
-        return {name: numeric(name, [row.get(name) for row in rows]) for name in rows[0] if name not in _NOT_PARAMETERS}
-    table = as_table(history)
-    entries: dict[str, dict[tuple[int, ...], Array]] = defaultdict(dict)
-    for column in (name for name in table if name.lower() not in _NOT_PARAMETERS):
-        if not (found := _ENTRY.fullmatch(column) or _ENTRY.fullmatch(column.lower())):
-            raise InputError(
-                f"in the history, name {column!r} by its parameter and component, such as weights_1 or means_2"
-            )
-        try:
-            values = cells.numbers(table[column], column)
-        except InputError as error:
-            raise InputError(f"in the history, {error}") from None
-        entries[found[1] or found[3]][tuple(map(int, re.findall(r"\d+", found[2] or found[4])))] = values
-    if not entries:
-        raise InputError("the history has no parameters")
-    return {name: _assembled(name, by_index) for name, by_index in entries.items()}
-
-
-def _assembled(name: str, by_index: dict[tuple[int, ...], Array]) -> Array:
-    """Indices may start at 0 or at 1."""
-    indices = sorted(by_index)
-    shape = tuple(len(set(axis)) for axis in zip(*indices, strict=False))
-    if len(set(map(len, indices))) > 1 or np.prod(shape) != len(indices):
-        raise InputError(f"the history lacks some columns of {name!r}")
-    return np.column_stack([by_index[index] for index in indices]).reshape(-1, *shape)
+def _obstacle(problem: Problem, points: Array, t: int) -> str | None:
+    """Why the step to iteration t cannot be checked."""
+    model = problem.model
+    for iteration in (t - 1, t):
+        if blank := [name for name, value in model.unpack(points[iteration]).items() if np.isnan(value).any()]:
+            return f"iteration {iteration} of the history lacks values of {' and '.join(map(repr, blank))}"
+    if not np.isfinite(step(model, problem.data, model.normalise(points[t - 1])[None]).log_likelihood[0]):
+        return f"iteration {t - 1} has no finite likelihood, so the step from it cannot be checked"
+    return None

@@ -1,6 +1,14 @@
-"""How exact printed numbers are."""
+"""How exact given numbers are: the digits that they were written with, and whether they come from float32.
 
-from decimal import Decimal
+Text keeps its zeros, as a `Decimal` or a string. An int shows all its digits, and a float those of its `repr`, so
+1020 has four and 1020.0 five. Programs drop trailing zeros, so the values of one parameter share the finest precision
+that any of them shows.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,42 +16,101 @@ import numpy as np
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
-from em.inputs.parameters import flattened
-from em.inputs.values import numeric
+from em.families import Gaussian, gaussian_forms
+from em.inputs.values import floats
 from em.model import Model
 
-FEWEST_DIGITS = 3  # a round 50 or 0.5 is not read as "anything from 45 to 55"
+FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
+FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+FLOAT32_SUM = 4 * FLOAT32_EPSILON
+"""The relative error of a total in float32: one rounding for its terms, and a few for adding them in pairs."""
+_ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"
 
 
-def significant_digits(values: Array) -> int:
-    return max(FEWEST_DIGITS, *(len(d.as_tuple().digits) for d in _decimals(values)))
+@dataclass(frozen=True)
+class Written:
+    """Numbers, (any shape), and each one's digits. Those that are blank or infinite have none."""
+
+    values: Array
+    decimals: list[Decimal]
+
+    @classmethod
+    def of(cls, name: str, given: Any) -> "Written":
+        values = floats(name, given)
+        try:
+            decimals = [Decimal(str(number)) for number in _numbers(given)]
+        except InvalidOperation:
+            raise InputError(f"{name!r} must be numbers") from None
+        return cls(values, [decimal for decimal in decimals if decimal.is_finite()])
+
+    @cached_property
+    def digits(self) -> int:
+        """The most significant digits that any value shows."""
+        most = max((len(decimal.as_tuple().digits) for decimal in self.decimals), default=1)
+        return most if most > 1 else _ROUND_NUMBER_DIGITS
+
+    @cached_property
+    def is_float32(self) -> bool:
+        """Whether every value is a float32, in full or in its shortest form, and most are too long for chance."""
+        nonzero = [decimal for decimal in self.decimals if decimal]
+        long = sum(len(decimal.normalize().as_tuple().digits) >= FLOAT32_DIGITS for decimal in nonzero)
+        return long > len(nonzero) / 2 and all(_is_float32(float(decimal)) for decimal in nonzero)
+
+    @np.errstate(all="ignore")
+    def half_units(self, digits: int | None = None) -> Array:
+        """Half of each value's last place. `digits` overrides the significant digits that the values show."""
+        magnitudes = np.floor(np.log10(np.abs(self.values)))
+        if digits is not None:
+            return 10 ** (magnitudes - limits.whole_number("digits", digits, 1, 17) + 1) / 2
+        # The values may have been cut to equally many significant digits, or to equally many decimals.
+        by_digits = magnitudes - self.digits + 1
+        by_decimals = min((int(decimal.as_tuple().exponent) for decimal in self.decimals), default=0)
+        coarsest = np.fmax.reduce(by_digits, axis=None, initial=-np.inf)
+        half_units = 10.0 ** np.maximum(by_digits, min(by_decimals, coarsest)) / 2
+        if self.is_float32:
+            return np.maximum(half_units, np.spacing(np.abs(self.values).astype(np.float32)) / 2)
+        return half_units
 
 
-def _decimals(values: Array) -> list[Decimal]:
-    return [Decimal(repr(value)).normalize() for value in np.nan_to_num(values).ravel().tolist()]
+def _numbers(given: Any) -> list[Any]:
+    """Every number in nested lists and arrays, in its own type."""
+    if isinstance(given, list | tuple):
+        return [number for item in given for number in _numbers(item)]
+    if not hasattr(given, "__array__"):
+        return [] if given is None else [given]
+    return [number for number in np.asarray(given).flat if number is not None]
 
 
-@np.errstate(divide="ignore")
-def half_unit(values: Array, digits: int | None = None) -> Array:
-    """Half the last place, whether the numbers were cut to equally many significant digits or equally many decimals."""
-    magnitude = np.floor(np.log10(np.abs(values)))
-    if digits is not None:
-        return 10 ** (magnitude - limits.whole_number("digits", digits, 1, 17) + 1) / 2
-    decimals = min(*(int(d.as_tuple().exponent) for d in _decimals(values)), np.nanmax(magnitude) - FEWEST_DIGITS + 1)
-    return 10.0 ** np.maximum(magnitude - significant_digits(values) + 1, decimals) / 2
+@np.errstate(over="ignore")
+def _is_float32(value: float) -> bool:
+    narrow = np.float32(value)
+    return value in (float(narrow), float(str(narrow)))
 
 
-def slack(model: Model, given: Any, lead: tuple[int, ...], digits: int | None = None) -> Array:
-    """How far each entry of the point, (*lead, width), may be from the value that was printed."""
+def half_units(model: Model, written: Mapping[str, Written], lead: tuple[int, ...], digits: int | None) -> Array:
+    """How far each entry of the point, (*lead, width), may be from the value that was rounded to give it."""
+    family = model.family
     found = {parameter.name: np.zeros(lead + parameter.shape) for parameter in model.layout}
-    for name, raw in flattened(given).items():
-        values = numeric(name, raw)
-        unit = half_unit(values, digits)
-        for shift in (unit, unit * (values != 0)):  # a zero may be part of a structure, and then it is exact
-            try:
-                low, high = (model.family.translate({name: v}, lead) for v in (values, values + shift))
-            except InputError:
-                continue
-            found |= {own: np.abs(numeric(own, high[own]) - numeric(own, low[own])) for own in low}
-            break
+    for name, numbers in written.items():
+        units = numbers.half_units(digits)
+        if isinstance(family, Gaussian) and name in gaussian_forms.SPREADS:
+            form = lead, len(family.columns), family.covariance
+            matrices = gaussian_forms.as_matrices(name, numbers.values, *form)
+            errors = gaussian_forms.as_matrices(name, units, *form)
+            found["covariances"] = gaussian_forms.covariance_errors(name, matrices, errors)
+        else:
+            found[name] = units.reshape(found[name].shape)
     return np.where(model.free, np.nan_to_num(model.pack(found)), 0)
+
+
+def notes(written: Mapping[str, Written], digits: int | None) -> list[str]:
+    """The precision that the values are judged at, where it is less than a float64's."""
+    if digits is not None:
+        return [f"The values are judged at {digits} digits, as asked."]
+    if any(numbers.is_float32 for numbers in written.values()):
+        return ["The values are judged at float32's precision, about 7 digits."]
+    shown = [numbers.digits for numbers in written.values()]
+    if max(shown) >= FLOAT32_DIGITS:
+        return []
+    span = f"{min(shown)} to {max(shown)}" if min(shown) < max(shown) else str(shown[0])
+    return [f"The values are judged at their printed precision, {span} digits."]

@@ -1,6 +1,8 @@
 """`mixcheck audit`: the cross-check of a fit made elsewhere, or of its iterations."""
 
 import argparse
+from decimal import Decimal
+from typing import Any
 
 from comparisons.cli import options, outputs
 from em.errors import InputError
@@ -34,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
         else None
     )
     shared = {"k": args.k, "fixed": inputs.parameters_argument(args.fix), "digits": args.digits}
-    if args.history and (args.html or args.trace):
-        raise InputError("--html and --trace go with --fit, not --history")
+    if args.history is not None and args.trace:
+        raise InputError("--trace goes with --fit, not --history")
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        if args.history:
+        if args.history is not None:
             from comparisons.audits.history import check_history
 
             result = check_history(source.table.columns, args.history, family, **shared, **source.keywords)
@@ -45,9 +47,7 @@ def run(args: argparse.Namespace) -> int:
             from comparisons.audits.given import read_given
             from comparisons.cli import duration
 
-            given = read_given(
-                source.table.columns, inputs.json_argument(args.fit), family, **shared, **source.keywords
-            )
+            given = read_given(source.table.columns, _as_written(args.fit), family, **shared, **source.keywords)
             duration.announce(given.problem, fits=10, sampled=not args.no_posterior)
             progress("Loading PyMC", None)
             from comparisons.audits.auditing import examine
@@ -55,3 +55,12 @@ def run(args: argparse.Namespace) -> int:
 
             result = examine(given.on(source.noted(given.problem)), Options(**chosen, progress=progress))
     return outputs.deliver(args, result)
+
+
+def _as_written(argument: str) -> Any:
+    """JSON text or a JSON file, with every number's digits kept."""
+    from em.storage import parse_json, read_json
+
+    if options.is_json_text(argument):
+        return parse_json(argument, repr(argument[:60]), Decimal)
+    return read_json(argument, Decimal)

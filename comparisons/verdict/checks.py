@@ -60,13 +60,20 @@ def same_likelihood(fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator) 
     )
 
 
-def monotone(problem: Problem, history: Sequence[float]) -> Check:
+def monotone(problem: Problem, history: Sequence[float], float32_noise: float = 0.0) -> Check:
+    """A fall is measured from the highest value so far, so that many small ones add up."""
     if len(history) < 2:
         return Check("monotone", "not checked", "no history of log-likelihoods")
-    falls = -np.diff(history)
-    if not len(fell := np.flatnonzero(falls > rounding(problem, history[-1]))):
-        return Check("monotone", "holds", f"never fell in {counted(len(falls), 'iteration')}")
-    detail = f"fell by {falls[fell[0]]:.3g} at iteration {fell[0] + 1}"
+    falls = np.maximum.accumulate(history) - history
+    float64_noise = rounding(problem, history[-1])
+    if falls.max() <= float64_noise:
+        return Check("monotone", "holds", f"never fell in {counted(len(history) - 1, 'iteration')}")
+    if falls.max() <= float64_noise + float32_noise:
+        if falls.max() >= tolerances.CLOSE:
+            return Check("monotone", "not checked", f"fell by {falls.max():.2g}, but float32 is too coarse to tell")
+        return Check("monotone", "holds", f"fell by {falls.max():.2g} at most, which is forgiven: float32 explains it")
+    iteration = int(np.argmax(falls > float64_noise + float32_noise))
+    detail = f"fell by {falls[iteration]:.3g} at iteration {iteration}"
     message = f"The log-likelihood {detail}, which a true EM step cannot do. Test the step with check_step."
     return Check("monotone", "fails", detail, (Finding("not_monotone", message),))
 

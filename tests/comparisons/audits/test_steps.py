@@ -61,11 +61,6 @@ def test_the_assertion_form_names_the_parameter(two_groups):
         comparisons.assert_em_step(partial(normal_step, old_mean=True), two_groups, em.Gaussian(), 2, spread="sds")
 
 
-@pytest.mark.parametrize("returned", [None, {"p": [0.5]}, {"q": [0.1, 0.2]}, {"p": [np.nan, 0.5]}])
-def test_an_invalid_result_is_a_wrong_step(returned):
-    assert comparisons.check_step(lambda *_: returned, BALLS, em.Binomial(), 2).causes[0] == "wrong_step"
-
-
 def history(x, wrong_from):
     rows = [{"weights": np.array([0.3, 0.7]), "means": np.array([1.0, 2]), "sds": np.array([1.0, 3])}]
     for t in range(1, 7):

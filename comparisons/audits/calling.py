@@ -1,0 +1,101 @@
+"""Calling the user's own step. A call that fails, or a result that cannot be read, is a mistake of usage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from comparisons.audits.returned import as_points, parameter_names
+from comparisons.audits.trials import FLOAT32_AGREEMENT, Trial, carried_rounding
+from em.arrays import Array
+from em.errors import InputError, unknown
+from em.families.gaussian_forms import SPREADS
+from em.inputs.parameters import flattened, nested
+from em.problem import Problem
+
+HANDED_SPREADS = ("covariances", "variances", "sds")
+
+
+@dataclass(frozen=True)
+class UserStep:
+    """`function(parameters, x)`, where `spread` is the name and form under which it gets a Gaussian's covariances."""
+
+    function: Callable[[dict[str, Any], Any], Any]
+    x: Any
+    problem: Problem
+    spread: str
+
+    def __post_init__(self) -> None:
+        if self.spread not in HANDED_SPREADS:
+            raise unknown("spread", self.spread, HANDED_SPREADS)
+        correlated = any(p.kind == "covariance" and p.n_free > p.shape[0] for p in self.problem.model.layout)
+        if correlated and self.spread != "covariances":
+            raise InputError(f"{self.spread!r} cannot hold correlations; leave `spread` as it is")
+
+    def trial(self, point: Array) -> Trial:
+        model, values = self.problem.model, self.values(point)
+        try:
+            returned = as_points(model, values, (model.k,))
+        except InputError as error:
+            raise InputError(f"in the step's result, {error}") from None
+        own = [np.asarray(values[name]) for name in parameter_names(model.family) if name in values]
+        if not any(value.dtype == np.float32 for value in own):
+            return Trial(self.problem, point, returned)
+        carried = carried_rounding(self.problem, point, _float32_spacing(point))
+        return Trial(self.problem, point, returned, _float32_spacing(returned), carried, FLOAT32_AGREEMENT)
+
+    def values(self, point: Array) -> dict[str, Any]:
+        """What the step returns from a point, by name, with at most one form of the spread."""
+        try:
+            result = self.function(nested(self._handed(point)), self.x)
+        except Exception as error:
+            raise InputError(self._explain(error, point)) from error
+        values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
+        spreads = [name for name in SPREADS if name in values]
+        if len(spreads) > 1 and self.spread in spreads:
+            untouched = np.array_equal(values[self.spread], self._handed(point).get(self.spread, np.nan))
+            spreads.remove(self.spread)
+            if not untouched:
+                return {name: value for name, value in values.items() if name not in spreads}
+            del values[self.spread]
+        return {name: value for name, value in values.items() if name not in spreads[1:]}
+
+    def _handed(self, point: Array) -> dict[str, Array]:
+        model = self.problem.model
+        parameters = model.unpack(point.copy())
+        if self.spread == "covariances" or "covariances" not in parameters:
+            return parameters
+        variances = np.diagonal(parameters.pop("covariances"), axis1=1, axis2=2).copy()
+        parameters[self.spread] = variances if self.spread == "variances" else np.sqrt(variances)
+        if len(model.family.columns) == 1:
+            return {name: value.reshape(model.k) for name, value in parameters.items()}
+        return parameters
+
+    def _explain(self, error: Exception, point: Array) -> str:
+        handed = self._handed(point)
+        shapes = ", ".join(f"{name!r} {value.shape}" for name, value in handed.items())
+        text = f"the step raised {error!r}. It is called as step(parameters, x), and the parameters are {shapes}"
+        if self.spread not in handed:
+            return text
+        if isinstance(error, KeyError) and error.args and error.args[0] in HANDED_SPREADS:
+            return f"{text}; pass spread={error.args[0]!r}"
+        return f"{text}; `spread` chooses among {', '.join(map(repr, HANDED_SPREADS))}"
+
+
+def _parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:
+    """The mapping of parameters, which may stand among other values or under `parameters`."""
+    items = result if isinstance(result, tuple | list) else [result]
+    mappings = [item for item in items if isinstance(item, Mapping)]
+    mappings += [item["parameters"] for item in mappings if isinstance(item.get("parameters"), Mapping)]
+    if not mappings:
+        found = "None" if result is None else f"a {type(result).__name__}"
+        raise InputError(
+            f"the step returned {found}; it must return the new parameters as a mapping, like those it gets"
+        )
+    return max(mappings, key=lambda mapping: len(flattened(mapping).keys() & names))
+
+
+@np.errstate(all="ignore")
+def _float32_spacing(point: Array) -> Array:
+    return np.nan_to_num(np.spacing(np.abs(point).astype(np.float32))).astype(float)

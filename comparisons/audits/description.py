@@ -1,0 +1,126 @@
+"""What a given fit says: its parameters, and the fields that may stand beside them, each checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from comparisons.audits import estimators
+from comparisons.audits.precision import Written
+from em import limits
+from em.arrays import Array
+from em.errors import InputError
+from em.families import FAMILIES, Family
+from em.inputs.parameters import flattened
+from em.inputs.values import numeric
+from em.result import Fit
+from em.storage import family_from_dict, model_to_dict, read_json
+
+_FAMILY_OPTIONS = ("covariance", "units", "trials", "success")
+_FIELDS = ("log_likelihood", "history", "columns", "family", "fixed", "k", "ridge", *_FAMILY_OPTIONS)
+
+
+@dataclass(frozen=True)
+class Description:
+    """None stands for what the fit does not say."""
+
+    parameters: dict[str, Written]
+    k: int | None
+    family: Family | None
+    columns: list[str] | None
+    fixed: dict[str, Any] | None
+    claim: Written | None
+    history: Written | None
+    ridge: Array | None
+
+
+def describe(fitted: Any) -> Description:
+    """`fitted` is an estimator, a `Fit`, a mapping or a JSON file."""
+    record = _as_mapping(fitted)
+    fields = {name: record[name] for name in _FIELDS if record.get(name) is not None}
+    beside = {name: value for name, value in record.items() if name not in _FIELDS}
+    parameters = flattened(record.get("parameters", beside))
+    return Description(
+        parameters={name: Written.of(name, value) for name, value in parameters.items()},
+        k=limits.whole_number("the fit's 'k'", fields["k"], 1, limits.COMPONENTS) if "k" in fields else None,
+        family=_family(fields, parameters),
+        columns=_columns(fields["columns"]) if "columns" in fields else None,
+        fixed=flattened(fields["fixed"]) if "fixed" in fields else None,
+        claim=_claim(fields["log_likelihood"]) if "log_likelihood" in fields else None,
+        history=_history(fields["history"]) if "history" in fields else None,
+        ridge=_non_negative("ridge", fields["ridge"]) if "ridge" in fields else None,
+    )
+
+
+def _as_mapping(fitted: Any) -> Mapping[str, Any]:
+    if isinstance(fitted, Fit):
+        own = {"parameters": fitted.parameters, "log_likelihood": fitted.log_likelihood, "history": fitted.history}
+        return model_to_dict(fitted.model) | own
+    if estimators.is_estimator(fitted):
+        return estimators.as_mapping(fitted)
+    if isinstance(fitted, str | PathLike):
+        fitted = read_json(fitted, Decimal)
+    if not isinstance(fitted, Mapping):
+        raise InputError("the fit must be a fitted GaussianMixture, a mapping of parameters, or a JSON file of them")
+    if not isinstance(saved := fitted.get("fit"), Mapping):
+        return fitted
+    if not isinstance(model := saved.get("model", {}), Mapping):
+        raise InputError("the saved fit's 'model' must be a mapping")
+    return {**model, **saved}
+
+
+def _family(fields: dict[str, Any], parameters: dict[str, Any]) -> Family | None:
+    """None where the parameters must show it, as they do a Gaussian's structure."""
+    name = fields.get("family", "gaussian")
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise InputError(f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}")
+    options = {option: _option(option, fields[option]) for option in _FAMILY_OPTIONS if option in fields}
+    if "family" not in fields and "means" not in parameters:
+        return None
+    if foreign := sorted(options.keys() - FAMILIES[name]().options.keys()):
+        raise InputError(f"a {name} fit has no {foreign[0]!r}")
+    if name == "gaussian" and "covariance" not in options:
+        return None
+    return family_from_dict(options | {"family": name})
+
+
+def _option(name: str, value: Any) -> Any:
+    """A family's option in the type that its constructor takes."""
+    if name == "units":
+        return _non_negative(name, value).tolist()
+    if name == "trials":
+        return value if isinstance(value, str | int) else _non_negative(name, value).tolist()
+    if not isinstance(value, str):
+        raise InputError(f"the fit's {name!r} must be a word, not {value!r}")
+    return value
+
+
+def _non_negative(name: str, given: Any) -> Array:
+    values = np.atleast_1d(numeric(name, Written.of(name, given).values))
+    if values.ndim != 1 or not (values >= 0).all():
+        raise InputError(f"the fit's {name!r} must be a list of numbers, none of them negative")
+    return values
+
+
+def _columns(given: Any) -> list[str]:
+    names = np.atleast_1d(np.array(given, dtype=object))
+    if names.ndim != 1 or not len(names) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"the fit's 'columns' must be a name or a list of names, not {given!r}")
+    return names.tolist()
+
+
+def _claim(given: Any) -> Written:
+    claim = Written.of("log_likelihood", given)
+    if claim.values.size != 1 or not np.isfinite(claim.values).all():
+        raise InputError("the fit's 'log_likelihood' must be one finite number; a list of them is a 'history'")
+    return claim
+
+
+def _history(given: Any) -> Written:
+    history = Written.of("history", given)
+    if numeric("history", history.values).squeeze().ndim > 1:
+        raise InputError("the fit's 'history' must be a list of log-likelihoods, one for each iteration")
+    return history

@@ -1,0 +1,50 @@
+"""The report of `check_step` and `check_history`, for the terminal, the page and JSON."""
+
+from typing import Any
+
+from comparisons.audits.steps import StepReport
+from comparisons.reports.terminal import paragraph, table
+from comparisons.reports.wording import Grid
+from em.phrases import counted
+from em.storage import SCHEMA, plain
+
+CHECKS = {
+    "matches_em": "every step gives what a true EM step gives",
+    "never_lowers": "no step lowers the likelihood",
+    "keeps_maximum": "a step from the maximum stays there",
+}
+
+
+def sentence(report: StepReport) -> str:
+    if report.verdict == "refuted":
+        return "this is not a true EM step."
+    if report.verdict == "inconclusive":
+        return "no step is shown to be wrong, but the values are too coarse to confirm them."
+    return f"in {counted(report.n_steps, 'step')} checked, every one is a true EM step."
+
+
+def statuses(report: StepReport) -> dict[str, str]:
+    found = {name: "holds" if holds else "fails" for name, holds in report.checks.items()}
+    if "too_few_digits" in report.causes:
+        found["matches_em"] = "not checked"
+    return found
+
+
+def entries(report: StepReport) -> Grid:
+    rows = [[f"{e.parameter}: {e.place}", f"{e.returned:.8g}", f"{e.exact:.8g}"] for e in report.entries]
+    return ["wrong in one step", "given", "true EM step"], rows
+
+
+def step_text(report: StepReport) -> str:
+    blocks = [paragraph(sentence(report), f"Steps {report.verdict.upper()}: ")]
+    if report.findings:
+        blocks.append("\n".join(paragraph(f"{finding.cause}: {finding.message}", "- ") for finding in report.findings))
+    if len(report.entries) > 1:
+        blocks.append(table(*entries(report)))
+    blocks.append("\n".join(f"{name:15}{status}" for name, status in statuses(report).items()))
+    return "\n\n".join([*blocks, *map(paragraph, report.notes)])
+
+
+def step_record(report: StepReport) -> dict[str, Any]:
+    verdict = {"em": report.verdict, "posterior": "skipped", "causes": report.causes}
+    return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}
