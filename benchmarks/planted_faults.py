@@ -21,17 +21,24 @@ import em
 from comparisons.reports.terminal import table
 from comparisons.workers import replicate_mapper
 
-# Each fault in the code, and the words in which check_step must name it.
+# Each fault in the code, the half of the step that check_step must blame, and the words in which it must name the
+# slip. A fault without a name must be given none.
 CODE_FAULTS = {
-    "E-step without the weights": "leaves out the weights",
-    "hard assignment": "hard assignment",
-    "no E-step": "no E-step",
-    "weights never updated": "never updated",
-    "variance about the old mean": "about the old mean",
-    "variance over n - 1": "n - 1",
-    "variance over all rows": "divided by the number of rows",
-    "ridge in the step": "ridge",
-    "variance used as an sd": "variance as an sd",
+    "E-step without the weights": ("E-step", "leaves out the weights"),
+    "hard assignment": ("E-step", "hard assignment"),
+    "no E-step": ("E-step", "no E-step"),
+    "variance used as an sd": ("E-step", "variance as an sd"),
+    "density without 1/sd": ("E-step", "1/sd"),
+    "exponent without 1/2": ("E-step", "1/2"),
+    "normalised along the wrong axis": ("E-step", "wrong axis"),
+    "not normalised": ("E-step", "does not normalise"),
+    "nameless: tempered E-step": ("E-step", None),
+    "weights never updated": ("M-step", "never updated"),
+    "variance about the old mean": ("M-step", "about the old mean"),
+    "variance over n - 1": ("M-step", "n - 1"),
+    "variance over all rows": ("M-step", "divided by the number of rows"),
+    "ridge in the step": ("M-step", "ridge"),
+    "nameless: variances 5% too large": ("M-step", None),
 }
 # Each fault in a result, and its cause.
 RESULT_FAULTS = {
@@ -76,20 +83,50 @@ def m_step(shares, x, old=None, fault=None):
     scatter = np.array(
         [(share * (x - centre).T) @ (x - centre) for share, centre in zip(shares.T, centres, strict=True)]
     )
-    divisor = {"variance over n - 1": sizes - 1, "variance over all rows": np.full_like(sizes, len(x))}.get(
-        fault, sizes
-    )
-    ridge = 0.05 * x.var(0).min() * np.eye(x.shape[1]) * (fault == "ridge in the step")
+    divisors = {
+        "variance over n - 1": sizes - 1,
+        "variance over all rows": np.full_like(sizes, len(x)),
+        "nameless: variances 5% too large": sizes / 1.05,
+    }
+    covariances = scatter / divisors.get(fault, sizes)[:, None, None]
+    if fault == "ridge in the step":
+        covariances += 0.05 * x.var(0).min() * np.eye(x.shape[1])
     weights = old["weights"] if fault == "weights never updated" else sizes / len(x)
-    return {"weights": weights, "means": means, "covariances": scatter / divisor[:, None, None] + ridge}
+    return {"weights": weights, "means": means, "covariances": covariances}
+
+
+def e_step(p, x, fault=None):
+    covariances = p["covariances"]
+    seen = {"variance used as an sd": covariances @ covariances, "exponent without 1/2": covariances / 2}
+    terms = log_terms(p | {"covariances": seen.get(fault, covariances)}, x)
+    if fault == "no E-step":
+        terms = np.zeros_like(terms)
+    if fault == "density without 1/sd":
+        terms += np.log(np.linalg.det(covariances)) / 2
+    if fault != "E-step without the weights":
+        terms += np.log(p["weights"])
+    match fault:
+        case "hard assignment":
+            return np.eye(terms.shape[1])[terms.argmax(1)]
+        case "normalised along the wrong axis":
+            return softmax(terms, axis=0)
+        case "not normalised":
+            return np.exp(terms)
+        case "nameless: tempered E-step":
+            return softmax(0.9 * terms, axis=1)
+    return softmax(terms, axis=1)
 
 
 def step(p, x, fault=None):
-    seen = p | {"covariances": p["covariances"] @ p["covariances"]} if fault == "variance used as an sd" else p
-    terms = log_terms(seen, x) * (fault != "no E-step") + np.log(p["weights"]) * (fault != "E-step without the weights")
-    shares = np.eye(terms.shape[1])[terms.argmax(1)] if fault == "hard assignment" else softmax(terms, axis=1)
     with np.errstate(all="ignore"):
-        return m_step(shares, x, p, fault)
+        return m_step(e_step(p, x, fault), x, p, fault)
+
+
+def sorting_step(p, x):
+    """A right step that orders its components, and returns the log-likelihood too."""
+    after = step(p, x)
+    order = np.argsort(after["weights"])
+    return {name: value[order] for name, value in after.items()}, log_likelihood(p, x)
 
 
 def converge(p, x, fault=None, most=3000):
@@ -148,11 +185,23 @@ def correct_fit(x, k, structure, seed):
     if (model := tight(x, k, structure, random_state=seed)) is None:
         return None
     report = comparisons.audit(x, model, posterior=False)
-    if any(check.status == "fails" for check in report.checks[:3]):
+    if "degenerate" in report.verdict.causes or any(check.status == "fails" for check in report.checks[:3]):
         return False
-    if report.better and not report.fit.degenerate:
+    if report.better:
         return log_likelihood(report.better.parameters, x) > model.score(x) * len(x)
-    return report.verdict.em == "confirmed" or report.fit.degenerate
+    return report.verdict.em == "confirmed"
+
+
+def lagging_claim(x, labels, iterations):
+    """Whether the audit accepts the log-likelihood from before the last of a few steps."""
+    before = converge(m_step(0.7 * labels + 0.3 / labels.shape[1], x), x, most=iterations - 1)
+    fitted = step(before, x) | {"log_likelihood": log_likelihood(before, x)}
+    return "wrong_likelihood" not in comparisons.audit(x, fitted, em.Gaussian(), posterior=False).verdict.causes
+
+
+def is_diagnosed(report, stage, words):
+    named_rightly = report.slip is None if words is None else words in (report.slip or "")
+    return report.verdict == "refuted" and report.stage == stage and named_rightly
 
 
 def trial(seed):
@@ -161,9 +210,11 @@ def trial(seed):
     k, structure = labels.shape[1], ("full", "tied", "diag", "spherical")[seed % 4]
     results = [("correct: scikit-learn, converged", correct_fit(x, k, structure, seed))]
     results.append(("correct: step", comparisons.check_step(step, x, em.Gaussian(), k).ok))
-    for fault, words in list(CODE_FAULTS.items())[seed % 3 :: 3]:
+    results.append(("correct: step that sorts", comparisons.check_step(sorting_step, x, em.Gaussian(), k).ok))
+    results.append(("correct: lagging claim", lagging_claim(x, labels, iterations=1 + seed % 8)))
+    for fault, diagnosis in list(CODE_FAULTS.items())[seed % 3 :: 3]:
         report = comparisons.check_step(partial(step, fault=fault), x, em.Gaussian(), k)
-        results.append((f"code: {fault}", not report.ok and words in report.findings[0].message))
+        results.append((f"code: {fault}", is_diagnosed(report, *diagnosis)))
     for fault, cause in list(RESULT_FAULTS.items())[seed % 3 :: 3]:
         if (fitted := planted(fault, x, labels, rng)) is not None:
             verdict = comparisons.audit(x, fitted, em.Gaussian(), posterior=False).verdict
