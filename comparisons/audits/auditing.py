@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits.biases import systematic
+from comparisons.audits import float32
+from comparisons.audits.biases import Fault, systematic
 from comparisons.audits.claims import with_claim
 from comparisons.audits.given import Given, read_given
 from comparisons.audits.predictive import misfit, predictive_check
@@ -91,7 +92,7 @@ def _as_fit(given: Given) -> Fit:
 
 def _with_history(judgement: Judgement, given: Given) -> Judgement:
     """The judgement, with the history judged at the precision that it was computed in."""
-    monotone = checks.monotone(given.problem, judgement.fit.history, given.float32_noise(given.history))
+    monotone = checks.monotone(given.problem, judgement.fit.history, given.history_noise)
     return replace(judgement, checks=tuple(monotone if c.name == monotone.name else c for c in judgement.checks))
 
 
@@ -101,7 +102,11 @@ def _explained(judgement: Judgement, given: Given) -> list[Finding]:
     rounded = any(finding.cause == "too_few_digits" for finding in found)
     if rounded or polish.gain - polish.forgiven < tolerances.SAME_OPTIMUM:
         return found
-    if not (fault := systematic(fit.fitted_problem, fit.point, polish.gain, given.ridge)):
+    fault = systematic(fit.fitted_problem, fit.point, polish.gain, given.ridge)
+    unnamed = fault is None or fault.finding.cause == "wrong_step"
+    if given.in_float32 and unnamed and (finding := float32.as_cause(fit.fitted_problem, fit.point, polish.gain)):
+        fault = Fault(finding, partly=fault is None)
+    if fault is None:
         return found
     return [fault.finding, *(finding for finding in found if finding.cause != "stopped_early" or fault.partly)]
 

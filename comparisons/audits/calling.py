@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from comparisons.audits import float32
 from comparisons.audits.returned import as_points, parameter_names
-from comparisons.audits.trials import FLOAT32_AGREEMENT, Trial, carried_rounding
+from comparisons.audits.trials import Trial, carried_rounding
 from em.arrays import Array
 from em.errors import InputError, unknown
 from em.families.gaussian_forms import SPREADS
@@ -42,8 +43,8 @@ class UserStep:
         own = [np.asarray(values[name]) for name in parameter_names(model.family) if name in values]
         if not any(value.dtype == np.float32 for value in own):
             return Trial(self.problem, point, returned)
-        carried = carried_rounding(self.problem, point, _float32_spacing(point))
-        return Trial(self.problem, point, returned, _float32_spacing(returned), carried, FLOAT32_AGREEMENT)
+        carried = carried_rounding(self.problem, point, float32.half_spacing(point))
+        return Trial(self.problem, point, returned, float32.step_errors(self.problem, returned), carried)
 
     def values(self, point: Array) -> dict[str, Any]:
         """What the step returns from a point, by name, with at most one form of the spread."""
@@ -52,13 +53,9 @@ class UserStep:
         except Exception as error:
             raise InputError(self._explain(error, point)) from error
         values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
-        spreads = [name for name in SPREADS if name in values]
-        if len(spreads) > 1 and self.spread in spreads:
-            untouched = np.array_equal(values[self.spread], self._handed(point).get(self.spread, np.nan))
-            spreads.remove(self.spread)
-            if not untouched:
-                return {name: value for name, value in values.items() if name not in spreads}
-            del values[self.spread]
+        spreads = [name for name in dict.fromkeys((self.spread, *SPREADS)) if name in values]
+        if len(spreads) > 1 and np.array_equal(values[spreads[0]], self._handed(point).get(spreads[0], np.nan)):
+            del values[spreads.pop(0)]  # the old spread, copied along with the other parameters
         return {name: value for name, value in values.items() if name not in spreads[1:]}
 
     def _handed(self, point: Array) -> dict[str, Array]:
@@ -94,8 +91,3 @@ def _parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:
             f"the step returned {found}; it must return the new parameters as a mapping, like those it gets"
         )
     return max(mappings, key=lambda mapping: len(flattened(mapping).keys() & names))
-
-
-@np.errstate(all="ignore")
-def _float32_spacing(point: Array) -> Array:
-    return np.nan_to_num(np.spacing(np.abs(point).astype(np.float32))).astype(float)

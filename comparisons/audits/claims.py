@@ -51,11 +51,13 @@ def with_claim(check: Check, given: Given, level: float, polish: Polish) -> Chec
     exact = tolerances.SAME_OPTIMUM + rounding(problem, level)
     if abs(value - level) <= exact:
         return replace(check, detail=f"{check.detail}; the claimed {value:.8g} is right")
-    noise = given.float32_noise(given.claim)
-    error = given.claim.half_units().item() + noise
-    claim = _Claim(value, error, level - polish.forgiven - exact, level + polish.forgiven + exact)
+    reach = polish.forgiven + exact
+    claim = _Claim(value, given.claim.half_units().item(), level - reach, level + reach)
     if claim.fits():
-        return _forgiven(check, value, level, "float32" if noise else "rounding")
+        return _forgiven(check, value, level, "rounding")
+    claim = replace(claim, error=claim.error + given.claim_noise)
+    if claim.fits():
+        return _forgiven(check, value, level, "float32")
     if misreading := claim.misreading(problem):
         return _misread(check, value, level, misreading)
     unrounded = given.point if polish.unrounded is None else polish.unrounded

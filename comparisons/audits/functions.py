@@ -56,6 +56,8 @@ def check_step(
     if wrong := [trial for trial in trials if not trial.is_right]:
         _refuse_another_spread(user_step, wrong[0].before)
         report = of_wrong_steps(trials, min(wrong, key=_obscurity), alike=_from_equal_components(user_step, points[0]))
+        if "sds" in user_step.values(points[0]):
+            report = replace(report, notes=("The step's sds are shown squared, as 'covariances'.",))
     else:
         report = of_right_steps(trials, "float32")
     falls = sum(map(_lowers_likelihood, trials))

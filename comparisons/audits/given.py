@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits import precision
+from comparisons.audits import float32, precision
 from comparisons.audits.description import Description, describe
 from comparisons.audits.precision import Written
-from comparisons.verdict import tolerances
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
@@ -30,7 +29,7 @@ class Given:
     point: Array
     half_units: Array
     """How far each entry may be off because it was rounded."""
-    float32: bool
+    in_float32: bool
     """Whether the parameters were computed in float32, and so their log-likelihoods too."""
     claim: Written | None
     history: Written | None
@@ -46,20 +45,23 @@ class Given:
         """The history without its blanks."""
         return [] if self.history is None else self.history.values[np.isfinite(self.history.values)].tolist()
 
-    def float32_noise(self, totals: Written | None) -> float:
-        """How far float32 can have moved these log-likelihoods; 0 if nothing shows that it was used."""
-        if totals is None or not totals.decimals or not (self.float32 or totals.is_float32):
-            return 0.0
-        noise = precision.FLOAT32_SUM * abs(float(totals.decimals[-1]))
-        return max(noise, min(self._cancellation(), tolerances.CLOSE)) if self.float32 else noise
+    @property
+    def claim_noise(self) -> float:
+        """How far float32 can have moved the claim; 0 if nothing shows that it was used."""
+        if self.claim and (self.in_float32 or self.claim.is_float32):
+            return self._float32_noise(self.claim.values.item())
+        return 0.0
 
-    def _cancellation(self) -> float:
-        """A Gaussian density that expands (x - mean)² loses the last digit of (mean / sd)² in every row."""
-        if not isinstance(self.problem.model.family, Gaussian):
-            return 0.0
-        parameters = self.problem.model.unpack(self.point)
-        squares = parameters["means"] ** 2 / np.diagonal(parameters["covariances"], axis1=1, axis2=2)
-        return precision.FLOAT32_EPSILON * self.problem.data.n_observations * (parameters["weights"] @ squares).sum()
+    @property
+    def history_noise(self) -> float:
+        """The same for the history. Rounding alone cannot make it fall, so less evidence will do."""
+        if self.history and self.log_likelihoods and (self.in_float32 or self.history.may_be_float32):
+            return self._float32_noise(self.log_likelihoods[-1])
+        return 0.0
+
+    def _float32_noise(self, total: float) -> float:
+        cancelled = float32.cancellation(self.problem, self.point) if self.in_float32 else 0.0
+        return max(float32.total_error(total), cancelled)
 
 
 def read_given(
@@ -95,7 +97,7 @@ def read_given(
         problem=problem,
         point=point,
         half_units=_half_units(problem, said, digits),
-        float32=any(numbers.is_float32 for numbers in said.parameters.values()),
+        in_float32=precision.in_float32(said.parameters),
         claim=said.claim,
         history=said.history,
         notes=(*notes, *precision.notes(said.parameters, digits)),
@@ -116,7 +118,7 @@ def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | Non
 def _check_by_column(said: Description, family: Gaussian, n_columns: int) -> None:
     if said.ridge is not None and len(said.ridge) not in (1, n_columns):
         raise InputError("the fit's 'ridge' must be one number, or one for each column")
-    if family.units and (len(family.units) != n_columns or not min(family.units) > 0):
+    if family.units and (len(family.units) != n_columns or not min(family.units) > 1 / limits.MAGNITUDE):
         raise InputError("the fit's 'units' must be one positive number for each column")
 
 

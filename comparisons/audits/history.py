@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits import precision
+from comparisons.audits import float32, precision
 from comparisons.audits.given import family_of
 from comparisons.audits.history_tables import read_history
 from comparisons.audits.precision import Written
 from comparisons.audits.returned import as_points, parameter_names
 from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
-from comparisons.audits.trials import AGREEMENT, FLOAT32_AGREEMENT, Trial, carried_rounding
+from comparisons.audits.trials import Trial, carried_rounding
 from em.arrays import Array
 from em.errors import InputError
 from em.families import Family, Gaussian
 from em.inputs.tables import as_table
-from em.problem import Problem, bind, prepare
+from em.problem import Problem, prepare
 from em.step import step
 
 
@@ -38,8 +38,8 @@ def check_history(
     of parameter mappings or a JSON file of one. Its first row is iteration 0.
     """
     table = as_table(x)
-    bound = prepare(table, family, 1, counts=counts, columns=columns).model.family if family else None
-    written, others = read_history(history, parameter_names(bound or bind(table, Gaussian(), counts, columns)[0]))
+    bound = prepare(table, family or Gaussian("diag"), 1, counts=counts, columns=columns).model.family
+    written, others = read_history(history, parameter_names(bound))
     values = {name: numbers.values for name, numbers in written.items()}
     lead = _iterations_and_components(values, k)
     family = family or family_of(table, values, lead, counts, columns)
@@ -68,23 +68,22 @@ def _report(problem: Problem, points: Array, written: Mapping[str, Written], dig
     """A wrong step is reported even if the rows after it cannot be checked, as it may be what spoilt them."""
     model = problem.model
     half_units = precision.half_units(model, written, points.shape[:2], digits)
-    # Seven printed digits pass for float32 too; only float32 itself also has longer values.
-    float32 = any(numbers.is_float32 and numbers.digits > precision.FLOAT32_DIGITS for numbers in written.values())
+    in_float32 = precision.in_float32(written)
     trials, obstacle = [], None
     for t in range(1, len(points)):
         if obstacle := _obstacle(problem, points, t):
             break
         before = model.normalise(points[t - 1])
         carried = carried_rounding(problem, before, half_units[t - 1])
-        agreement = FLOAT32_AGREEMENT if float32 else AGREEMENT
-        trials.append(Trial(problem, before, points[t], half_units[t], carried, agreement))
+        arithmetic = float32.step_errors(problem, points[t]) if in_float32 else 0.0
+        trials.append(Trial(problem, before, points[t], half_units[t] + arithmetic, carried))
     if wrong := {t: trial for t, trial in enumerate(trials, 1) if not trial.is_right}:
         first = min(wrong)
         lead = f"The first wrong step is from iteration {first - 1} to {first}: "
         return replace(of_wrong_steps(list(wrong.values()), wrong[first], lead), n_steps=len(trials), iteration=first)
     if obstacle:
         raise InputError(obstacle)
-    return of_right_steps(trials, "float32" if float32 else "rounding")
+    return of_right_steps(trials, "float32" if in_float32 else "rounding")
 
 
 def _obstacle(problem: Problem, points: Array, t: int) -> str | None:
@@ -94,5 +93,6 @@ def _obstacle(problem: Problem, points: Array, t: int) -> str | None:
         if blank := [name for name, value in model.unpack(points[iteration]).items() if np.isnan(value).any()]:
             return f"iteration {iteration} of the history lacks values of {' and '.join(map(repr, blank))}"
     if not np.isfinite(step(model, problem.data, model.normalise(points[t - 1])[None]).log_likelihood[0]):
-        return f"iteration {t - 1} has no finite likelihood, so the step from it cannot be checked"
+        text = f"iteration {t - 1} has no finite likelihood, so the step from it cannot be checked"
+        return f"{text}; if rounding made a value 0 or a covariance singular, give more digits"
     return None

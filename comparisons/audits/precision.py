@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from comparisons.audits import float32
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
@@ -20,10 +21,7 @@ from em.families import Gaussian, gaussian_forms
 from em.inputs.values import floats
 from em.model import Model
 
-FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
-FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
-FLOAT32_SUM = 4 * FLOAT32_EPSILON
-"""The relative error of a total in float32: one rounding for its terms, and a few for adding them in pairs."""
+_FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
 _ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"
 
 
@@ -33,15 +31,17 @@ class Written:
 
     values: Array
     decimals: list[Decimal]
+    has_float32_type: bool
 
     @classmethod
     def of(cls, name: str, given: Any) -> "Written":
-        values = floats(name, given)
+        values, numbers = floats(name, given), _numbers(given)
         try:
-            decimals = [Decimal(str(number)) for number in _numbers(given)]
+            decimals = [Decimal(str(number)) for number in numbers]
         except InvalidOperation:
             raise InputError(f"{name!r} must be numbers") from None
-        return cls(values, [decimal for decimal in decimals if decimal.is_finite()])
+        finite = [decimal for decimal in decimals if decimal.is_finite()]
+        return cls(values, finite, any(isinstance(number, np.float32) for number in numbers))
 
     @cached_property
     def digits(self) -> int:
@@ -50,11 +50,20 @@ class Written:
         return most if most > 1 else _ROUND_NUMBER_DIGITS
 
     @cached_property
+    def fits_float32(self) -> bool:
+        """Whether every value is a float32, in full or in its shortest form. Any of up to seven digits is."""
+        return all(_fits_float32(float(decimal)) for decimal in self.decimals)
+
+    @cached_property
+    def may_be_float32(self) -> bool:
+        """Whether they fit, and most are as long as float32 values are."""
+        lengths = [len(decimal.normalize().as_tuple().digits) for decimal in self.decimals if decimal]
+        return sum(length >= _FLOAT32_DIGITS for length in lengths) > len(lengths) / 2 and self.fits_float32
+
+    @property
     def is_float32(self) -> bool:
-        """Whether every value is a float32, in full or in its shortest form, and most are too long for chance."""
-        nonzero = [decimal for decimal in self.decimals if decimal]
-        long = sum(len(decimal.normalize().as_tuple().digits) >= FLOAT32_DIGITS for decimal in nonzero)
-        return long > len(nonzero) / 2 and all(_is_float32(float(decimal)) for decimal in nonzero)
+        """Whether more than that shows it: seven digits are also what R prints."""
+        return self.may_be_float32 and (self.has_float32_type or self.digits > _FLOAT32_DIGITS)
 
     @np.errstate(all="ignore")
     def half_units(self, digits: int | None = None) -> Array:
@@ -67,9 +76,7 @@ class Written:
         by_decimals = min((int(decimal.as_tuple().exponent) for decimal in self.decimals), default=0)
         coarsest = np.fmax.reduce(by_digits, axis=None, initial=-np.inf)
         half_units = 10.0 ** np.maximum(by_digits, min(by_decimals, coarsest)) / 2
-        if self.is_float32:
-            return np.maximum(half_units, np.spacing(np.abs(self.values).astype(np.float32)) / 2)
-        return half_units
+        return np.maximum(half_units, float32.half_spacing(self.values)) if self.is_float32 else half_units
 
 
 def _numbers(given: Any) -> list[Any]:
@@ -82,9 +89,15 @@ def _numbers(given: Any) -> list[Any]:
 
 
 @np.errstate(over="ignore")
-def _is_float32(value: float) -> bool:
+def _fits_float32(value: float) -> bool:
     narrow = np.float32(value)
     return value in (float(narrow), float(str(narrow)))
+
+
+def in_float32(written: Mapping[str, Written]) -> bool:
+    """Whether these parameters were computed in float32."""
+    parameters = written.values()
+    return any(numbers.is_float32 for numbers in parameters) and all(numbers.fits_float32 for numbers in parameters)
 
 
 def half_units(model: Model, written: Mapping[str, Written], lead: tuple[int, ...], digits: int | None) -> Array:
@@ -107,10 +120,10 @@ def notes(written: Mapping[str, Written], digits: int | None) -> list[str]:
     """The precision that the values are judged at, where it is less than a float64's."""
     if digits is not None:
         return [f"The values are judged at {digits} digits, as asked."]
-    if any(numbers.is_float32 for numbers in written.values()):
+    if in_float32(written):
         return ["The values are judged at float32's precision, about 7 digits."]
     shown = [numbers.digits for numbers in written.values()]
-    if max(shown) >= FLOAT32_DIGITS:
+    if max(shown) > _FLOAT32_DIGITS:
         return []
     span = f"{min(shown)} to {max(shown)}" if min(shown) < max(shown) else str(shown[0])
     return [f"The values are judged at their printed precision, {span} digits."]

@@ -11,10 +11,7 @@ from em.arrays import Array
 from em.problem import Problem
 from em.step import memberships, step
 
-AGREEMENT = 1e-6
-"""Relative to an entry's own scale: far above rounding, and below the 1 / n of a wrong denominator."""
-FLOAT32_AGREEMENT = 1e-4
-"""The same for a step in float32, whose long sums lose about three of its seven digits."""
+_AGREEMENT = 1e-6  # of an entry's own scale: far above float64's rounding, and below the 1 / n of a wrong denominator
 _ROUNDING_TRIALS = 16
 _ROUNDING_MARGIN = 2  # over the greatest effect in those trials, which is then about 6 sds of real rounding's
 _FAR = 1e12  # limits beyond which one miss is as bad as another
@@ -28,10 +25,9 @@ class Trial:
     before: Array
     returned: Array
     rounding: Array | float = 0.0
-    """How far each returned entry may be off because it was rounded."""
+    """How far each returned entry may be off because it was rounded, or computed in float32."""
     carried: Array | float = 0.0
     """How far the rounding of `before` can move the step from it."""
-    agreement: float = AGREEMENT
 
     @cached_property
     def exact(self) -> Array:
@@ -67,7 +63,7 @@ class Trial:
     @property
     def needs_allowance(self) -> bool:
         """Whether it would be wrong if it were taken for exact float64."""
-        return bool(_misses(self.aligned, self.exact, AGREEMENT * scales(self.problem.model, self.exact)).max() > 1)
+        return bool(_misses(self.aligned, self.exact, _AGREEMENT * scales(self.problem.model, self.exact)).max() > 1)
 
     def is_reproduced_by(self, point: Array) -> bool:
         """Whether every entry was returned as `point` has it. NaN there stands for any value."""
@@ -94,7 +90,7 @@ class Trial:
 
     def _limits(self, point: Array) -> Array:
         model = self.problem.model
-        return self.agreement * np.fmax(scales(model, point), scales(model, self.exact)) + self.carried
+        return _AGREEMENT * np.fmax(scales(model, point), scales(model, self.exact)) + self.carried
 
     def _nearest_order(self, point: Array) -> Array:
         """The logarithm makes entries that agree count for more than any that are far off."""

@@ -5,13 +5,12 @@ from typing import Any
 from comparisons.audits.steps import StepReport
 from comparisons.reports.terminal import paragraph, table
 from comparisons.reports.wording import Grid
-from em.phrases import counted
 from em.storage import SCHEMA, plain
 
 CHECKS = {
-    "matches_em": "every step gives what a true EM step gives",
-    "never_lowers": "no step lowers the likelihood",
-    "keeps_maximum": "a step from the maximum stays there",
+    "matches_em": "every step must give what a true EM step gives",
+    "never_lowers": "no step may lower the likelihood",
+    "keeps_maximum": "a step from the maximum must stay there",
 }
 
 
@@ -20,7 +19,7 @@ def sentence(report: StepReport) -> str:
         return "this is not a true EM step."
     if report.verdict == "inconclusive":
         return "no step is shown to be wrong, but the values are too coarse to confirm them."
-    return f"in {counted(report.n_steps, 'step')} checked, every one is a true EM step."
+    return f"every step is a true EM step ({report.n_steps:,} checked)."
 
 
 def statuses(report: StepReport) -> dict[str, str]:
@@ -32,7 +31,7 @@ def statuses(report: StepReport) -> dict[str, str]:
 
 def entries(report: StepReport) -> Grid:
     rows = [[f"{e.parameter}: {e.place}", f"{e.returned:.8g}", f"{e.exact:.8g}"] for e in report.entries]
-    return ["wrong in one step", "given", "true EM step"], rows
+    return ["in one wrong step", "given", "true EM step"], rows
 
 
 def step_text(report: StepReport) -> str:

@@ -57,7 +57,8 @@ def as_matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structur
 
 
 def _check(name: str, matrices: Array) -> None:
-    if (np.diagonal(matrices, axis1=-2, axis2=-1) <= 0).any():
+    """A tiny sd is positive, but its square may not be."""
+    if (np.diagonal([matrices, as_covariances(name, matrices)], axis1=-2, axis2=-1) <= 0).any():
         raise InputError(f"{name!r} must be positive")
     if name == "cholesky" and np.nan_to_num(np.triu(matrices, 1)).any():
         raise InputError("'cholesky' must be lower triangular")

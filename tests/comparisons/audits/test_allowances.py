@@ -168,6 +168,12 @@ def test_float32_from_scikit_learn(dataset, structure):
         assert "float32" in report.notes[-1]
 
 
+def test_float32_far_from_the_origin_is_named_and_not_forgiven():
+    x = np.random.default_rng(0).normal(np.repeat([[500, 500], [506, 504]], 1000, axis=0)).astype("float32")
+    report = audit(x, GaussianMixture(2, covariance_type="diag", random_state=0).fit(x))
+    assert (report.verdict.em, report.verdict.causes[0]) == ("refuted", "float32")
+
+
 def test_only_a_slight_asymmetry_is_averaged(dataset):
     x = dataset("faithful")
     best = em.fit(x, em.Gaussian("tied"), 2).parameters

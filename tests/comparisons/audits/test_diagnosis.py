@@ -67,6 +67,17 @@ def test_a_right_step_may_reorder_and_return_more(check, step):
     assert check(step).checks == {"matches_em": True, "never_lowers": True, "keeps_maximum": True}
 
 
+@pytest.mark.parametrize(("rows", "offset"), [(400, 1000), (100_000, 0)])
+def test_a_step_computed_in_float32_is_right(rows, offset):
+    def step(p, x):
+        p = {name: np.float32(value) for name, value in p.items()}
+        terms = p["weights"] / p["sds"] * np.exp(-(((x[:, None] - p["means"]) / p["sds"]) ** 2) / 2)
+        return normal_update(normalised(terms), x)
+
+    x = np.random.default_rng(0).normal(offset + np.repeat([0, 4], rows // 2)).astype("float32")
+    assert comparisons.check_step(step, x, em.Gaussian(), 2, spread="sds").ok
+
+
 def test_float32_is_forgiven_and_hides_no_slip(check):
     def narrow(step):
         return lambda p, x: {name: np.float32(value) * (1 + 2e-6) for name, value in step(p, x).items()}

@@ -1,0 +1,62 @@
+"""What arithmetic in float32 can do to an EM step, and to a log-likelihood."""
+
+import numpy as np
+
+from comparisons.audits.scales import scales
+from comparisons.verdict import tolerances
+from em.arrays import Array
+from em.families import Gaussian
+from em.problem import Problem
+from em.result import Finding
+from em.step import step
+
+_EPSILON = float(np.finfo(np.float32).eps)
+_PAIRWISE_SUM = 4  # epsilons in a total: one for its terms, and a few for adding them in pairs
+_RUNNING_SUM = 8  # epsilons × √rows in a sum taken row by row, whose errors lean one way
+
+
+@np.errstate(all="ignore")
+def half_spacing(values: Array) -> Array:
+    return np.nan_to_num(np.spacing(np.abs(values).astype(np.float32))).astype(float) / 2
+
+
+def step_errors(problem: Problem, after: Array) -> Array:
+    """How far each entry of a step's result can be off."""
+    return _relative_error(problem) * np.nan_to_num(scales(problem.model, after) + np.abs(after), posinf=0)
+
+
+def _relative_error(problem: Problem) -> float:
+    return _RUNNING_SUM * _EPSILON * np.sqrt(problem.given_rows.size)
+
+
+def total_error(total: float) -> float:
+    """How far a log-likelihood can be off by the adding of its terms."""
+    return _PAIRWISE_SUM * _EPSILON * abs(total)
+
+
+def cancellation(problem: Problem, point: Array) -> float:
+    """How far a log-likelihood can be off by its terms' own errors, up to the most that is ever forgiven."""
+    return min(_log_density_error(problem, point) * problem.data.n_observations, tolerances.CLOSE)
+
+
+def _log_density_error(problem: Problem, point: Array) -> float:
+    """A Gaussian density that expands (x - mean)² loses the last digit of (mean / sd)² in every row."""
+    if not isinstance(problem.model.family, Gaussian):
+        return 0.0
+    parameters = problem.model.unpack(point)
+    squares = parameters["means"] ** 2 / np.diagonal(parameters["covariances"], axis1=1, axis2=2)
+    return _EPSILON * float((parameters["weights"] @ squares).sum())
+
+
+def as_cause(problem: Problem, point: Array, gain: float) -> Finding | None:
+    """The finding for a fit that a step moves no further than float32 can err, so that it had nowhere left to go."""
+    model = problem.model
+    errors = model.unpack(step_errors(problem, point) + _log_density_error(problem, point) * scales(model, point))
+    if isinstance(model.family, Gaussian):  # a variance may be taken as the mean square less the squared mean
+        means = np.abs(model.unpack(point)["means"])
+        errors["covariances"] += _relative_error(problem) * means[:, :, None] * means[:, None, :]
+    move = step(model, problem.data, point[None]).after[0] - point
+    if (np.abs(move) > model.pack(errors)).any():
+        return None
+    text = f"The fit is {gain:.3g} of log-likelihood short, and no further from its own EM step than float32 can err."
+    return Finding("float32", f"{text} Fit again in float64.")
