@@ -1,13 +1,13 @@
 """Calling the user's own step. A call that fails, or a result that cannot be read, is a mistake of usage."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from comparisons.audits import float32
-from comparisons.audits.returned import as_points, parameter_names
+from comparisons.audits.returned import as_points, misspelling, parameter_names
 from comparisons.audits.trials import Trial, carried_rounding
 from em.arrays import Array
 from em.errors import InputError, unknown
@@ -15,7 +15,7 @@ from em.families.gaussian_forms import SPREADS
 from em.inputs.parameters import flattened, nested
 from em.problem import Problem
 
-HANDED_SPREADS = ("covariances", "variances", "sds")
+_HANDED_SPREADS = ("covariances", "variances", "sds")
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class UserStep:
     spread: str
 
     def __post_init__(self) -> None:
-        if self.spread not in HANDED_SPREADS:
-            raise unknown("spread", self.spread, HANDED_SPREADS)
+        if self.spread not in _HANDED_SPREADS:
+            raise unknown("spread", self.spread, _HANDED_SPREADS)
         correlated = any(p.kind == "covariance" and p.n_free > p.shape[0] for p in self.problem.model.layout)
         if correlated and self.spread != "covariances":
             raise InputError(f"{self.spread!r} cannot hold correlations; leave `spread` as it is")
@@ -54,9 +54,30 @@ class UserStep:
             raise InputError(self._explain(error, point)) from error
         values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
         spreads = [name for name in dict.fromkeys((self.spread, *SPREADS)) if name in values]
-        if len(spreads) > 1 and np.array_equal(values[spreads[0]], self._handed(point).get(spreads[0], np.nan)):
-            del values[spreads.pop(0)]  # the old spread, copied along with the other parameters
+        if len(spreads) > 1 and spreads[0] in self._unchanged(values, point):
+            del values[spreads.pop(0)]
         return {name: value for name, value in values.items() if name not in spreads[1:]}
+
+    def refuse_misuse(self, wrong: Trial) -> None:
+        """Raise if a wrong result comes from a misspelt name, or from a `spread` that the step does not take."""
+        model, values = self.problem.model, self.values(wrong.before)
+        stale = [name for name in self._unchanged(values, wrong.before) if name not in model.fixed]
+        if question := misspelling(model.family, stale, values):
+            raise InputError(f"the step returned a parameter unchanged, beside a name that is not known. {question}")
+        for spread in _HANDED_SPREADS:
+            if spread in values and spread != self.spread and self._is_right_under(spread, wrong.before):
+                raise InputError(f"the step takes {spread!r}, but was given {self.spread!r}; pass spread={spread!r}")
+
+    def _is_right_under(self, spread: str, point: Array) -> bool:
+        """A step that reads its parameters by position runs under any `spread`, but is right only under its own."""
+        try:
+            return replace(self, spread=spread).trial(point).is_right
+        except InputError:
+            return False
+
+    def _unchanged(self, values: dict[str, Any], point: Array) -> list[str]:
+        """A step that copies its argument returns the old value of whatever it sets under another name."""
+        return [name for name, old in self._handed(point).items() if np.array_equal(values.get(name, ()), old)]
 
     def _handed(self, point: Array) -> dict[str, Array]:
         model = self.problem.model
@@ -75,9 +96,9 @@ class UserStep:
         text = f"the step raised {error!r}. It is called as step(parameters, x), and the parameters are {shapes}"
         if self.spread not in handed:
             return text
-        if isinstance(error, KeyError) and error.args and error.args[0] in HANDED_SPREADS:
+        if isinstance(error, KeyError) and error.args and error.args[0] in _HANDED_SPREADS:
             return f"{text}; pass spread={error.args[0]!r}"
-        return f"{text}; `spread` chooses among {', '.join(map(repr, HANDED_SPREADS))}"
+        return f"{text}; `spread` chooses among {', '.join(map(repr, _HANDED_SPREADS))}"
 
 
 def _parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:

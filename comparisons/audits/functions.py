@@ -1,13 +1,12 @@
 """Judging code: the user's own EM step, tried from many points."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from comparisons.audits.calling import HANDED_SPREADS, UserStep
+from comparisons.audits.calling import UserStep
 from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
 from comparisons.audits.trials import Trial
 from comparisons.verdict.checks import rounding
@@ -54,7 +53,7 @@ def check_step(
     points = _asymmetric(problem, limits.whole_number("tries", tries, 1, _MOST_TRIES), rng)
     trials = [user_step.trial(point) for point in points]
     if wrong := [trial for trial in trials if not trial.is_right]:
-        _refuse_another_spread(user_step, wrong[0].before)
+        user_step.refuse_misuse(wrong[0])
         report = of_wrong_steps(trials, min(wrong, key=_obscurity), alike=_from_equal_components(user_step, points[0]))
         if "sds" in user_step.values(points[0]):
             report = replace(report, notes=("The step's sds are shown squared, as 'covariances'.",))
@@ -88,18 +87,6 @@ def _asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
     return model.normalise(model.pack(parameters | {"weights": rng.uniform(*_ROOT_WEIGHTS, (n, model.k)) ** 2}))
 
 
-def _refuse_another_spread(user_step: UserStep, point: Array) -> None:
-    """A step that reads its parameters by position runs under any `spread`, but is right only under its own."""
-    returned = user_step.values(point)
-    for spread in HANDED_SPREADS:
-        is_right = False
-        if spread in returned and spread != user_step.spread:
-            with suppress(InputError):
-                is_right = replace(user_step, spread=spread).trial(point).is_right
-        if is_right:
-            raise InputError(f"the step takes {spread!r}, but was given {user_step.spread!r}; pass spread={spread!r}")
-
-
 def _from_equal_components(user_step: UserStep, point: Array) -> list[Trial]:
     """Steps from K copies of one of the point's components, and of another. There the E-step has nothing to decide."""
     model = user_step.problem.model
@@ -107,7 +94,10 @@ def _from_equal_components(user_step: UserStep, point: Array) -> list[Trial]:
         return []
     weights = {"weights": model.unpack(point)["weights"]}
     copies = [model.unpack(np.tile(component, (model.k, 1))) for component in point[:2]]
-    return [user_step.trial(model.pack(parameters | weights)) for parameters in copies]
+    try:
+        return [user_step.trial(model.pack(parameters | weights)) for parameters in copies]
+    except InputError:  # a step may refuse equal components, and it is refuted without them
+        return []
 
 
 def _obscurity(trial: Trial) -> tuple[bool, bool]:

@@ -12,6 +12,8 @@ from em.families import Family, Gaussian, gaussian_forms
 from em.inputs.values import floats, with_component_axis
 from em.model import Model
 
+_NEARLY = 0.8  # as alike as "sd" is to "sds"; "old_means" is less like "means"
+
 
 def parameter_names(family: Family) -> list[str]:
     """Every name under which a bound family's parameters may be written."""
@@ -56,8 +58,14 @@ def _own_form(family: Family, given: Mapping[str, Any], lead: tuple[int, ...]) -
 
 def _lacking(family: Family, name: str, given: Collection[str]) -> InputError:
     accepted = gaussian_forms.SPREADS if name == "covariances" else (name,)
-    problem = f"there is no {' or '.join(map(repr, accepted))}"
-    for other in given:
-        if other not in parameter_names(family) and (meant := get_close_matches(other, accepted, n=1)):
-            return InputError(f"{problem}. Is {other!r} meant to be {meant[0]!r}?")
-    return InputError(f"{problem}. Only a fixed parameter may be left out.")
+    hint = misspelling(family, accepted, given) or "Only a fixed parameter may be left out."
+    return InputError(f"there is no {' or '.join(map(repr, accepted))}. {hint}")
+
+
+def misspelling(family: Family, meant: Collection[str], given: Collection[str]) -> str | None:
+    """A question about the first given name that is no parameter's, but is nearly one of those meant."""
+    known = parameter_names(family)
+    for name in given:
+        if name not in known and (nearest := get_close_matches(name, meant, n=1, cutoff=_NEARLY)):
+            return f"Is {name!r} meant to be {nearest[0]!r}?"
+    return None

@@ -96,6 +96,7 @@ def test_float32_is_forgiven_and_hides_no_slip(check):
         (with_change(lambda new, old: {"means": new["means"][:2]}), "'means' has the shape"),
         (lambda p, x: {"weights": p["weights"], "mean": p["means"], "sds": p["sds"]}, "'mean' meant to be 'means'"),
         (lambda p, x: {"means": p["means"], "sds": p["sds"]}, "no 'weights'"),
+        (lambda p, x: p | {"sd": right(p, x)["sds"]}, "'sd' meant to be 'sds'"),
         (lambda p: p, r"step\(parameters, x\)"),
         (lambda x, p: right(p, x), r"step\(parameters, x\)"),
         (lambda p, x: p["variances"], "pass spread='variances'"),
