@@ -13,9 +13,9 @@ from em.data import Data, Source
 from em.errors import InputError
 from em.families.base import Family
 from em.inputs import cells
-from em.inputs.choosing import choose, find
+from em.inputs.choosing import choose, find, refuse_frequency_table
 from em.inputs.parameters import read_parameters
-from em.inputs.tables import Columns, as_column, as_table
+from em.inputs.tables import Columns, as_column, as_table, dask_array
 from em.model import Model
 
 _PROBE_ROWS = 50_000
@@ -62,8 +62,10 @@ class Problem:
         k = limits.whole_number("K", k, 1, limits.COMPONENTS)
         whole = self.data if isinstance(self.data, Data) else self.probe
         family.check(whole)
-        if whole.size < k:
+        if whole.size < k and family.spread(family.neutral(whole)) is not None:
             raise InputError(f"{k} components need at least {k} distinct rows, and there are {whole.size}")
+        if self.usage.n_observations < k:
+            raise InputError(f"{k} components need at least {k} rows, and there are {self.usage.n_observations:.0f}")
         held = {} if fixed is None else read_parameters(family, fixed, k, partial=True)
         return replace(self, model=Model(family, k, held))
 
@@ -80,10 +82,10 @@ def prepare(
     """Check the input. `counts` is one number for each row, or the name of a column of them."""
     if not isinstance(family, Family):
         raise InputError(f"the family must be one such as em.Gaussian() or em.Binomial(10), not {family!r}")
-    if hasattr(x, "__dask_graph__") and hasattr(x, "chunks"):
+    if (array := dask_array(x)) is not None:
         from em.chunked import prepare_chunks
 
-        chunks = prepare_chunks(x, family, counts, columns)
+        chunks = prepare_chunks(array, family, counts, columns)
         return chunks.with_model(chunks.model.family, k, fixed)
     table = as_table(x)
     family, left_out = bind(table, family, counts, columns)
@@ -101,6 +103,8 @@ def bind(
     chosen, left_out = choose(table, columns, taken, family.takes_words)
     if not len(table[chosen[0]]):
         raise InputError("the data has no rows")
+    if counts is None and columns is None and table.named:
+        refuse_frequency_table(table, chosen, left_out, family.takes_words, family.one_column)
     return family.bind(table, chosen), left_out
 
 
@@ -148,7 +152,7 @@ def _word_notes(table: Columns, family: Family) -> tuple[str, ...]:
     """What was read into columns of words: spellings merged, and the words found."""
     notes = []
     for name in (name for name in family.columns if table[name].dtype == object):
-        levels = cells.levels(table[name], name)
+        levels = cells.levels(table[name], name, family.options.get("spellings"))
         if merged := sorted({cell for cell in table[name] if isinstance(cell, str)} - set(levels)):
             notes.append(f"In {name!r}, {', '.join(map(repr, merged[:8]))} counted as another spelling of a word.")
         if family.one_column and len(levels) > 2:

@@ -115,15 +115,16 @@ class Fit:
         return self.fitted_problem.given_rows if x is None else encode(x, self.model.family)
 
     def responsibilities(self, x: Any = None) -> Array:
-        """Each row's probability of each component, (rows, K). A blank row gets the weights."""
+        """Each row's probability of each component, (rows, K). A blank row gets NaN."""
         return by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[0]
 
     def assignments(self, x: Any = None) -> Array:
-        """Each row's most probable component, counted from 0."""
-        return self.responsibilities(x).argmax(-1)
+        """Each row's most probable component, counted from 0. A blank row gets -1."""
+        responsibilities = self.responsibilities(x)
+        return np.where(np.isnan(responsibilities).any(-1), -1, responsibilities.argmax(-1))
 
     def density(self, x: Any = None, *, log: bool = False) -> Array:
-        """The mixture's density or probability at each row, or its logarithm."""
+        """The mixture's density or probability at each row, or its logarithm. A blank row gets NaN."""
         logs = by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[1]
         return logs if log else np.exp(logs)
 

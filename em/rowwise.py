@@ -18,10 +18,10 @@ from em.step import from_responsibilities, memberships
 
 
 def by_row(family: Family, parameters: Parameters, rows: Data) -> tuple[Array, Array]:
-    """Responsibilities, (..., rows, K), and log-likelihoods, (..., rows), of rows that may be blank."""
+    """Responsibilities, (..., rows, K), and log-likelihoods, (..., rows), both NaN for a blank row."""
     shares, logs = memberships(family, parameters, rows.block())
     blank = blank_rows(family, rows.values)
-    shares[..., blank], logs[..., blank] = parameters["weights"][..., None], 0
+    shares[..., blank], logs[..., blank] = np.nan, np.nan
     return shares.swapaxes(-1, -2), logs
 
 
@@ -33,9 +33,15 @@ def _read(x: Any, family: Family, counts: Any = None) -> tuple[Family, Data]:
 
 
 def e_step(x: Any, family: Family, parameters: Any) -> Array:
-    """r[i, k] = weights[k] f(xᵢ | k) / Σⱼ weights[j] f(xᵢ | j), (..., rows, K). Parameters may lead with draw axes."""
+    """r[i, k] = weights[k] f(xᵢ | k) / Σⱼ weights[j] f(xᵢ | j), (..., rows, K). Parameters may lead with draw axes.
+
+    A blank row gets the weights, as the formula has it, so that sums over the rows stay finite.
+    """
     family, rows = _read(x, family)
-    return by_row(family, read_parameters(family, parameters), rows)[0]
+    given = read_parameters(family, parameters)
+    responsibilities = by_row(family, given, rows)[0]
+    responsibilities[..., blank_rows(family, rows.values), :] = given["weights"][..., None, :]
+    return responsibilities
 
 
 def log_likelihood(x: Any, family: Family, parameters: Any, *, counts: Any = None) -> float:
@@ -50,18 +56,19 @@ def m_step(
 ) -> dict[str, Any]:
     """The parameters that maximise the expected complete-data log-likelihood.
 
-    Blank Gaussian cells are filled by their expectation under `parameters`, those of the E-step.
+    Blank rows are passed over, whatever their responsibilities. Blank Gaussian cells are filled by their expectation
+    under `parameters`, those of the E-step.
     """
     family, rows = _read(x, family, counts)
-    shares = numeric("responsibilities", responsibilities)
+    shares, used = numeric("responsibilities", responsibilities), np.flatnonzero(~blank_rows(family, rows.values))
     if (
         shares.ndim != 2
         or len(shares) != rows.size
-        or not (shares >= 0).all()
-        or not np.allclose(shares.sum(1), 1, atol=0.01)
+        or not (shares[used] >= 0).all()
+        or not np.allclose(shares[used].sum(1), 1, atol=0.01)
     ):
         raise InputError(f"the responsibilities must be {rows.size} rows of K probabilities that add up to 1")
-    k, used = shares.shape[1], np.flatnonzero(~blank_rows(family, rows.values))
+    k = shares.shape[1]
     model, rows = Model(family, k, read_parameters(family, fixed or {}, k, partial=True)), rows.take(used)
     base = neutral_point(model, rows) if parameters is None else model.pack(read_parameters(family, parameters, k))
     if parameters is None and np.isnan(rows.values).any() and family.spread(model.unpack(base)) is not None:

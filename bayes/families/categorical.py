@@ -25,9 +25,9 @@ class Categorical(Family):
 
     @cached_property
     def _batches(self) -> list[tuple[int, list[int]]]:
-        """Each number of levels, and the columns that have it."""
+        """Each number of levels, and the columns that have it. A column of one level has nothing to estimate."""
         sizes = [len(levels) for levels in self.options["levels"]]
-        return [(size, [j for j, own in enumerate(sizes) if own == size]) for size in sorted(set(sizes))]
+        return [(size, [j for j, own in enumerate(sizes) if own == size]) for size in sorted(set(sizes) - {1})]
 
     @property
     def variant(self) -> int:
@@ -72,7 +72,8 @@ class Categorical(Family):
             for b, (_, columns) in enumerate(self._batches)
             for i, j in enumerate(columns)
         }
-        return {name: found[j] for j, name in enumerate(self._names)}
+        certain = np.ones((*outputs["probs0"].shape[:-2], 1))
+        return {name: found.get(j, certain) for j, name in enumerate(self._names)}
 
     def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
         tallies = [

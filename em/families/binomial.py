@@ -11,7 +11,8 @@ from em.arrays import Array, Parameters
 from em.data import Block, Data
 from em.errors import InputError, unknown
 from em.families import linear
-from em.families.base import Family, Parameter
+from em.families.base import Parameter
+from em.families.words import WordFamily
 from em.inputs import cells
 from em.inputs.choosing import find
 from em.inputs.tables import as_column
@@ -19,11 +20,11 @@ from em.phrases import counted
 
 
 @dataclass(frozen=True)
-class Binomial(Family):
+class Binomial(WordFamily):
     """One column of successes. Parameter: `p` (K), each component's chance of success.
 
     `trials` is a number, a column's name, or one number for each row. With `success`, the column holds one word for
-    each trial, and that word counts.
+    each trial, and that word counts; `spellings` says whether its other spellings "merge" with it or stay "distinct".
     """
 
     trials: Any = 1
@@ -57,10 +58,12 @@ class Binomial(Family):
             return bound
         if bound.trials != 1:
             raise InputError("a column of words holds one trial a row; leave out --trials or --success")
-        words = cells.levels(table[columns[0]], columns[0])
+        words = cells.levels(table[columns[0]], columns[0], self.spellings)
         place = cells.level_of(str(self.success), words)
         if place is None:
             raise unknown("outcome", self.success, words)
+        if self.spellings is None:
+            cells.refuse_doubtful_merges(table[columns[0]], columns[0], words, [words[place]])
         return replace(bound, success=words[place])
 
     def encode(self, table: Mapping[str, Array]) -> Array:
@@ -80,7 +83,7 @@ class Binomial(Family):
                 cells.is_text(column), column, name, "is not a number; if words are the outcomes, use --success"
             )
             return cells.whole_numbers(column, name)
-        words = cells.levels(column, name)
+        words = cells.levels(column, name, self.spellings)
         codes = cells.codes(column, name, words)
         return np.where(np.isnan(codes), np.nan, codes == cells.level_of(self.success, words))
 

@@ -14,8 +14,9 @@ from em.arrays import Array, Parameters
 from em.compiled import kernel
 from em.data import Block, Data
 from em.errors import InputError
-from em.families.base import Family, Parameter
+from em.families.base import Parameter
 from em.families.linear import ratio
+from em.families.words import WordFamily
 from em.inputs import cells
 from em.inputs.shape import refuse_redundant
 
@@ -24,8 +25,11 @@ _MOST_PAIRED_COLUMNS = 12
 
 
 @dataclass(frozen=True)
-class Categorical(Family):
-    """Any number of columns of levels, numbers or words. Parameter: `probs`, column name to (K, levels)."""
+class Categorical(WordFamily):
+    """Any number of columns of levels, numbers or words. Parameter: `probs`, column name to (K, levels).
+
+    `spellings` says whether words that differ only in letter case, width or a full stop "merge" or stay "distinct".
+    """
 
     levels: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)
     name = "categorical"
@@ -33,10 +37,12 @@ class Categorical(Family):
     takes_words = True
 
     def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
-        levels = tuple(cells.levels(table[name], name) for name in columns)
+        levels = tuple(cells.levels(table[name], name, self.spellings) for name in columns)
         for name, found in zip(columns, levels, strict=True):
             if len(found) > limits.LEVELS:
                 raise InputError(f"{len(found):,} levels are more than the limit of {limits.LEVELS:,}", column=name)
+            if self.spellings is None:
+                cells.refuse_doubtful_merges(table[name], name, found, found)
         return replace(self, columns=columns, levels=levels)
 
     def encode(self, table: Mapping[str, Array]) -> Array:
@@ -49,7 +55,10 @@ class Categorical(Family):
         }
 
     def check(self, data: Data) -> None:
-        refuse_redundant(data, self.columns)
+        """A column that never varies adds 0 to the log-likelihood, and may stay beside one that does."""
+        widths = np.fmax.reduce(data.values, axis=1) - np.fmin.reduce(data.values, axis=1)
+        checked = np.flatnonzero(widths != 0) if widths.any() else np.arange(len(widths))
+        refuse_redundant(Data(data.values[checked]), tuple(self.columns[j] for j in checked))
 
     @cached_property
     def _columns(self) -> dict[str, tuple[str, ...]]:
@@ -132,7 +141,7 @@ class Categorical(Family):
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """Enough columns settle it (Allman, Matias and Rhodes 2009); otherwise the outcomes' Jacobian does."""
-        answered = int(np.isfinite(data.values).sum(0).max())
+        answered = int(np.isfinite(data.values)[np.diff(self._offsets) > 1].sum(0).max())
         if k == 1 or answered >= 2 * math.ceil(math.log2(k)) + 1:
             return None
         rng = np.random.default_rng(0)

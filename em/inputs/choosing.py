@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from shlex import quote
 
 import numpy as np
 
@@ -15,7 +16,15 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|obs|row([\W_]?(names?|number|num|no|id))?|unnamed: ?\d+|no\.|#)"
     r"|.*[a-z](ID|Id)|.*番号"
 )
+_COUNT_NAME = re.compile(r"(?i)freq\w*|counts?|n|häufigkeit|anzahl|度数|人数")
+_DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|日付)([\W_].*)?")
+_SERIAL_DAYS = 20_000, 60_000  # how a spreadsheet stores the years 1954 to 2064
+_NUMBERING = "a row numbering"
+_ALL_DISTINCT = "an ID or a measurement (too many distinct values)"
 _SHORTEST_NUMBERING = 5
+_LONGEST_TALLY = 30  # rows from 0 that are taken for a frequency table whatever their shape
+_TAIL = 1 / 3  # of the greatest count; a sample that was sorted, or drawn group by group, is smooth but has no tail
+_SMOOTH = 0.75  # von Neumann's ratio, halved: near 1 for a sample, and far less for a frequency table
 _MOST_LEVELS_UNASKED = 20
 
 
@@ -52,19 +61,58 @@ def choose(
     return tuple(chosen), left_out
 
 
+def refuse_frequency_table(
+    table: Columns, chosen: tuple[str, ...], left_out: dict[str, str], words: bool, one_column: bool
+) -> None:
+    """Ask, when neither columns nor counts were named, if one column could say how often the others occur."""
+    names = [name for name in table if name in chosen or left_out.get(name) in (_NUMBERING, _ALL_DISTINCT)]
+    counts = next((name for name in chosen if _COUNT_NAME.fullmatch(name)), chosen[-1])
+    values, tally = [name for name in names if name != counts], table[counts]
+    if not values or tally.dtype.kind not in "iuf" or (np.abs(np.floor(tally)) != tally).any():
+        return
+    if (one_column and len(chosen) == 2) or (words and _COUNT_NAME.fullmatch(counts)):
+        doubtful = len(set(zip(*(table[name].tolist() for name in values), strict=False))) == len(tally)
+    else:
+        doubtful = len(values) == 1 and _is_tally(table[values[0]], tally.astype(float), counts)
+    if doubtful:
+        raise InputError(
+            f"this can be how often each row occurs (give --columns {quote(','.join(values))} --counts {quote(counts)})"
+            f" or values to fit (give --columns {quote(counts if one_column else ','.join(chosen))})",
+            column=counts,
+        )
+
+
+def _is_tally(values: Array, counts: Array, name: str) -> bool:
+    """Values in even steps, with counts that are called so, or are few and from 0, or run smoothly into a tail."""
+    if values.dtype.kind not in "iuf" or not _SHORTEST_NUMBERING <= len(values) == len(counts):
+        return False
+    steps = np.diff(values.astype(float))
+    if not (_is_numbering(values) or (steps[0] != 0 and np.allclose(steps / steps[0], 1))):
+        return False
+    counts = counts[np.argsort(values)]
+    smooth = np.mean(np.diff(counts) ** 2) < 2 * _SMOOTH * counts.var(ddof=1)
+    from_zero = values.min() == 0 and len(values) <= _LONGEST_TALLY
+    return bool(name.lower().startswith("freq") or from_zero or (smooth and counts[-1] <= _TAIL * counts.max()))
+
+
 def _unfit(table: Columns, names: list[str], words: bool, numbered: bool) -> dict[str, str]:
     unfit = {
         name: why for name in names if (why := "an ID" if _ID_NAME.fullmatch(name) else _content(table[name], words))
     }
-    doubtful = {name: why for name in names if name not in unfit and (why := _doubt(table[name], numbered))}
+    doubtful = {name: why for name in names if name not in unfit and (why := _doubt(name, table[name], numbered))}
+    doubtful |= {name: "the index" for name in table.index if name in names and name not in unfit | doubtful}
     return unfit | doubtful if len(unfit) + len(doubtful) < len(names) else unfit
 
 
-def _doubt(column: Array, numbered: bool) -> str | None:
+def _doubt(name: str, column: Array, numbered: bool) -> str | None:
     """A reason to leave a column out, provided that another remains."""
     if column.dtype == object and len(set(column.tolist())) == 1:
         return "the same word throughout"
-    return "a row numbering" if numbered and _is_numbering(column) else None
+    if column.dtype != object and _DATE_NAME.fullmatch(name):
+        earliest, latest = _SERIAL_DAYS
+        if not ((column < earliest) | (column > latest)).any():
+            return "a spreadsheet's dates"
+    return _NUMBERING if numbered and _is_numbering(column) else None
 
 
 def _content(column: Array, words: bool) -> str | None:
@@ -79,7 +127,7 @@ def _content(column: Array, words: bool) -> str | None:
     if column.dtype == object and len(filled) < len(column) / 2 and distinct in (1, len(filled)):
         return "a column of remarks"
     if distinct == len(filled) >= _SHORTEST_NUMBERING or distinct > max(_MOST_LEVELS_UNASKED, len(filled) / 4):
-        return "an ID or a measurement (too many distinct values)"
+        return _ALL_DISTINCT
     return None
 
 

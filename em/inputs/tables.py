@@ -1,7 +1,7 @@
 """Lists, arrays, mappings and data frames as named columns."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -14,11 +14,16 @@ _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 class Columns(Mapping[str, Array]):
-    """Columns that are converted on first use, so that an odd one which is not fitted does no harm."""
+    """Columns that are converted on first use, so that an odd one which is not fitted does no harm.
 
-    def __init__(self, source: Any, keys: Sequence[Any], named: bool = True) -> None:
-        self.named = named
-        self._source, self._keys = source, {str(key): key for key in keys}
+    `load` gives the column of a key, and `index` names those that only label the rows.
+    """
+
+    def __init__(
+        self, load: Callable[[Any], Any], keys: Sequence[Any], named: bool = True, index: Sequence[str] = ()
+    ) -> None:
+        self.named, self.index = named, index
+        self._load, self._keys = load, {str(key): key for key in keys}
         self._converted: dict[str, Array] = {}
         if len(self._keys) < len(keys):
             names = list(map(str, keys))
@@ -26,8 +31,11 @@ class Columns(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._converted:
-            self._converted[name] = as_column(self._source[self._keys[name]], name)
+            self._converted[name] = as_column(self._load(self._keys[name]), name)
         return self._converted[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._keys)
@@ -41,9 +49,17 @@ def as_table(x: Any, names: Sequence[str] = ()) -> Columns:
     if isinstance(x, Columns):
         return x
     if isinstance(x, Mapping):
-        return Columns(x, list(x))
-    if hasattr(x, "columns"):
-        return Columns(x, list(x.columns))
+        return Columns(x.__getitem__, list(x))
+    if _is_from("pyarrow", x) and hasattr(x, "column_names"):
+        return Columns(x.column, x.column_names, index=pandas_index(x))
+    if _is_from("xarray", x):
+        labels = x[x.dims[1]].values.tolist() if x.ndim == 2 else []
+        if labels and all(isinstance(label, str) for label in labels):
+            return Columns(dict(zip(labels, x.values.T, strict=True)).get, labels)
+    elif hasattr(x, "columns"):
+        return Columns(x.__getitem__, list(x.columns))
+    if isinstance(x, np.ndarray) and x.dtype.names:
+        return Columns(x.__getitem__, x.dtype.names)
     array = _as_array(x)
     if array.ndim not in (1, 2):
         raise InputError("the data must be a list of values, a table of rows by columns, or a data frame")
@@ -53,7 +69,7 @@ def as_table(x: Any, names: Sequence[str] = ()) -> Columns:
     if names and len(names) != len(columns):
         raise InputError(f"the data has {len(columns)} columns, but the model has {len(names)}: {', '.join(names)}")
     default = [getattr(x, "name", None) or "x"] if len(columns) == 1 else [f"x{j + 1}" for j in range(len(columns))]
-    return Columns(dict(zip(names or default, columns, strict=True)), names or default, named=False)
+    return Columns(dict(zip(names or default, columns, strict=True)).get, names or default, named=False)
 
 
 def as_column(values: Any, name: str) -> Array:
@@ -67,7 +83,35 @@ def as_column(values: Any, name: str) -> Array:
     return np.array(cells, dtype=object if str in set(map(type, cells)) else float)
 
 
+def dask_array(x: Any) -> Any:
+    """The Dask array that `x` is, or that a DataArray holds; else None."""
+    array = x.data if _is_from("xarray", x) and not isinstance(x, Mapping) else x
+    return array if _is_from("dask", array) and hasattr(array, "chunks") else None
+
+
+def pandas_index(table: Any) -> tuple[str, ...]:
+    """The columns of an Arrow table that were a data frame's index."""
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    return tuple(name for name in stored if isinstance(name, str))
+
+
+def from_arrow(column: Any) -> Array:
+    """Only numbers go through Arrow's own conversion, which gives a null category another's value."""
+    if not str(column.type).startswith(("int", "uint", "halffloat", "float", "double")):
+        return np.fromiter(column.to_pylist(), dtype=object)
+    if column.null_count:
+        return column.to_numpy(zero_copy_only=False)
+    return np.from_dlpack(column.combine_chunks() if hasattr(column, "chunks") else column)  # imports no pandas
+
+
+def _is_from(package: str, x: Any) -> bool:
+    """Told without importing the package."""
+    return type(x).__module__.partition(".")[0] == package
+
+
 def _as_array(x: Any) -> Array:
+    if _is_from("pyarrow", x) and hasattr(x, "null_count"):
+        return from_arrow(x)
     if np.ma.isMaskedArray(x):
         return np.where(np.ma.getmaskarray(x), np.array(None), x.data)
     try:

@@ -1,7 +1,10 @@
+import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import xarray as xr
 
 import em
 
@@ -9,7 +12,15 @@ X = [1.0, 2.5, 2.0, 8.0, 9.5, 9.0, 1.2, 8.8]
 Y = [3.0, 1.0, 2.2, 0.5, 4.0, 2.0, 2.9, 3.3]
 
 
-@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def dataset(columns):
+    return xr.Dataset({name: ("row", values) for name, values in columns.items()})
+
+
+def records(columns):
+    return pd.DataFrame(columns).to_records(index=False)
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch, dataset, records])
 def test_frames_keep_their_names_and_ids_and_text_are_left_out(frame):
     table = frame({"id": [7, 3, 9, 12, 5, 44, 1, 2], "n": list(range(8)), "who": list("abcdefgh"), "x": X, "y": Y})
     fit = em.fit(table, em.Gaussian("diag"), 2)
@@ -25,6 +36,10 @@ def test_frames_keep_their_names_and_ids_and_text_are_left_out(frame):
         np.ma.masked_equal([*X, -1], -1),
         pd.Series([*X, None], dtype="Float64"),
         pl.Series([*X, None]),
+        pa.array([*X, None]),
+        pa.chunked_array([X, [None]], pa.float64()),
+        xr.DataArray([*X, np.nan], dims="columns"),
+        xr.DataArray(dask.array.from_array(np.array([*X, np.nan]))),
         [[v] for v in [*X, np.nan]],
     ],
 )
@@ -54,6 +69,129 @@ def test_case_alone_may_tell_levels_apart():
     assert em.fit(["AA", "Aa", "aa", "Aa"], em.Categorical(), 1).parameters["probs"]["x"][0] == pytest.approx(
         [0.25, 0.5, 0.25]
     )
+
+
+@pytest.mark.parametrize(
+    "spellings", [("AA", "Aa", "aa"), ("A", "a"), ("Ab", "aB"), ("AABB", "aabb"), ("A/A", "A/a"), ("mMol", "MMol")]
+)
+def test_spellings_that_could_be_levels_are_asked_about(spellings):
+    x, n = ["--", *spellings], len(spellings)
+    for family in (em.Categorical(), em.Binomial(success=spellings[0])):
+        with pytest.raises(em.InputError, match=r"row 3.*--spellings distinct.*--spellings merge"):
+            em.fit(x, family, 1)
+    for choice, levels, successes in (("distinct", n + 1, 1), ("merge", 2, n)):
+        assert len(em.fit(x, em.Categorical(spellings=choice), 1).model.family.levels[0]) == levels
+        bag = em.fit(x, em.Binomial(success=spellings[0], spellings=choice), 1)
+        assert bag.parameters["p"] == pytest.approx([successes / (n + 1)])
+
+
+def test_ordinary_words_merge_unasked_and_only_the_success_matters():
+    x = ["No", "no", "NO", "Don't know", "don't know", "Don't Know"]
+    assert len(em.fit(x, em.Categorical(), 1).model.family.levels[0]) == 2
+    assert em.fit(["AA", "aa", "--", "--"], em.Binomial(success="--"), 1).parameters["p"] == pytest.approx([0.5])
+
+
+def test_a_saved_fit_keeps_its_spellings(tmp_path):
+    em.save(em.fit(["A", "a", "a", "b"], em.Binomial(success="A", spellings="distinct"), 1), tmp_path / "fit.json")
+    assert em.load(tmp_path / "fit.json").density(["A", "a", "b"]) == pytest.approx([0.25, 0.75, 0.75])
+
+
+def test_a_new_spelling_joins_no_level_if_it_could_be_several():
+    with pytest.raises(em.InputError, match="'aA' is not one of the levels"):
+        em.fit(["AA", "Aa", "aa"], em.Categorical(), 1).density(["aA"])
+
+
+def test_labelled_arrays_and_arrow_categories():
+    labelled = xr.DataArray(np.c_[X, Y], dims=("row", "variable"), coords={"variable": ["a", "b"]})
+    assert em.fit(labelled, em.Gaussian(), 1, columns=["b"]).parameters["means"].item() == pytest.approx(np.mean(Y))
+    coded = pa.table({"c": pa.array(["u", None, "v", "u"]).dictionary_encode()})
+    assert em.fit(coded, em.Categorical(), 1).parameters["probs"]["c"][0] == pytest.approx([2 / 3, 1 / 3])
+
+
+def test_a_blank_row_has_no_class_and_no_density():
+    x, without = [None, *X], em.fit(X, em.Gaussian(), 2)
+    fit = em.fit(x, em.Gaussian(), 2)
+    assert fit.assignments().tolist() == [-1, *without.assignments()]
+    np.testing.assert_allclose(fit.responsibilities(), [[np.nan] * 2, *without.responsibilities()])
+    np.testing.assert_allclose(fit.density(x), [np.nan, *without.density()])
+    assert em.log_likelihood(x, em.Gaussian(), fit.parameters) == pytest.approx(without.log_likelihood)
+
+
+def test_a_step_passes_over_a_blank_row():
+    start, family = {"weights": [0.5, 0.5], "means": [2, 7], "sds": [3, 3]}, em.Gaussian()
+    with_blank, without = (em.m_step(x, family, em.e_step(x, family, start)) for x in ([None, *X], X))
+    for name in without:
+        np.testing.assert_allclose(with_blank[name], without[name])
+    assert em.e_step([None, *X], family, start | {"weights": [0.3, 0.7]})[0] == pytest.approx([0.3, 0.7])
+    fit = em.fit([None, *X], family, 2)
+    np.testing.assert_allclose(em.m_step([None, *X], family, fit.responsibilities())["means"], fit.parameters["means"])
+    with pytest.raises(em.InputError, match="responsibilities"):
+        em.m_step([5.0, *X], family, fit.responsibilities())
+
+
+@pytest.mark.parametrize(
+    ("family", "k"), [(em.Binomial(), 3), (em.Binomial(), 6), (em.Binomial(2), 4), (em.Categorical(), 3)]
+)
+def test_more_classes_than_outcomes_are_not_identifiable(family, k):
+    fit = em.fit([1] * 61 + [0] * 39, family, k)
+    assert "not_identifiable" in fit.causes
+    if family != em.Binomial(2):
+        assert fit.log_likelihood == pytest.approx(61 * np.log(0.61) + 39 * np.log(0.39))
+
+
+def test_items_that_never_vary_change_nothing():
+    rng = np.random.default_rng(0)
+    items = (rng.random((300, 4)) < rng.choice([0.2, 0.8], (300, 1))).astype(float)
+    x = np.c_[np.zeros(300), items, np.ones(300), np.where(items[:, 0], 7, np.nan)]
+    fit, without = em.fit(x, em.Categorical(), 2), em.fit(items, em.Categorical(), 2)
+    assert (fit.log_likelihood, fit.bic) == pytest.approx((without.log_likelihood, without.bic))
+    assert fit.standard_errors["weights"] == pytest.approx(without.standard_errors["weights"], rel=1e-3)
+    assert fit.assignments(x).tolist() == without.assignments().tolist()
+    assert "not_identifiable" in em.fit(x[:, [0, 1, 2, 5]], em.Categorical(), 2).causes
+
+
+@pytest.mark.parametrize(
+    ("values", "days"),
+    [
+        (range(10), [162, 267, 271, 185, 111, 61, 27, 8, 3, 1]),
+        (range(7), [30, 12, 5, 14, 20, 9, 12]),
+        (range(3, 11), [4, 15, 40, 52, 37, 20, 6, 2]),
+        ([0, 1, 2, 5], [40, 22, 9, 1]),
+    ],
+)
+def test_a_frequency_table_is_asked_about(values, days):
+    table = {"deaths": list(values), "days": days}
+    with pytest.raises(em.InputError, match=r"--columns deaths --counts days.*--columns days"):
+        em.fit(table, em.Poisson(), 1)
+    tallied = em.fit(table, em.Poisson(), 1, columns=["deaths"], counts="days")
+    assert tallied.parameters["rate"] == pytest.approx([np.average(values, weights=days)])
+    assert em.fit(table, em.Poisson(), 1, columns=["days"]).parameters["rate"] == pytest.approx([np.mean(days)])
+
+
+@pytest.mark.parametrize(
+    ("table", "family"),
+    [
+        ({"times": [109, 65, 22, 3, 1], "x": range(5)}, em.Poisson()),
+        ({"x": np.arange(8) / 4 + 1, "times": [4, 15, 40, 52, 37, 20, 6, 2]}, em.Gaussian()),
+        ({"x": [1, 2, 3, 4, 5], "n": [7, 12, 30, 12, 9]}, em.Categorical()),
+    ],
+)
+def test_frequency_tables_of_other_shapes(table, family):
+    with pytest.raises(em.InputError, match="--columns x --counts"):
+        em.fit(table, family, 1)
+
+
+def test_counts_of_patterns_are_asked_about_and_a_numbered_sample_is_not():
+    with pytest.raises(em.InputError, match="--columns a,b --counts n"):
+        em.fit({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]}, em.Categorical(), 1)
+    sample = {"day": range(100), "count": np.random.default_rng(0).poisson(3, 100)}
+    assert em.fit(sample, em.Poisson(), 1).usage.left_out == {"day": "a row numbering"}
+
+
+def test_serial_dates_are_left_out_but_other_numbers_called_date_are_not():
+    days = [44936, 44968, 44997, 45029, 45060, 45090, 45100, 45230]
+    assert list(em.fit({"visit date": days, "x": X}, em.Gaussian(), 1).usage.left_out) == ["visit date"]
+    assert em.fit({"date": Y, "x": X}, em.Gaussian(), 1).usage.left_out == {}
 
 
 def test_numeric_levels_sort_as_numbers():
@@ -100,6 +238,9 @@ BAD = [
     ({"a": X, "b": Y}, em.Exponential(), {}, "one column"),
     ({"height": X}, G, {"columns": ["hieght"]}, "Did you mean 'height'"),
     ([1, 1, 2], G, {"k": 3}, "3 distinct rows"),
+    ([0, 1], em.Binomial(), {"k": 3}, "at least 3 rows"),
+    (np.ones((5, 2)), em.Categorical(), {}, "blank or the same"),
+    (["a", "b"], em.Categorical(spellings="keep"), {}, "'merge' or 'distinct'"),
     (X, G, {"k": 0}, "K must be"),
     (X, G, {"k": 101}, "1 to 100"),
     (np.zeros((2, 501)), G, {}, "1 to 500"),
