@@ -26,5 +26,5 @@ def run(args: argparse.Namespace) -> int:
 
         report = check(fit, Options(**chosen, progress=progress))
     if args.assignments:
-        outputs.write_assignments(args.assignments, fit, source.table)
-    return outputs.deliver(args, report, outputs.steps(args, fit))
+        outputs.write_assignments(args.assignments, report.fit, source.table)
+    return outputs.deliver(args, report, outputs.steps(args, report.fit))

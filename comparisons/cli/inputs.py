@@ -39,9 +39,10 @@ def family(args: argparse.Namespace, covariance: str | None = None) -> Family:
     name = args.family or "gaussian"
     trials = args.trials if args.trials is None or not args.trials.lstrip("-").isdecimal() else int(args.trials)
     given = {"covariance": covariance or args.covariance, "trials": trials, "success": args.success}
+    given["spellings"] = args.spellings
     options = {option: value for option, value in given.items() if value is not None}
     for option in options.keys() - FAMILIES[name]().options.keys():
-        owner = next(other for other, kind in FAMILIES.items() if option in kind().options)
+        owner = " or ".join(other for other, kind in FAMILIES.items() if option in kind().options)
         raise InputError(f"--{option} belongs to --family {owner}, not {name}")
     return FAMILIES[name](**options)
 
@@ -84,7 +85,17 @@ class Source:
 @contextmanager
 def opened(args: argparse.Namespace) -> Iterator[Source]:
     """The data file. An error inside that names a row is given the file's own name for it."""
-    table = read_table(args.file, ReadOptions(args.delimiter, args.decimal, args.encoding, args.header, args.sheet))
+    options = ReadOptions(
+        delimiter=args.delimiter,
+        decimal=args.decimal,
+        encoding=args.encoding,
+        header=args.header,
+        sheet=args.sheet,
+        quotes=args.quotes,
+        skip=frozenset(args.skip or ()),
+        keep=frozenset(args.keep or ()),
+    )
+    table = read_table(args.file, options)
     columns = args.columns and (
         [args.columns] if args.columns in table.columns else next(csv.reader([args.columns], skipinitialspace=True))
     )

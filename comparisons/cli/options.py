@@ -1,15 +1,26 @@
 """Options that several commands share. Nothing here imports a numerical library."""
 
 import argparse
+import re
 from pathlib import Path
 
 FAMILY_NAMES = ("gaussian", "binomial", "poisson", "exponential", "categorical")
 STRUCTURES = ("full", "tied", "diag", "spherical")
+_LONGEST_SPAN = 1_000_000  # lines; a slip of the finger must not fill the memory
 
 
 def is_json_text(argument: str) -> bool:
     """Whether an option holds JSON itself, rather than a file's name."""
     return argument.lstrip().startswith(("{", "["))
+
+
+def line_numbers(text: str) -> list[int]:
+    """Those written as 3,7-9."""
+    parts = [re.fullmatch(r" *([1-9]\d{0,8})(?:-(\d{1,9}))? *", part) for part in text.split(",")]
+    spans = [range(int(part[1]), int(part[2] or part[1]) + 1) if part else range(0) for part in parts]
+    if not all(0 < len(span) <= _LONGEST_SPAN for span in spans):
+        raise argparse.ArgumentTypeError(f"write lines as 3,7-9, at most {_LONGEST_SPAN:,} in a range, not {text!r}")
+    return [line for span in spans for line in span]
 
 
 def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -31,6 +42,9 @@ def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp932")
     add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
     add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+    add("--quotes", choices=("enclose", "text"), help="quotation marks enclose fields, or are plain text")
+    add("--skip", type=line_numbers, action="extend", metavar="LINES", help="lines that are no data, such as 3,7-9")
+    add("--keep", type=line_numbers, action="extend", metavar="LINES", help="lines that are data, whatever they seem")
 
 
 def add_family(
@@ -41,6 +55,7 @@ def add_family(
     group.add_argument("--covariance", metavar="STRUCTURE", help=covariance_help)
     group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1)")
     group.add_argument("--success", metavar="WORD", help="binomial: the column holds words, and this one counts")
+    group.add_argument("--spellings", choices=("merge", "distinct"), help="words such as Aa and AA are one, or two")
     return group
 
 

@@ -87,9 +87,13 @@ def steps(args: argparse.Namespace, fit: "Fit") -> str:
 
 
 def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:
-    """For each row of the file: where it stood, its fitted cells, its component from 1 and its responsibilities."""
-    shares, names = fit.responsibilities(), fit.model.family.columns
-    cells = [[None if cell != cell else cell for cell in table.columns[name].tolist()] for name in names]
+    """For each row of the file: where it stood, its fitted cells, its component from 1 and its responsibilities.
+
+    A blank row has neither of the last two.
+    """
+    names = fit.model.family.columns
+    components = [component + 1 if component >= 0 else None for component in fit.assignments().tolist()]
+    cells = [table.columns[name].tolist() for name in names]
     header = [table.unit, *names, "component", *(f"responsibility_{c + 1}" for c in range(fit.model.k))]
-    columns = [list(map(int, table.positions)), *cells, (shares.argmax(1) + 1).tolist(), *shares.T.tolist()]
-    write_csv(path, header, zip(*columns, strict=True))
+    columns = [table.positions.tolist(), *cells, components, *fit.responsibilities().T.tolist()]
+    write_csv(path, header, ([None if cell != cell else cell for cell in row] for row in zip(*columns, strict=True)))

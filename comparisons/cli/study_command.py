@@ -11,7 +11,7 @@ from em.errors import InputError
 
 _LONG = 300  # seconds
 _SIMULATION_ONLY = ("sizes", "separations", "replicates", "out")
-_FILE_ONLY = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet")
+_FILE_ONLY = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

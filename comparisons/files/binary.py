@@ -1,71 +1,80 @@
 """Workbooks, Parquet and npy, whose cells have types of their own."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
 
 import numpy as np
 
-from comparisons.files.cells import TWO_WAYS, Notation, tidy
-from comparisons.files.layout import Row, find_layout, tabulate
-from comparisons.files.table import LazyColumns, ReadOptions, Table, distinct_names
+from comparisons.files.cells import TWO_WAYS, tidy
+from comparisons.files.grid import Grid, squared, tabulate
+from comparisons.files.layout import lay_out
+from comparisons.files.table import ReadOptions, Row, Table
 from em.errors import InputError, unknown
+from em.inputs.tables import from_arrow, pandas_index
+
+
+@contextmanager
+def _damage_is(problem: str) -> Iterator[None]:
+    """A parser fed damaged bytes may raise anything, even a Rust panic, which is no Exception."""
+    try:
+        yield
+    except (InputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise InputError(f"{problem} ({' '.join(str(error).split())[:100]})") from None
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    try:
+    merges_known = b"opendocument" not in data[:200]  # the library cannot list those of an ods file
+    with _damage_is("the file is a damaged workbook, or an archive that must be unpacked"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        if options.sheet is None:
-            name = max(visible or book.sheet_names, key=lambda name: min(load(name).height, 3))
-        else:
-            name = _named_sheet(str(options.sheet), book.sheet_names)
-        grid = load(name).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InputError(f"the file is not a readable workbook ({error}). If it is an archive, unpack it.") from None
-    rows = [Row(number, [_text(cell, options) for cell in cells]) for number, cells in enumerate(grid, 1)]
-    used = [i for i in range(len(grid[0]) if grid else 0) if any(row.cells[i] for row in rows)]
-    rows = [Row(row.position, row.cells[used[0] :] if used else []) for row in rows]
-    table = tabulate(find_layout(rows, options.header, "row"), options, "row")
-    others = ", ".join(repr(other) for other in book.sheet_names if other != name)
-    note = f"Sheet {name!r} is read" + (f"; --sheet chooses from the others: {others}." if others else ".")
-    return replace(table, notes=(note, *table.notes))
+        names = (
+            visible or book.sheet_names if options.sheet is None else [_named_sheet(options.sheet, book.sheet_names)]
+        )
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=merges_known) for name in names)
+        sheet = max(sheets, key=lambda sheet: min(sheet.height, 3))
+        cells = [[_text(cell, options) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges_known else ():
+            for row in cells[top + 1 : bottom + 1]:
+                row[left : left + 1] = cells[top][left : left + 1]
+    margin = min((next(i for i, cell in enumerate(row) if cell) for row in cells if any(row)), default=0)
+    grid = squared(*lay_out([Row(n, row[margin:]) for n, row in enumerate(cells, 1)], options, "row"), "row")
+    others = ", ".join(repr(other) for other in book.sheet_names if other != sheet.name)
+    notes = [f"Sheet {sheet.name!r} is read" + (f"; --sheet chooses from the others: {others}." if others else ".")]
+    if not merges_known and not all(column.all() for column in grid.columns):
+        notes.append("In an ods file a merged cell counts in its first row only; if there are any, save it as xlsx.")
+    return tabulate(replace(grid, notes=[*notes, *grid.notes]), options)
 
 
 def read_parquet(data: bytes, options: ReadOptions) -> Table:
     import pyarrow as pa
     import pyarrow.parquet
 
-    try:
-        frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"the file is not readable Parquet ({error})") from None
-    names = ["row_names" if name == "__index_level_0__" else name for name in frame.column_names]
-
-    def load(index: int) -> np.ndarray:
-        column = frame.column(index)
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return column.to_numpy()
-        return np.fromiter(column.to_pylist(), dtype=object)  # to_numpy gives a null category another's value
-
-    return _typed_table(names, load, frame.num_rows, options)
+    with _damage_is("the file is not readable Parquet"):
+        frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
+        frame.validate(full=True)
+        names = ["row_names" if name == "__index_level_0__" else name for name in frame.column_names]
+        grid, index = _grid(names, list(map(from_arrow, frame.columns)), options), pandas_index(frame)
+    return tabulate(grid, options, index=index)
 
 
 def read_npy(data: bytes, options: ReadOptions) -> Table:
-    try:
-        array = np.load(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError):
-        raise InputError("the npy file is damaged or holds pickled objects, which are never loaded") from None
-    fields = array.dtype.names
-    if array.ndim not in ((1,) if fields else (1, 2)):
-        raise InputError(f"the array has shape {array.shape}, but a table has rows and columns")
-    columns = [array[field] for field in fields] if fields else np.atleast_2d(array.T)
-    return _typed_table(fields or [""] * len(columns), columns.__getitem__, len(array), options)
+    with _damage_is("the npy file is damaged or holds pickled objects, which are never loaded"):
+        array = np.load(stream := io.BytesIO(data), allow_pickle=False)
+        if stream.read(1):
+            raise ValueError("it goes on after the array that its header describes")
+        fields = array.dtype.names
+        if array.ndim not in ((1,) if fields else (1, 2)) or not array.nbytes:
+            raise InputError(f"the array has shape {array.shape}, but a table has rows and columns")
+        columns = [array[field] for field in fields] if fields else list(np.atleast_2d(array.T))
+        grid = _grid(fields or [""] * len(columns), columns, options)
+    return tabulate(grid, options)
 
 
 def _named_sheet(wanted: str, names: list[str]) -> str:
@@ -75,21 +84,15 @@ def _named_sheet(wanted: str, names: list[str]) -> str:
     return known[wanted.casefold()]
 
 
-def _typed_table(header: Sequence[str], load: Callable[[int], np.ndarray], size: int, options: ReadOptions) -> Table:
-    if not size or not header:
-        raise InputError("the file is empty")
-    names, notes = distinct_names([tidy(name) for name in header])
-
-    def parse(index: int) -> np.ndarray:
-        values = load(index)
+def _grid(header: Sequence[str], columns: list[np.ndarray], options: ReadOptions) -> Grid:
+    def cells(values: np.ndarray) -> np.ndarray:
         if values.dtype.kind in "iuf" and values.ndim == 1:
             return values.astype(float)
-        cells = [_text(value, options) for value in (values if values.dtype.kind in "mM" else values.tolist())]
-        return Notation(options.decimal).parse(cells, names[index], table.place)
+        return np.array([_text(v, options) for v in (values if values.dtype.kind in "mM" else values.tolist())], object)
 
-    columns = LazyColumns({name: partial(parse, index) for index, name in enumerate(names)})
-    table = Table(columns, range(1, size + 1), "row", tuple(notes))
-    return table
+    if not columns or not len(columns[0]):
+        raise InputError("the file is empty")
+    return Grid(list(map(tidy, header)), list(map(cells, columns)), np.arange(1, len(columns[0]) + 1))
 
 
 def _text(value: object, options: ReadOptions) -> str:

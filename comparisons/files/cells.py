@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-
-from em.errors import InputError
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
 # Among words these can be outcomes: "None", or "-" beside "+".
@@ -27,6 +26,9 @@ NUMBER = {
 }
 TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+DATE_OR_TIME = re.compile(r"0\d.*|\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?")  # 08.30, 11.2023: no sign of the mark
+
+type Readings = dict[str, float]
 
 
 def tidy(cell: str) -> str:
@@ -40,7 +42,8 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING_AMONG_NUMBERS
 
 
-def readings(cell: str) -> dict[str, float]:
+@lru_cache(maxsize=2**16)  # a column is read once for summaries and once for itself
+def readings(cell: str) -> Readings:
     """The cell's value under each decimal mark that makes it a number."""
     plain = _plain(cell)
     return {mark: float(plain.translate(TO_PYTHON[mark])) for mark in ".," if NUMBER[mark].fullmatch(plain)}
@@ -52,7 +55,7 @@ def _plain(cell: str) -> str:
     return f"-{negative[1] or negative[2]}" if negative else cell
 
 
-def _proven_marks(cells: Iterable[dict[str, float]]) -> set[str]:
+def _proven_marks(cells: Iterable[Readings]) -> set[str]:
     return {mark for values in cells if len(values) == 1 for mark in values}
 
 
@@ -65,33 +68,43 @@ class Notation:
     delimiter: str = ""
 
     @classmethod
-    def of(cls, cells: Iterable[str], chosen: str | None, delimiter: str) -> "Notation":
-        marks = _proven_marks(map(readings, set(cells)))
+    def of(cls, columns: Iterable[Collection[str]], chosen: str | None, delimiter: str) -> "Notation":
+        cells = {cell for column in columns if not any(map(DATE_OR_TIME.fullmatch, column)) for cell in column}
+        marks = _proven_marks(map(readings, cells))
         return cls(chosen, marks.pop() if len(marks) == 1 else None, delimiter)
 
-    def mark(self, column: dict[str, dict[str, float]]) -> str | None:
+    @property
+    def usual(self) -> str:
+        return self.chosen or self.proven or ("," if self.delimiter == ";" else ".")
+
+    def plain_type(self, cells: Iterable[str]) -> str:
+        """The Arrow type that reads a column with these first cells as `read` would, or else fails."""
+        column = {cell: readings(cell) for cell in cells if cell not in MISSING}
+        if not column or not all(re.fullmatch(rf"[+-]?\d*[{self.usual}]?\d+([eE][+-]?\d+)?", c) for c in column):
+            return "string"
+        if self.chosen or _proven_marks(column.values()) or (self.usual, self.delimiter) == (".", ","):
+            return "float64"
+        return "string" if self.usual in "".join(column) else "int64"
+
+    def mark(self, column: dict[str, Readings]) -> str | None:
         """The decimal mark of a column, given its cells' readings; None when it could be either."""
         own = _proven_marks(column.values())
         if self.chosen or own:
             return self.chosen or (own.pop() if len(own) == 1 else None)
-        doubtful = {cell: found[1] for cell in column if (found := TWO_WAYS.fullmatch(_plain(cell)))}
-        if self.proven or not doubtful:
-            return self.proven or "."
-        mark, *others = set(doubtful.values())
-        if others or (mark == "," and self.delimiter != ";"):
+        mark, doubtful = self.usual, {cell: found[1] for cell in column if (found := TWO_WAYS.fullmatch(_plain(cell)))}
+        if not self.proven and set(doubtful.values()) - {mark}:
             return None
-        # 908 beside 2.772 and 1.186 suggests thousands, except in a comma-separated file.
-        largest = max(abs(column[cell][mark]) for cell in doubtful)
-        dwarfed = any(max(largest, 99) < abs(values.get(mark, 0)) < 1000 for values in column.values())
-        return None if dwarfed and self.delimiter != "," else mark
+        if mark not in doubtful.values() or (mark, self.delimiter) == (".", ","):
+            return mark
+        # A whole number that dwarfs a marked one, as 908 does 2.772, suggests thousands.
+        least = min(abs(column[cell][mark]) for cell in doubtful)
+        dwarfed = any(abs(column[cell].get(mark, 0)) > 10 * least for cell in column.keys() - doubtful)
+        return None if dwarfed else mark
 
-    def parse(self, cells: Sequence[str], name: str, place: Callable[[int], str]) -> np.ndarray:
-        """A column of tidy cells as float64 if wholly numeric, else as objects."""
-        column = {cell: readings(cell) for cell in dict.fromkeys(cells)}
+    def read(self, cells: Collection[str]) -> np.ndarray:
+        """A column as float64 if wholly numeric, else as objects."""
+        column = {cell: readings(cell) for cell in set(cells)}
         mark = self.mark(column)
-        fault = _mixed_symbols(column) or (None if mark else _two_readings(column))
-        if fault:
-            raise InputError(f"{place(cells.index(fault[0]))}, column {name!r}: {fault[1]}")
         values: dict[str, float | str | None] = {
             cell: found.get(mark, cell) if mark else next(iter(found.values()), cell) for cell, found in column.items()
         }
@@ -100,34 +113,26 @@ class Notation:
         values.update(dict.fromkeys(words if numeric else words & MISSING))
         return np.array([values[cell] for cell in cells], dtype=float if numeric or words <= MISSING else object)
 
+    def doubts(self, cells: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """The cells that `read` could only guess at, each with the question."""
+        column = {cell: found for cell in dict.fromkeys(cells) if (found := readings(cell))}
+        units = list(
+            {"".join(SYMBOL.findall(c)).strip(): c for c, found in column.items() if found.get(".", 1)}.values()
+        )
+        if len(units) > 1:
+            yield units[1], f"and {units[0]!r} may be in different units. Write the whole column one way."
+        for cell, found in column.items() if self.mark(column) is None else ():
+            if len(set(found.values())) > 1:
+                yield cell, f"can mean {found['.']:g} (give --decimal '.') or {found[',']:g} (give --decimal ',')"
+
     def notes(self, cells: Iterable[str]) -> list[str]:
         """What reading a column with these cells assumes."""
         column = {cell: found for cell in dict.fromkeys(cells) if (found := readings(cell))}
-        mark, notes = self.mark(column), []
-        plain, written = "\n".join(map(_plain, column)), "\n".join(column)
-        if mark != "." and "," in plain:
-            notes += ["Commas in numbers are read as decimal marks."] if mark else []
-        if mark and re.search(rf"[{'.' if mark == ',' else ','} ']", plain):
-            notes.append("Separators between thousands are ignored.")
-        if mark == "." and mark in plain and self.delimiter == ";" and not (self.proven or self.chosen):
-            notes.append("Points are read as decimal marks; if they separate thousands, give --decimal ','.")
-        if SYMBOL.search(written):
-            notes.append("Currency and percent signs are ignored: 5% is read as 5.")
-        if any(map(NEGATIVE.fullmatch, column)):
-            notes.append("Numbers written as (5) or 5- are read as negative.")
-        return notes
-
-
-def _two_readings(column: dict[str, dict[str, float]]) -> tuple[str, str] | None:
-    for cell, found in column.items():
-        if len(set(found.values())) > 1:
-            return cell, f"{cell!r} can mean {found['.']:g} (give --decimal '.') or {found[',']:g} (give --decimal ',')"
-    return None
-
-
-def _mixed_symbols(column: dict[str, dict[str, float]]) -> tuple[str, str] | None:
-    examples = {"".join(SYMBOL.findall(cell)).strip(): cell for cell, found in column.items() if found.get(".", found)}
-    if len(examples) < 2:
-        return None
-    first, second, *_ = examples.values()
-    return second, f"{second!r} and {first!r} may be in different units. Write the whole column one way."
+        mark, marks = self.mark(column), set("".join(map(_plain, column))) & set(".,' ")
+        assumed = {
+            "Commas in numbers are read as decimal marks.": mark == "," and mark in marks,
+            "Separators between thousands are ignored.": mark and marks - {mark},
+            "Currency and percent signs are ignored: 5% is read as 5.": any(map(SYMBOL.search, column)),
+            "Numbers written as (5) or 5- are read as negative.": any(map(NEGATIVE.fullmatch, column)),
+        }
+        return [note for note, applies in assumed.items() if applies]

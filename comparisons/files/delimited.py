@@ -2,129 +2,140 @@
 
 import csv
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from charset_normalizer import from_bytes
 
-from comparisons.files.cells import MISSING, tidy
-from comparisons.files.dialect import find_delimiter
-from comparisons.files.layout import SAMPLE, Row, find_layout, notation_of, stands_out, tabulate
-from comparisons.files.table import LazyColumns, ReadOptions, Table
+from comparisons.files.cells import MISSING, Notation, readings, tidy
+from comparisons.files.dialect import FIELD, find_delimiter
+from comparisons.files.grid import Grid, squared, tabulate
+from comparisons.files.layout import lay_out
+from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
 from em.errors import InputError
+from em.inputs.tables import from_arrow
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "shift_jis", "euc_jp"]
 BULK_LINES = 20_000  # below this, importing pyarrow costs more than it saves
-TAIL = 20  # lines of a long file that are searched for totals and remarks
+TAIL = 20  # lines of a long file that are searched for remarks
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]|\A\0|(\0[^\0]){3}")
 
 
 def read_delimited(data: bytes, options: ReadOptions) -> Table:
-    text, notes = _decode(data, options.encoding)
+    text, encoding = _decode(data, options.encoding)
+    if CONTROL.search(text, 0, 10_000):
+        raise InputError("the file is not text, a workbook, Parquet or npy. If it is text, give its --encoding.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if declared := SEP_LINE.match(text):
         text, options = "# " + text, replace(options, delimiter=options.delimiter or declared[1])
     *head, rest = text.split("\n", SAMPLE + (options.header or 0))
-    delimiter = find_delimiter(head if "\n" in rest else [*head, rest], options)
+    delimiter, notes = find_delimiter(head if "\n" in rest else [*head, rest], options), []
+    if not options.encoding and encoding != "utf_8":
+        notes.append(f"The text is read as {encoding}; if words look wrong, give --encoding.")
     if delimiter == " ":
         notes.append("Spaces are taken to separate columns; --delimiter none keeps each line whole.")
-    table = _read_bulk(text, head, delimiter, options) if rest.count("\n") > BULK_LINES else None
-    if table is None:
-        layout = find_layout(list(_rows(text.split("\n"), delimiter)), options.header, "line")
-        table = tabulate(layout, options, "line", delimiter)
-    return replace(table, notes=(*notes, *table.notes))
+    grid = _read_bulk(text.rstrip("\n"), head, delimiter, options) if rest.count("\n") > BULK_LINES else None
+    if grid is None:
+        lines = text.split("\n")
+        header, body, skipped = lay_out(list(_rows(lines, delimiter, options)), options, "line")
+        if delimiter == " ":
+            _align(body, len(header.cells) if header else 0, lines, options)
+        grid = squared(header, body, skipped, "line")
+    return tabulate(replace(grid, notes=(*notes, *grid.notes)), options, delimiter)
 
 
-def _decode(data: bytes, chosen: str | None) -> tuple[str, list[str]]:
-    # The library's test for garbled prose rejects tables, even valid UTF-8, so it gets only one character to judge.
-    encoding = chosen or getattr(
-        from_bytes(data, steps=1, chunk_size=1, cp_isolation=ENCODINGS).best(), "encoding", "utf_8"
-    )
+def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or cp932") from None
-    except UnicodeError:
-        text = None
-    if text is None or CONTROL.search(text, 0, 10_000):
-        raise InputError(
-            f"the file is not {encoding} text, a workbook, Parquet or npy. If it is text, give its --encoding."
-        )
-    assumed = not chosen and encoding != "utf_8"
-    return text, [f"The text is read as {encoding}; if words look wrong, give --encoding."] if assumed else []
+        if encoding:
+            return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"cannot read it with --encoding {encoding} ({error}); try utf-8, cp1252 or cp932") from None
+    # The library's test for garbled prose rejects tables, so it gets no text to judge: valid bytes alone decide.
+    best = from_bytes(data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if best is None:
+        raise InputError("the file is not text in a usual encoding. If it is text, give its --encoding.")
+    return str(best), best.encoding
 
 
-def _rows(lines: list[str], delimiter: str, first: int = 1) -> Iterator[Row]:
+def _rows(lines: list[str], delimiter: str, options: ReadOptions, first: int = 1) -> Iterator[Row]:
     if delimiter == " ":
         lines = [re.sub(r"^# +", "#\xa0", line.replace("\t", " ").strip(" ")) for line in lines]
-    # A comment's quotation marks open no field, and only an unclosed quote swallows the extra blank line.
-    safe = (line.replace('"', "") if line.startswith("# ") else line for line in [*lines, ""])
-    reader = csv.reader((line + "\n" for line in safe), delimiter=delimiter, skipinitialspace=True)
-    done, cells = 0, []
+    # Marks in comments and skipped lines open no field, and only an unclosed quote swallows the extra blank line.
+    numbered = enumerate([*lines, ""], first)
+    safe = ((line.replace('"', "") if line[:2] == "# " or n in options.skip else line) + "\n" for n, line in numbered)
+    quote = None if options.quotes == "text" else '"'
+    reader, done = csv.reader(safe, delimiter=delimiter, quotechar=quote, skipinitialspace=True), 0
     try:
         for cells in reader:
-            start, done = done, reader.line_num
-            if done > len(lines):
-                if not cells:
-                    return
-                done = start
+            if reader.line_num > len(lines) and cells:
                 raise csv.Error
-            yield Row(first + start, [tidy(cell) for cell in cells])
+            start, done = done, reader.line_num
+            if done > start + 1 and not options.quotes and _swallows_rows(cells, lines[start:done], delimiter):
+                raise InputError(
+                    f"line {first + start}: a quotation mark joins the lines down to {first + done - 1} into one row. "
+                    "Give --quotes text if each line is a row, or --quotes enclose if they are one."
+                )
+            if done <= len(lines):
+                yield Row(first + start, [tidy(cell) for cell in cells])
     except csv.Error:
-        raise InputError(f"line {first + done}: a quotation mark is never closed, or a field is far too long") from None
+        problem = "a quotation mark is never closed, or a field is far too long"
+        raise InputError(f"line {first + done}: {problem}. If such marks are plain text, give --quotes text.") from None
 
 
-def _read_bulk(text: str, head: list[str], delimiter: str, options: ReadOptions) -> Table | None:
+def _swallows_rows(cells: list[str], lines: list[str], delimiter: str) -> bool:
+    """Whether two of the lines of one row would be rows themselves, with as many fields and any number it has."""
+    numeric = any(readings(tidy(cell)) for cell in cells)
+    split = [[tidy(field.strip('"')) for field in line.split(delimiter)] for line in lines]
+    return sum(len(fields) >= len(cells) and (not numeric or any(map(readings, fields))) for fields in split) > 1
+
+
+def _align(body: list[Row], names: int, lines: list[str], options: ReadOptions) -> None:
+    """Between blanks an empty cell leaves no trace, so the cells of a short row are placed by where they stand."""
+    width = max(names, *(len(row.cells) for row in body))
+    short = [row for row in body if len(row.cells) < width and row.position not in options.keep]
+    spans = {n: [field.span() for field in FIELD.finditer(lines[n - 1].expandtabs())] for n, _ in body if short}
+    covered = {at for row in spans.values() for span in row for at in range(*span)}
+    starts = sorted(at for at in covered if at - 1 not in covered)
+    places = {n: [bisect(starts, start) - 1 for start, _ in row] for n, row in spans.items()}
+    aligned = len(starts) == width and all(len(set(row)) == len(row) for row in places.values())
+    for row in short:
+        if aligned:
+            placed = dict(zip(places[row.position], row.cells, strict=False))
+            row.cells[:] = [placed.get(i, "") for i in range(width)]
+        elif len(short) < len(body) and re.search(r"(^|\s)\s+\S", lines[row.position - 1]):
+            raise skip_or_keep("line", short, "is short, and may lack other cells than its last; write NA in each gap")
+
+
+def _read_bulk(text: str, head: list[str], delimiter: str, options: ReadOptions) -> Grid | None:
     """Read a long file with pyarrow if every line from the first datum on is a plain row, else return None."""
     import pyarrow as pa
     import pyarrow.csv
 
-    text = text.rstrip("\n")
     end = text.count("\n") + 1
     try:
-        rows = [*_rows(head, delimiter), *_rows(text.rsplit("\n", TAIL)[1:], delimiter, end - TAIL + 1)]
-        layout = find_layout(rows, options.header, "line")
-        sample = tabulate(layout, options, "line", delimiter)
-        samples = list(sample.columns.values())
-    except InputError:
-        return None
-    first, last = layout.body[0].position, layout.body[-1].position
-    body = text.split("\n", first - 1)[-1].rsplit("\n", end - last)[0]
-    irregular = re.search(rf'\n[\s"{re.escape(delimiter)}]*[\n#`]|[ ]"(?<={re.escape(delimiter)} ")', body)
-    if irregular or last <= end - TAIL or stands_out(layout.body) or len(samples) < len(layout.header):
-        return None
-    notation = notation_of(layout, options, delimiter)
-    mark = notation.chosen or notation.proven or "."
-    plain = re.compile(rf"[+-]?\d*[{mark}]?\d*([eE][+-]?\d+)?")
-    numeric = [
-        values.dtype == float and all(plain.fullmatch(row.cells[i]) or row.cells[i] in MISSING for row in layout.body)
-        for i, values in enumerate(samples)
-    ]
-    types = {
-        name: pa.float64() if is_number else pa.string()
-        for name, is_number in zip(sample.columns, numeric, strict=True)
-    }
-    try:
+        tail = _rows(text.rsplit("\n", TAIL)[1:], delimiter, options, end - TAIL + 1)
+        grid = squared(*lay_out([*_rows(head, delimiter, options), *tail], options, "line"), "line")
+        first, last = grid.positions[[0, -1]].tolist()
+        body = text.split("\n", first - 1)[-1].rsplit("\n", end - last)[0]
+        notation = Notation.of(grid.columns, options.decimal, delimiter)
+        types = {str(i): notation.plain_type(cells) for i, cells in enumerate(grid.columns)}
         bulk = pyarrow.csv.read_csv(
             pa.BufferReader(body.encode()),
             pyarrow.csv.ReadOptions(column_names=list(types)),
-            pyarrow.csv.ParseOptions(delimiter=delimiter),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=list(MISSING), decimal_point=mark),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=options.quotes != "text" and '"'),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=list(MISSING), decimal_point=notation.usual),
         )
     except ValueError:
         return None
-
-    def parse(name: str) -> np.ndarray:
-        column = bulk[name].combine_chunks()
-        if column.type == pa.string():
-            return notation.parse([tidy(cell) for cell in column.to_pylist()], name, table.place)
-        # Unlike to_numpy, DLPack does not import pandas.
-        return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column).copy()
-
-    columns = LazyColumns({name: partial(parse, name) for name in types})
-    table = replace(sample, columns=columns, positions=range(first, last + 1))
-    return table if bulk.num_rows == len(table.positions) else None
+    columns = [from_arrow(column) for column in bulk.columns]
+    columns = [np.fromiter(map(tidy, c), object) if c.dtype == object else c.astype(float) for c in columns]
+    irregular = re.search(rf'\n[\s"{re.escape(delimiter)}]*[\n#`]|[ ]"(?<={re.escape(delimiter)} ")', body)
+    repeated = columns[0].dtype == object and grid.header[0] in columns[0]
+    if irregular or repeated or last <= end - TAIL or bulk.num_rows != last - first + 1:
+        return None
+    notes = [*grid.notes, *(note for cells in grid.columns for note in notation.notes(cells))]
+    return replace(grid, columns=columns, positions=np.arange(first, last + 1), notes=notes)

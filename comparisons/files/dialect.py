@@ -1,7 +1,6 @@
 """What separates the fields of a text file."""
 
 import re
-from statistics import mode
 
 from comparisons.files.cells import is_missing, readings, tidy
 from comparisons.files.table import ReadOptions
@@ -19,59 +18,44 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise InputError(f"--delimiter takes one character, tab, space or none, not {options.delimiter!r}")
         return delimiter
-    start = max((options.header or 0) - 1, 0)
-    content = {n: line for n, line in enumerate(lines[start:], start + 1) if line.strip() and line[:1] not in "#`"}
-    sample = list(content.values())[:60]
-    if not sample:
-        return NONE
-    middle = sample[len(sample) // 3 :][: max(1, len(sample) // 2)]  # clear of titles and footers
-    if all(readings(tidy(line)) or is_missing(tidy(line)) for line in middle) and "\t" not in "".join(middle):
-        return _within_numbers(content, lines, options)
-    delimiter = _sniff(sample, [d for d in "\t;|," if d in "".join(middle)])
-    fields = [FIELD.findall(line) for line in middle]
-    spaced = len(fields[0]) > 1 and all(readings(field) or is_missing(field) for row in fields for field in row)
-    if spaced and (delimiter != "\t" or (len({line.count("\t") for line in middle}) > 1 and " " in "".join(middle))):
-        return " "
-    if delimiter:
-        return delimiter
-    width = mode(map(len, fields))
+    numbered = list(enumerate(lines, 1))[max((options.header or 0) - 1, 0) :]
+    filled = {n: line for n, line in numbered if line.strip() and n not in options.skip}
+    sample = [line for line in filled.values() if line[0] not in "#`"][:60] or [""]
+    middle = sample[len(sample) // 3 :][: max(1, len(sample) // 2)]  # clear of titles and remarks
+    if all(_is_number(line) and "\t" not in line for line in middle):
+        return _within_numbers(filled, options)
+    fields, bare = [FIELD.findall(line) for line in middle], [re.sub(r'"[^"]+"(?![^\s;|,])', "x", s) for s in sample]
+    candidates = [d for d in "\t;|," if 2 * sum(d in line for line in middle) >= len(middle)]
+    widths, tabs = set(map(len, fields)), {line.count("\t") for line in middle}
+    if max(widths) > 1 and all(_is_number(field) for row in fields for field in row):
+        return "\t" if "\t" in candidates and (len(tabs) == 1 or " " not in "".join(middle)) else " "
+    if candidates:  # a comma between digits may be a decimal mark, so it gets no vote
+        return max(candidates, key=lambda d: sum(d in re.sub(r"(?<=\d),(?=\d)", "", line) for line in bare))
     numbers = any(readings(field) for row in fields for field in row)
-    aligned = all(len(FIELD.findall(line)) == width for line in (middle if numbers else sample))
-    unit = width == 2 and len({row[-1] for row in fields}) == 1 and not readings(fields[0][-1])  # "5 kg"
-    return " " if width > 1 and aligned and not unit else NONE
+    even = len(widths if numbers else {len(FIELD.findall(line)) for line in sample}) == 1
+    padded = 2 * sum("  " in line.strip() for line in middle) > len(middle)
+    unit = widths == {2} and len({row[-1] for row in fields}) == 1 and not readings(fields[0][-1])  # "5 kg"
+    return " " if max(widths) > 1 and (even or padded) and not unit else NONE
 
 
-def _sniff(sample: list[str], candidates: list[str]) -> str:
-    if len(candidates) < 2:
-        return "".join(candidates)
-    import clevercsv  # slow to import, and most files have one candidate
-
-    found = clevercsv.Sniffer().sniff("\n".join(sample).replace("\0", ""), delimiters=candidates)
-    return (found and found.delimiter) or candidates[0]
+def _is_number(text: str) -> bool:
+    return bool(readings(tidy(text))) or is_missing(tidy(text))
 
 
-def _within_numbers(content: dict[int, str], lines: list[str], options: ReadOptions) -> str:
+def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
     """Each line could be one number, so a comma or a space may or may not separate two columns."""
-    data = {n: line.strip() for n, line in content.items() if n > (options.header or 0) and readings(tidy(line))}
+    data = {n: line.strip() for n, line in filled.items() if n > (options.header or 0) and readings(tidy(line))}
     delimiter = next((d for d in ", " if any(d in line for line in data.values())), None)
-    if delimiter is None or (delimiter == "," and options.decimal == ","):
+    if delimiter is None or delimiter == options.decimal:
         return NONE
-    above = [line.strip() for line in lines[: min(data) - 1] if line.strip() and options.header != 0]
-    header = above[-1] if above and (delimiter in above[-1].lstrip("# ") or above[-1][0] != "#") else None
-    split = [line.split(delimiter) for line in data.values()]
-    if header and delimiter not in header:
-        numbered = len(split) > 3 and all(row[0] == str(i) and row[1:] for i, row in enumerate(split, 1))
-        return delimiter if numbered else NONE
-    uneven = len(set(map(len, split))) > 1
-    padded = any(re.match(r"0\d", field) for row in split for field in row[1:])
-    if not (uneven or padded) and (header or delimiter == " " or options.decimal or len(split[0]) > 2):
+    above = filled[max(n for n in filled if n < min(data))].strip() if min(filled) < min(data) else ""
+    named, split = delimiter in above.lstrip("# "), [line.split(delimiter) for line in data.values()]
+    if options.header != 0 and above[:1] not in "#" and not named:
+        return delimiter if len(split) > 3 and all(row[0] == str(i) for i, row in enumerate(split, 1)) else NONE
+    if len(set(map(len, split))) > 1 or any(re.match(r"0\d", field) for row in split for field in row[1:]):
+        if not named or delimiter == " ":
+            return NONE
+    elif named or delimiter == " " or options.decimal or len(split[0]) > 2 or "." in "".join(data.values()):
         return delimiter
-    if not (uneven or padded) and any("." in line for line in data.values()):
-        return delimiter
-    if (uneven or padded) and (not header or delimiter == " "):
-        return NONE
     number, line = next((n, line) for n, line in data.items() if delimiter in line)
-    raise InputError(
-        f"line {number}: {line!r} can be one number with a decimal comma (give --decimal ',') "
-        "or two columns (give --delimiter ',')"
-    )
+    raise InputError(f"line {number}: {line!r} can be one number (give --decimal ',') or two (give --delimiter ',')")

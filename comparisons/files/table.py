@@ -1,13 +1,14 @@
 """What reading takes and what it gives."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from em.errors import InputError
+
+SAMPLE = 300  # rows that decide the layout and the decimal mark
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,13 @@ class ReadOptions:
     encoding: str | None = None
     header: int | None = None  # the header's line, from 1; 0 when there is none
     sheet: str | None = None  # a name, or a position from 1
+    quotes: str | None = None  # they "enclose" fields, or are plain "text"
+    skip: frozenset[int] = frozenset()  # lines that are no data
+    keep: frozenset[int] = frozenset()  # lines that are data, whatever they look like
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}")
-        if self.header is not None and self.header < 0:
-            raise InputError("--header takes the header's line number, or 0 when there is no header")
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Table:
     """Columns in file order: float64 (NaN where missing) if wholly numeric, else objects (float, str or None)."""
 
     columns: Mapping[str, np.ndarray]
-    positions: Sequence[int]  # of the data rows in the file, from 1
+    positions: np.ndarray  # of the data rows in the file, from 1
     unit: str = "line"
     notes: tuple[str, ...] = ()
 
@@ -41,34 +43,23 @@ class Table:
         return f"{self.unit} {self.positions[row]}"
 
 
-class LazyColumns(Mapping[str, np.ndarray]):
-    """Parses a column on first use, so that one that nobody fits causes no refusal."""
+class Row(NamedTuple):
+    position: int
+    cells: list[str]
 
-    def __init__(self, parsers: Mapping[str, Callable[[], np.ndarray]]) -> None:
-        self._parsers = {name: cache(parser) for name, parser in parsers.items()}
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._parsers[name]()
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._parsers
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._parsers)
-
-    def __len__(self) -> int:
-        return len(self._parsers)
+    def __str__(self) -> str:
+        text = ", ".join(filter(None, self.cells))
+        return f"{self.position} ({text if len(text) <= 40 else text[:37] + '...'!r})" if text else str(self.position)
 
 
-def distinct_names(header: Sequence[str]) -> tuple[list[str], list[str]]:
-    """A name of its own for every column, and notes on the repeats that were renamed."""
-    names: dict[str, None] = {}
-    notes, written = [], Counter(header)
-    for number, given in enumerate(header, 1):
-        name = given or f"column_{number}"
-        while name in names or (name != given and name in written):
-            name += f"_{number}"
-        if given and name != given:
-            notes.append(f"Column {number} repeats the name {given!r} and is called {name!r}.")
-        names[name] = None
-    return list(names), notes
+def skip_or_keep(unit: str, rows: Sequence[Row], doubt: str) -> InputError:
+    """The question about rows that may or may not be data."""
+    lines = ",".join(str(row.position) for row in rows)
+    return InputError(f"{unit} {rows[0]} {doubt}. Give --skip {lines} to leave that out, or --keep {lines} to fit it.")

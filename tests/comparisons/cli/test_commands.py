@@ -72,9 +72,59 @@ def test_assignments_keep_every_row_and_text_stays_text(mixcheck):
         ("7", "1"),
         ("8", "2"),
     ]
+    assert rows[2] == ["4", "", "", "", ""]
     out = mixcheck("fit", "x.csv").out
     assert "\x1b" not in out
     assert "id (an ID)" in " ".join(out.split())
+
+
+def test_assignments_and_steps_number_the_components_as_the_report_does(mixcheck):
+    words = ["compare", write(SCORES), "--no-posterior", "--prior", '{"means": {"mean": [90, 50], "sd": 5}}']
+    means = np.ravel(mixcheck(*words, "--assignments", "a.csv", "--json", "-").json["fit"]["parameters"]["means"])
+    assert means == pytest.approx([271 / 3, 155 / 3])
+    assert pd.read_csv("a.csv").groupby("component")["score"].mean().tolist() == pytest.approx(means)
+    last_step = mixcheck(*words, "--steps").out.split("\n\n")[0].splitlines()[-1]
+    assert last_step.index("90.3333") < last_step.index("51.6667")
+
+
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [
+        ('x,s\n1,a\n2,"\n3,"\n7,a\n', {"--quotes text": 4, "--quotes enclose": 3}),
+        ("s,x\na,1\nb,2\nc,4\nd,3\nMin,1\nMax,4\n", {"--skip 6,7": 4, "--keep 6,7": 6}),
+    ],
+)
+def test_each_option_that_a_question_names_settles_it(mixcheck, text, answers):
+    asked = mixcheck("fit", write(text), "-k", 1)
+    for option, rows in answers.items():
+        assert (asked.status, option in asked.err) == (2, True)
+        assert mixcheck("fit", "x.csv", "-k", 1, *option.split(), "--json", "-").json["fit"]["data"]["n_rows"] == rows
+
+
+def test_skip_takes_ranges_and_adds_up(mixcheck):
+    done = mixcheck("fit", write(SCORES), "-k", 1, "--skip", "2-3", "--skip", "6", "--json", "-")
+    assert np.ravel(done.json["fit"]["parameters"]["means"]) == pytest.approx([271 / 3])
+    assert [mixcheck("fit", "x.csv", "--skip", lines).status for lines in ("0", "5-3", "a", "1-7")] == [2] * 4
+
+
+def test_spellings_are_asked_about_by_line(mixcheck):
+    words = ["fit", write("g\n" + "AA\nAa\n--\n" * 3), "--family", "categorical", "-k", 1, "--json", "-"]
+    assert "line 3, column 'g': 'AA', 'Aa' can be distinct" in mixcheck(*words).err
+    for choice, levels in (("distinct", 3), ("merge", 2)):
+        assert len(mixcheck(*words, "--spellings", choice).json["fit"]["model"]["levels"][0]) == levels
+
+
+def test_items_that_never_vary_pass_the_cross_check(mixcheck, dataset):
+    dataset("carcinoma").assign(never=0).iloc[:, ::-1].to_csv("x.csv", index=False)
+    report = mixcheck("compare", "x.csv", "--family", "categorical", "--json", "-", "--html", "r.html").json
+    assert report["verdict"]["em"] == "confirmed"
+    assert report["fit"]["log_likelihood"] == pytest.approx(-317.2568, abs=1e-4)
+    assert report["posterior"]["mean"]["probs"]["never"] == [[1], [1]]
+
+
+def test_three_bags_and_one_ball_pass_the_cross_check(mixcheck):
+    words = [write("red\n" + "1\n" * 61 + "0\n" * 39), "--family", "binomial", "-k", 3, "--no-posterior"]
+    assert "not_identifiable" in mixcheck("compare", *words, "--json", "-").json["verdict"]["causes"]
 
 
 def test_words_counts_trials_and_a_saved_start(mixcheck):

@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import em
 from comparisons.files.reading import ReadOptions, read_table
 from em.errors import InputError
 
@@ -15,16 +16,10 @@ XY = {"x": [1.5, -2.25, 3.0], "y": [10.0, 20.0, 35.0]}
 BARE = {"column_1": XY["x"], "column_2": XY["y"]}
 X = {"x": XY["x"]}
 ROWS = "1.5,10\n-2.25,20\n3,35\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options))
-
-    return read
+DITTO = 'x,s\n1,a\n2,"\n3,a\n4,"\n'
+RAGGED = "x y\n1 2\n 5\n300 4\n"
+SURVEY = "a,b\nSmoke?,Run?\n" + "yes,no\nno,yes\n" * 4
+ANSWERS = {"a": ["yes", "no"] * 4, "b": ["no", "yes"] * 4}
 
 
 def values(table):
@@ -62,6 +57,29 @@ def values(table):
         ("x,y\n1.5,10\n(2.25),20\n3,35\n", XY, "negative"),
         ("x,y\n$1.50,10%\n-$2.25,20%\n$3,35%\n", XY, "percent"),
         (ROWS, BARE, "No header"),
+        ("x,y\n-,-\n" + ROWS, XY, "units: line 2"),
+        ("My study\n# s t x\na b 1.5\nb a 2\n", {"s": ["a", "b"], "t": ["b", "a"], "x": [1.5, 2]}, "title"),
+        ("NA\n1.5\n2\n", {"column_1": [None, 1.5, 2]}, "line 1 is data"),
+        (
+            "   x   y   z\n 1.5  10   1\n      20   2\n   3       3\n   4  35\n",
+            {"x": [1.5, None, 3, 4], "y": [10, 20, None, 35], "z": [1, 2, 3, None]},
+            "Spaces",
+        ),
+        (
+            "who  x    y\nann  1.5  10\nbob       20\ncy   3    35\ndi   4    41\n",
+            {"who": ["ann", "bob", "cy", "di"], "x": [1.5, None, 3, 4], "y": [10, 20, 35, 41]},
+            "Spaces",
+        ),
+        ("x y\n1.5 10\n22222\n3 35\n", {"x": [1.5, 22222, 3], "y": [10, None, 35]}, "line 3"),
+        ("Study, 2024\nBy me, today\nx;y\n1,5;10\n-2,25;20\n3,0;35\n", XY, "Study"),
+        ("x,tags\n1,a;b\n2,c;d\n3,a;b\n", {"x": [1, 2, 3], "tags": ["a;b", "c;d", "a;b"]}, None),
+        ('"x\n(cm)",y\n' + ROWS, {"x\n(cm)": XY["x"], "y": XY["y"]}, None),
+        ('x,s\n1,"High St\nLeeds, UK"\n2,b\n', {"x": [1, 2], "s": ["High St\nLeeds, UK", "b"]}, None),
+        (
+            "a,b\n" + "y,n\nn,n\n" * 6 + "a,b\ny,n\n",
+            {"a": ["y", "n"] * 6 + ["y"], "b": ["n"] * 13},
+            "repeated header: line 14",
+        ),
         ("x\n1.5\n-2.25\n3\n", X, None),
         ("x\n1,5\n-2,25\n3\n", X, "decimal marks"),
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}, "decimal marks"),
@@ -108,6 +126,15 @@ def test_japanese_words(read, encoding):
     assert values(read(("色\n" + "赤\n青\n" * 20).encode(encoding))) == {"色": ["赤", "青"] * 20}
 
 
+@pytest.mark.parametrize("first", ["# measured in 2023", "# coding: latin-1", "°", "€€€", "|", "[1]"])
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("größe", e) for e in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")] + [("t °C", "utf-8"), ("①", "utf-8")],
+)
+def test_what_the_text_says_does_not_decide_its_encoding(read, first, word, encoding):
+    assert values(read(f"{first}\n{word}\n1.5\n2.5\n".encode(encoding))) == {word: [1.5, 2.5]}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_western_words(read, encoding):
     table = read("größe,año €\n1.5,café\n2.5,thé\n".encode(encoding))
@@ -125,6 +152,24 @@ def test_western_words(read, encoding):
         ("1,5\n2,25\n", "--delimiter", {"delimiter": ","}, {"column_1": [1, 2], "column_2": [5, 25]}),
         ("x\n1\n2\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, {"x": [1, 2]}),
         ("My draws\nc\n" + "a\nb\n" * 3, "line 2.*'c'.*--header 2", {"header": 2}, {"c": ["a", "b"] * 3}),
+        ("x;n\n1.275;1\n1.400;5\n", "line 2.*'1.275'.*--decimal", {"decimal": "."}, {"x": [1.275, 1.4], "n": [1, 5]}),
+        ("x;n\n1.275;1\n1.400;5\n", "line 2.*'1.275'.*--decimal", {"decimal": ","}, {"x": [1275, 1400], "n": [1, 5]}),
+        (DITTO, "line 3.*down to 5.*--quotes text", {"quotes": "text"}, {"x": [1, 2, 3, 4], "s": ["a", '"'] * 2}),
+        (DITTO, "line 3.*--quotes enclose", {"quotes": "enclose"}, {"x": [1, 2], "s": ["a", "3,a\n4,"]}),
+        (
+            'x\ts\n1\t"odd\n2\t2" long\n',
+            "line 2.*--quotes",
+            {"quotes": "text"},
+            {"x": [1, 2], "s": ['"odd', '2" long']},
+        ),
+        ('x,s\n1,a\n2,"b\n3,a\n', "line 3.*--quotes text", {"quotes": "text"}, {"x": [1, 2, 3], "s": ["a", '"b', "a"]}),
+        (RAGGED, "line 3.*--skip 3", {"skip": {3}}, {"x": [1, 300], "y": [2, 4]}),
+        (RAGGED, "line 3.*--keep 3", {"keep": {3}}, {"x": [1, 5, 300], "y": [2, None, 4]}),
+        (SURVEY, "line 2.*Smoke.*--skip 2", {"skip": {2}}, ANSWERS),
+        (SURVEY, "--keep 2", {"keep": {2}}, {"a": ["Smoke?", *ANSWERS["a"]], "b": ["Run?", *ANSWERS["b"]]}),
+        (SURVEY, "--header 2", {"header": 2}, {"Smoke?": ANSWERS["a"], "Run?": ANSWERS["b"]}),
+        (SURVEY.replace("Smoke?,Run?\n", "") + "50%,60%\n", "line 10.*--skip 10", {"skip": {10}}, ANSWERS),
+        ("My draws\nc\n" + "a\nb\n" * 3, "line 2.*--keep 2", {"header": 1}, {"My draws": ["c"] + ["a", "b"] * 3}),
         ("red\n", "--header 0", {"header": 0}, {"column_1": ["red"]}),
     ],
 )
@@ -132,6 +177,35 @@ def test_a_refusal_names_the_option_that_settles_it(read, content, message, opti
     with pytest.raises(InputError, match=message):
         values(read(content))
     assert values(read(content, **options)) == expected
+
+
+@pytest.mark.parametrize("other", ["01.2023", "11.2023", "2023.11", "08.30"])
+@pytest.mark.parametrize("last", ["960", "1.960"])
+def test_a_date_or_a_time_does_not_show_the_decimal_mark(read, other, last):
+    text = f"when;x\n{other};1.275\n{other};{last}\n"
+    with pytest.raises(InputError, match=r"line 2.*--decimal"):
+        read(text).columns["x"]
+    assert read(text, decimal=",").columns["x"].tolist() == [1275, int(last.replace(".", ""))]
+
+
+def test_every_line_is_data_or_has_its_reason(read):
+    table = read("Title\n# note\nx,y\ncm,kg\n1.5,10\n\nx,y\n9,9\n-2.25,20\n3,35\nTotal,65\nSource: me\n", skip={8})
+    assert table.positions.tolist() == [5, 9, 10]
+    assert set(table.notes) == {
+        "Skipped as a title: line 1 ('Title').",
+        "Skipped as a comment: line 2 ('# note').",
+        "Skipped as units: line 4 ('cm, kg').",
+        "Skipped as blank: line 6.",
+        "Skipped as a repeated header: line 7 ('x, y').",
+        "Skipped as --skip asks: line 8 ('9, 9').",
+        "Skipped as the total of other rows: line 11 ('Total, 65').",
+        "Skipped as a remark: line 12 ('Source: me').",
+    }
+
+
+def test_keep_brings_back_a_comment_or_a_remark(read):
+    table = read("s,x\na,1\n# 2,5\nb,3\nNew York\n", keep={3, 5})
+    assert values(table) == {"s": ["a", "# 2", "b", "New York"], "x": [1, 5, 3, None]}
 
 
 def test_header_option(read):
@@ -212,7 +286,7 @@ def test_a_long_file_reads_like_a_short_one(read, odd, inserted, european):
 def test_a_long_file_loses_its_total(read, footer):
     table = read("x\n" + "2\n3\n" * 11_000 + footer + "\n")
     assert table.columns["x"].tolist() == [2, 3] * 11_000
-    assert "55000" in table.notes[0]
+    assert "55000" in table.notes[-1]
 
 
 @pytest.mark.parametrize("rows", [3, 30_000])
@@ -253,6 +327,41 @@ def test_workbook(tmp_path):
     assert values(read_table(path, ReadOptions(sheet="2"))) == values(table)
     with pytest.raises(InputError, match="Did you mean 'Data'"):
         read_table(path, ReadOptions(sheet="Dat"))
+
+
+def test_merged_cells_count_in_every_row_that_they_span(tmp_path):
+    frame = pd.DataFrame({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]})
+    frame.set_index(["a", "b"]).to_excel(tmp_path / "data.xlsx")
+    assert values(read_table(tmp_path / "data.xlsx")) == frame.to_dict("list")
+
+
+@pytest.mark.parametrize("index", [["animal"], ["animal", "visit"]])
+def test_an_index_in_parquet_is_fitted_only_if_asked_for(tmp_path, index):
+    frame = pd.DataFrame({"animal": [70, 3, 912, 55], "visit": [1, 2, 1, 3], "x": [1.5, 2, 4, 9]})
+    frame[[*index, "x"]].set_index(index).to_parquet(tmp_path / "data.parquet")
+    columns = read_table(tmp_path / "data.parquet").columns
+    assert em.fit(columns, em.Gaussian(), 1).usage.left_out == dict.fromkeys(index, "the index")
+    assert em.fit(columns, em.Gaussian(), 1, columns=["animal"]).parameters["means"].item() == pytest.approx(260)
+
+
+@pytest.mark.filterwarnings("ignore:.*(escape sequence|deprecated|Reading `.npy`)")
+@pytest.mark.parametrize("kind", ["npy", "parquet", "xlsx"])
+def test_a_damaged_file_gives_a_table_or_an_input_error(read, kind):
+    frame, stream = pd.DataFrame(XY | {"word": ["a", "b", "a"]}), io.BytesIO()
+    if kind == "npy":
+        np.save(stream, frame[["x", "y"]].to_numpy())
+    else:
+        (frame.to_parquet if kind == "parquet" else frame.to_excel)(stream)
+    whole, rng, refused = stream.getvalue(), random.Random(0), 0
+    for _ in range(200):
+        at = rng.randrange(len(whole))
+        try:
+            values(read(whole[:at] + rng.randbytes(2) + whole[at + 2 :]))
+        except InputError:
+            refused += 1
+        with pytest.raises(InputError):
+            read(whole[: max(at, 8)])
+    assert refused > 20
 
 
 def test_parquet(tmp_path):
