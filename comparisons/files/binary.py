@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -30,8 +31,9 @@ def _damage_is(problem: str) -> Iterator[None]:
 def read_workbook(data: bytes, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    merges_known = b"opendocument" not in data[:200]  # the library cannot list those of an ods file
     with _damage_is("the file is a damaged workbook, or an archive that must be unpacked"):
+        is_ods = data.startswith(b"PK") and "content.xml" in ZipFile(io.BytesIO(data)).namelist()
+        merges_known = not is_ods  # the library cannot list them there
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = (

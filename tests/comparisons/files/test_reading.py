@@ -2,6 +2,7 @@ import io
 import random
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -289,6 +290,17 @@ def test_a_long_file_loses_its_total(read, footer):
     assert "55000" in table.notes[-1]
 
 
+def test_a_long_file_gets_the_same_questions_and_answers(read):
+    lines = ["s;x", *["a;960", "b;12"] * 11_000]
+    lines[5000], lines[6000], lines[6002] = "a;1.275", '";960', '";960'
+    with pytest.raises(InputError, match=r"line 6001.*--quotes"):
+        read("\n".join(lines))
+    with pytest.raises(InputError, match=r"line 5001.*--decimal"):
+        read("\n".join(lines), quotes="text").columns["x"]
+    table = read("\n".join(lines), quotes="text", skip={2, 5001})
+    assert (len(table.positions), set(table.columns["x"])) == (21_998, {12, 960})
+
+
 @pytest.mark.parametrize("rows", [3, 30_000])
 def test_clean_text_does_not_import_pandas(tmp_path, rows):
     path = tmp_path / "data.csv"
@@ -333,6 +345,20 @@ def test_merged_cells_count_in_every_row_that_they_span(tmp_path):
     frame = pd.DataFrame({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]})
     frame.set_index(["a", "b"]).to_excel(tmp_path / "data.xlsx")
     assert values(read_table(tmp_path / "data.xlsx")) == frame.to_dict("list")
+
+
+def test_an_ods_file_with_blanks_warns_of_merged_cells(tmp_path):
+    def cell(text):
+        return f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+
+    rows = "".join(f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in ["gx", "a1", " 2"])
+    with zipfile.ZipFile(tmp_path / "data.ods", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("content.xml", f'<office:body><table:table table:name="S">{rows}</table:table></office:body>')
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+    table = read_table(tmp_path / "data.ods")
+    assert values(table) == {"g": ["a", None], "x": [1, 2]}
+    assert "merged" in table.notes[1]
 
 
 @pytest.mark.parametrize("index", [["animal"], ["animal", "visit"]])
