@@ -1,6 +1,6 @@
 """Maximising a target: L-BFGS in coordinates whitened by the curvature, until Newton's method sees nothing left."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,6 +13,15 @@ ROUNDS = 5
 _REMAINING = 1e-6
 _FLATTEST = 0.05  # flatter directions (ridges, boundaries) are treated as this curved
 _LIMIT = 35.0  # a logit beyond this rounds to a probability of exactly 1
+
+
+@dataclass(frozen=True)
+class Run:
+    vector: Array
+    value: float
+    evaluations: int
+    finished: bool
+    """False if it was cut off at its limit of iterations, which is no evidence of a maximum."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,13 @@ class Ascent:
     def _clipped(self, vector: Array) -> Array:
         return np.where(self.bounded, np.clip(vector, -_LIMIT, _LIMIT), vector)
 
-    def run(self, start: Array, scale: Array | None = None, iterations: int | None = None) -> tuple[Array, float]:
-        """One L-BFGS run. It has no relative stopping rule: on a large sample that would end it after a step."""
+    def run(
+        self, start: Array, scale: Array | None = None, iterations: int | None = None, least_gain: float = 0.0
+    ) -> Run:
+        """One L-BFGS run. `least_gain` ends it at a step that adds less than this share to what it has gained.
+
+        No rule is relative to the log-likelihood itself: on a large sample that would end a run after one step.
+        """
         limits = np.where(self.bounded, _LIMIT, np.inf)
         level = self.target(start)[0]
 
@@ -53,16 +67,12 @@ class Ascent:
             return level - value, -(gradient if scale is None else gradient @ scale)
 
         if not np.isfinite(level):
-            return start, -np.inf
-        options = {
-            "ftol": 0,
-            "gtol": 1e-5,
-            "maxiter": min(iterations or MOST_ITERATIONS, MOST_ITERATIONS),
-            "maxcor": 20,
-        }
-        move = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x
-        end = self._clipped(start + (move if scale is None else scale @ move))
-        return end, self.target(end)[0]
+            return Run(start, -np.inf, 1, finished=False)
+        most = min(iterations or MOST_ITERATIONS, MOST_ITERATIONS)
+        options = {"ftol": least_gain, "gtol": 1e-5, "maxiter": most, "maxcor": 20}
+        found = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+        end = self._clipped(start + (found.x if scale is None else scale @ found.x))
+        return Run(end, self.target(end)[0], found.nfev, finished=found.nit < most)
 
     def examine(self, vector: Array, scale: Array | None = None) -> Peak:
         """The curvature at a point, by differences of the gradient along the axes of `scale`."""
@@ -81,7 +91,9 @@ class Ascent:
         """Alternate runs and fresh estimates of the curvature."""
         scale = self.examine(start).scale if scale is None else scale
         for _ in range(ROUNDS):
-            peak = self.examine(self.run(start, scale)[0], scale)
+            run = self.run(start, scale)
+            peak = self.examine(run.vector, scale)
+            peak = replace(peak, converged=peak.converged and run.finished)
             if peak.converged or np.array_equal(peak.vector, start):
                 break
             start, scale = peak.vector, peak.scale

@@ -33,7 +33,9 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Compiled:
-    """`call(*variables, *inputs)` returns the target, its gradient, each row's log-likelihood, then the outputs."""
+    """`call(*variables, *inputs)` returns the target, its gradient, each row's log-likelihood, each component's
+    log(weight × density) at each row, and then the outputs.
+    """
 
     call: Callable[..., Any]
     variables: tuple[str, ...]
@@ -78,7 +80,7 @@ def compiled(family: type[Family], variant: Hashable) -> Compiled:
             pt.concatenate([part.ravel() for part in parts]),
         )
         mode = Mode(linker=_WithoutGil(), optimizer=get_mode("NUMBA").provided_optimizer)
-        function = pm.compile([*variables, *symbols.values()], [target, gradient, by_row, *values], mode=mode)
+        function = pm.compile([*variables, *symbols.values()], [target, gradient, by_row, terms, *values], mode=mode)
     return Compiled(
         function.vm.jit_fn,
         tuple(rv.name for rv in model.free_RVs),

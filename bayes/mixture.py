@@ -39,6 +39,8 @@ class Mixture:
         defaults = {"weights": Prior("Dirichlet", {"concentration": np.ones(k)})} | self.family.default_priors(k)
         self.priors = with_changes(defaults, prior)
         self._rows = self._row_inputs(values, self.family.counts)
+        self.stands_for = 1.0
+        """How many of the data's rows there are for each of its own: more than one on a sample."""
         self._broad = self.summarise(np.tile(self.family.counts / k, (k, 1)), self.family)
         self._hold(fixed or {})
 
@@ -73,7 +75,7 @@ class Mixture:
     def on_rows(self, values: Array, counts: Array) -> Self:
         """The same model, priors and coordinates on other rows."""
         other = copy(self)
-        other._rows = self._row_inputs(values, counts)
+        other._rows, other.stands_for = self._row_inputs(values, counts), len(self.family.values) / len(values)
         return other
 
     @property
@@ -93,10 +95,13 @@ class Mixture:
         traits = np.hstack([value.reshape(self.k, -1) for value in (*settings, *self.fixed.values())])
         return np.unique(np.nan_to_num(traits, nan=np.inf), axis=0, return_inverse=True)[1]
 
-    def summarise(self, shares: Array, family: Family) -> Named:
-        """Rough parameters for groups that hold these shares, (K, rows), of `family`'s counts."""
-        sizes = shares.sum(1) + 1
-        return {"weights": sizes / sizes.sum()} | family.summarise(shares, self.priors)
+    def summarise(self, shares: Array, family: Family, prior_rows: float = 1.0) -> Named:
+        """Rough parameters for groups that hold these shares, (K, rows), of `family`'s counts.
+
+        The prior counts `prior_rows` times, and speaks alone for an empty group.
+        """
+        sizes = shares.sum(1) + prior_rows
+        return {"weights": sizes / sizes.sum()} | family.summarise(shares, self.priors, prior_rows)
 
     def _variables(self, parameters: Named, margin: float) -> list[Array]:
         found = self.family.coordinates(parameters, self.priors, margin)
@@ -146,11 +151,21 @@ class Mixture:
 
         return value_and_gradient
 
+    def log_terms(self) -> Callable[[Array], Array]:
+        """From a vector to log(weight × density), (K, rows). Like a target, it has its own buffer."""
+        buffer, arguments = self._arguments("likelihood", self._rows)
+
+        def terms(vector: Array) -> Array:
+            buffer[self._free] = vector
+            return np.hstack([self.graph.call(*own)[3] for own in arguments])
+
+        return terms
+
     def parameters(self, vectors: Array) -> Named:
         """The parameters for one vector, or for an array of them."""
         lead, one_row = vectors.shape[:-1], self._row_inputs(self.family.values[:1], np.ones(1))
         flat = vectors.reshape(int(np.prod(lead)), -1)
-        results = zip(*(blocks[0][3:] for blocks in self._results(flat, one_row)), strict=True)
+        results = zip(*(blocks[0][4:] for blocks in self._results(flat, one_row)), strict=True)
         outputs = {name: np.reshape(r, lead + r[0].shape) for name, r in zip(self.graph.outputs, results, strict=True)}
         found = {"weights": outputs.pop("weights")} | self.family.parameters(outputs)
         return {name: np.where(np.isnan(held), found[name], held) for name, held in self.fixed.items()}

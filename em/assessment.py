@@ -1,63 +1,82 @@
 """What kind of answer a run gave: its findings, and whether standard errors mean anything there."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from em import anatomy, degeneracy, uncertainty
+from em import anatomy, collapses, degeneracy, uncertainty
 from em.arrays import Array
 from em.climbing import Climb
+from em.degeneracy import Degeneracy
 from em.phrases import counted, some_of
 from em.problem import Problem
-from em.result import Finding, Fit, Optimum
+from em.result import Finding, Fit
+from em.search import Search
 
 _NO_ERRORS = {
     "degenerate": "the fit is degenerate",
     "not_identifiable": "the model is not identifiable",
     "redundant": "a component is redundant",
 }
+_CAUSES_OF_MODEL = ("not_identifiable", "rating_scale", "boundary")
 
 
-def assess(
-    problem: Problem, run: Climb, better: Climb | None = None, optima: tuple[Optimum, ...] = (), n_starts: int = 1
-) -> Fit:
+def assess(problem: Problem, run: Climb, better: Climb | None = None, search: Search | None = None) -> Fit:
     """The fit where a run ended. `better` is a higher point that plain EM could not reach from there."""
-    model, point = problem.model, run.points[0]
-    boundary = anatomy.on_boundary(model, problem.data, point)
-    findings = (*_of_run(problem, run, better, optima), *_of_model(problem, boundary))
-    causes = [finding.cause for finding in findings]
-    errors = partial(uncertainty.estimate, model, problem.data, point, boundary)
-    if why := next((why for cause, why in _NO_ERRORS.items() if cause in causes), None):
-        errors = partial(uncertainty.absent, model, why)
-    converged = bool(run.converged[0]) and not better
-    return Fit(
-        model, point, run.history[-1], run.history, converged, "not_identifiable" not in causes, boundary, findings,
-        problem.usage, errors, run.n_passes, optima, n_starts, run.path, problem,
-    )  # fmt: skip
+    of_run = _of_run(problem, run, better, search)
+    converged = bool(run.converged[0]) and not better and not (search and search.nested)
+    return _fit(problem, run, converged, of_run)
 
 
 def reordered(fit: Fit, order: Array) -> Fit:
     """The same fit with its components in another order."""
-    converged, collapsed, path = np.array([fit.converged]), np.array([fit.degenerate]), [p[order] for p in fit.path]
     run = Climb(
-        fit.point[None, order], np.array([fit.log_likelihood]), converged, collapsed, path, fit.history, fit.n_passes
+        points=fit.point[None, order],
+        log_likelihood=np.array([fit.log_likelihood]),
+        converged=np.array([fit.converged]),
+        collapsed=np.array([fit.degenerate]),
+        path=[point[order] for point in fit.path],
+        history=fit.history,
+        n_passes=fit.n_passes,
     )
-    return assess(fit.fitted_problem, run, optima=fit.optima, n_starts=fit.n_starts)
+    of_run = [finding for finding in fit.findings if finding.cause not in _CAUSES_OF_MODEL]
+    return replace(_fit(fit.fitted_problem, run, fit.converged, of_run), optima=fit.optima, n_starts=fit.n_starts)
 
 
-def _of_run(problem: Problem, run: Climb, better: Climb | None, optima: tuple[Optimum, ...]) -> list[Finding]:
-    whose, advice = "Every fit found" if optima else "The fit", "Try a smaller K or a tied covariance."
-    degenerate = degeneracy.reasons(problem.model, problem.data, run.points, run.collapsed)[0]
+def _fit(problem: Problem, run: Climb, converged: bool, of_run: list[Finding]) -> Fit:
+    model, point = problem.model, run.points[0]
+    boundary = anatomy.on_boundary(model, problem.data, point)
+    findings = (*of_run, *_of_model(problem, boundary))
+    causes = [finding.cause for finding in findings]
+    errors = partial(uncertainty.estimate, model, problem.data, point, boundary)
+    if why := next((why for cause, why in _NO_ERRORS.items() if cause in causes), None):
+        errors = partial(uncertainty.absent, model, why)
+    return Fit(
+        model=model,
+        point=point,
+        log_likelihood=run.history[-1],
+        history=run.history,
+        converged=converged,
+        identifiable="not_identifiable" not in causes,
+        boundary=boundary,
+        findings=findings,
+        usage=problem.usage,
+        estimate_errors=errors,
+        n_passes=run.n_passes,
+        path=run.path,
+        problem=problem,
+    )
+
+
+def _of_run(problem: Problem, run: Climb, better: Climb | None, search: Search | None) -> list[Finding]:
     redundant = anatomy.is_redundant(problem.model, problem.probe, run.points[0])
-    if redundant and not degenerate and (degenerate := next((o.degenerate for o in optima if o.degenerate), None)):
-        whose = "Every fit found that uses all the components"
-    if degenerate:
-        return [Finding("degenerate", f"{whose} is degenerate: {degenerate}. {advice}")]
+    if degenerate := _degenerate(problem, run, search, redundant):
+        return [degenerate]
     if better:
-        text = (
-            f"Plain EM stopped {better.history[-1] - run.history[-1]:.3g} short of a maximum: equal components never "
-        )
-        return [Finding("saddle", f"{text}separate, and a 0 or 1 never moves. Start from different, interior values.")]
+        shortfall = better.history[-1] - run.history[-1]
+        text = f"Plain EM stopped {shortfall:.3g} short of a maximum: equal components never separate, and a 0 or 1 "
+        return [Finding("saddle", f"{text}never moves. Start from different, interior values.")]
     findings = []
     if not run.converged[0]:
         text = f"EM reached its limit of {counted(len(run.history) - 1, 'iteration')} before it converged."
@@ -68,11 +87,36 @@ def _of_run(problem: Problem, run: Climb, better: Climb | None, optima: tuple[Op
     return findings
 
 
+def _degenerate(problem: Problem, run: Climb, search: Search | None, redundant: bool) -> Finding | None:
+    """The fit itself is degenerate, or it is only a nested model's maximum, since every higher one is."""
+    point = run.points[0]
+    reason = degeneracy.reasons(problem.model, problem.data, run.points, run.collapsed)[0]
+    whose = "Every fit found" if search else "The fit"
+    if search and (search.nested or (redundant and not reason)):
+        higher = [c for c in search.candidates if c.degenerate and c.log_likelihood > run.history[-1]]
+        if not higher:
+            return None
+        commonest = max(higher, key=lambda c: sum(_alike(c.degenerate, other.degenerate) for other in higher))
+        point, reason = commonest.point, commonest.degenerate
+        whose = "Every fit found that uses all the components"
+        if search.nested:
+            whose = f"The values shown are the maximum for {search.nested.family.title}. Every higher fit found"
+    if not reason:
+        return None
+    return Finding("degenerate", f"{whose} is degenerate: {reason}. {collapses.explanation(problem, point, reason)}")
+
+
+def _alike(a: Degeneracy | None, b: Degeneracy | None) -> bool:
+    return str(a) == str(b)
+
+
 def _of_model(problem: Problem, boundary: Array) -> list[Finding]:
     model, findings = problem.model, []
     if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.probe):
         text = "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
         findings.append(Finding("not_identifiable", f"{text}decides which of them EM returns. {why}"))
+    if why := model.family.why_unsuited(problem.probe):
+        findings.append(Finding("rating_scale", why))
     flags = model.unpack(boundary)
     if edge := [q.label for q in model.quantities if q.of(flags)]:
         text = f"On a boundary: {some_of(edge)}. A standard error means nothing there; use the posterior interval."

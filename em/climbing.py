@@ -21,6 +21,11 @@ class Settings:
     max_iter: int = 10_000
     accelerate: bool = True
 
+    @property
+    def expected_shortfall(self) -> float:
+        """How far below its maximum a converged run may be. Plain EM's steps can be 10,000 times less than that."""
+        return self.tol if self.accelerate else 1e4 * self.tol
+
 
 @dataclass(frozen=True)
 class Climb:

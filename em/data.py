@@ -1,16 +1,18 @@
 """Rows held column by column, cut into blocks, merged and sampled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from em.arrays import Array
+from em.resolution import Resolution, resolution_of
 
 _ALWAYS_MERGE = 20_000
 _EXTREME_ROWS = 12
+_RESOLUTION_ROWS = 5000  # enough to show neighbouring levels, and quick to sort
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Data:
 
     values: Array
     counts: Array | None = None
+    inherited_resolutions: list[Resolution] | None = None
+    """A sample's are those of all the rows, since drawing a row twice makes no tie."""
 
     @property
     def size(self) -> int:
@@ -55,6 +59,16 @@ class Data:
     @property
     def multiplicities(self) -> Array:
         return np.ones(self.size) if self.counts is None else self.counts
+
+    @cached_property
+    def resolutions(self) -> list[Resolution]:
+        """One for each field."""
+        if self.inherited_resolutions:
+            return self.inherited_resolutions
+        some = self
+        if self.size > _RESOLUTION_ROWS:  # not a stride, which would skip the neighbours among sorted values
+            some = self.take(np.random.default_rng(0).choice(self.size, _RESOLUTION_ROWS, replace=False))
+        return [resolution_of(column, some.multiplicities) for column in some.values]
 
     @cached_property
     def breaks(self) -> Array:
@@ -104,7 +118,12 @@ class Data:
         own = np.ones(len(extreme)) if self.counts is None else self.counts[extreme]
         rows = np.concatenate([drawn[ordinary], extreme])
         counts = np.concatenate([times[ordinary], own * size / self.n_observations])
-        return self.take(np.sort(rows), counts[np.argsort(rows)])
+        return replace(self.take(np.sort(rows), counts[np.argsort(rows)]), inherited_resolutions=self.resolutions)
+
+
+def at_hand(source: Source) -> Data:
+    """The rows that can be looked at one by one: all of them, or the sample that is kept of chunks."""
+    return source.sample(source.size, np.random.default_rng(0))
 
 
 def _extremes(column: Array) -> list[int]:

@@ -1,130 +1,198 @@
 """The one rule that tells a real maximum from a collapsed or spurious one.
 
 Where a component can shrink without limit the likelihood has no maximum, and near its poles stand local maxima that
-describe a chance alignment of a few rows. A component is
-
-- *collapsed* if its covariance is numerically singular, whatever its size;
-- *spurious* if it has few rows and is far thinner, in some direction, than the pooled covariance;
-- *spurious* also if it has fewer rows than its covariance has free entries, and holds them only by overfitting.
+describe a chance alignment of a few rows, or the grid on which the data was recorded.
 """
 
-from functools import partial
+from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
-from em.arrays import Array, Parameters
+from em import overfitting
+from em.arrays import Array
 from em.climbing import Settings, climb
-from em.data import Block, Data, Source
+from em.data import Source, at_hand
 from em.model import Model
-from em.step import BLOCK_CELLS, memberships, over_blocks, step
+from em.step import memberships, step
 
-COLLAPSED = "collapses to zero variance"
 FEW_ROWS = 10
 THIN = 1e-3
-_SINGULAR_CORRELATION = 1e-10
-_SINGULAR_VARIANCE = 1e-22
-_TURNOVER = 0.3
-_DRAWN_STEPS = 8
+"""With FEW_ROWS: this share of the pooled variance, in some direction, is beyond what a real small group shows."""
+_NARROW = 0.5  # of the pooled variance; a wider component of few rows gains too little by chance to mislead
+_FLAT = 0.05  # the same with up to FEW_ROWS rows a column, which can still line up by chance
+_FALSE_GROUPS = 0.02  # how often chance may give a clump that passes for a group
+_SINGULAR_CORRELATION = 1e-10  # the least eigenvalue at which a Cholesky factor still has a few digits
+_SINGULAR_VARIANCE = 1e-22  # of the pooled one: the square of what float64's noise reaches
+_NOISE_VARIANCE = 1e-6  # of the pooled one: below it, a few distinct values are taken for one with float noise
+_WITHIN_A_LEVEL = 0.01  # in steps of the resolution: with this sd, under one row in 10,000 is on another level
+_RESOLVED = 0.6  # in steps: from this sd up, a normal density summed over the grid is within 0.2% of one
+_TURNOVER = 0.3  # real groups keep their rows, and overfitted ones lose most; half of this when rows are few
 _A_FEW_STEPS = Settings(tol=0, max_iter=3, accelerate=False)
+
+
+class Kind(Enum):
+    """Each value completes the sentence "a component has so many rows and ..."."""
+
+    IMPOSSIBLE = "gives some rows no probability"
+    COLLAPSED = "collapses to zero variance"
+    THIN = f"under {THIN:g} of the pooled variance"
+    OVERFITTED = "holds them only by overfitting its covariance"
+    CHANCE = "is no tighter a clump than chance makes"
+    UNRESOLVED = "gains only by being narrower than the step in which the data is recorded"
+
+
+@dataclass(frozen=True)
+class Degeneracy:
+    kind: Kind
+    component: int
+    rows: float
+
+    def __str__(self) -> str:
+        if self.kind is Kind.IMPOSSIBLE:
+            return "the likelihood is zero"
+        rows = f"{self.rows:.3g}" if self.rows < 100 else f"{self.rows:,.0f}"
+        return f"a component has {rows} {'row' if rows == '1' else 'rows'} and {self.kind.value}"
 
 
 def is_small(model: Model, n_observations: float, point: Array) -> Array:
     """Which components have under max(10, 2(D + 1)) rows; none where the likelihood is bounded."""
-    spread = model.family.spread(model.unpack(point))
-    return point[..., 0] * n_observations < (0 if spread is None else max(FEW_ROWS, 2 * (spread.shape[-1] + 1)))
+    parameters = model.unpack(point)
+    spread = model.family.spread(parameters)
+    limit = 0 if spread is None else max(FEW_ROWS, 2 * (spread.shape[-1] + 1))
+    return parameters["weights"] * n_observations < limit
 
 
-def shape_entries(model: Model) -> int:
-    """The free entries of a component's own full covariance; 0 where it has none to overfit with."""
-    return sum(p.n_free for p in model.layout if p.kind == "covariance" and p.n_free > p.shape[0] and not p.shared)
-
-
-def judge(model: Model, data: Source, point: Array) -> str | None:
+def judge(model: Model, data: Source, point: Array) -> Degeneracy | None:
     """Why a point from anywhere is degenerate. A spike that a ridge or a bound held open closes in a few EM steps."""
     ahead = climb(model, data, point[None], _A_FEW_STEPS)
-    if ahead.collapsed[0]:
-        return reasons(model, data, ahead.points, ahead.collapsed)[0]
-    return reasons(model, data, point[None], ahead.collapsed)[0]
+    return reasons(model, data, ahead.points if ahead.collapsed[0] else point[None], ahead.collapsed)[0]
+
+
+def has_collapsed(model: Model, data: Source, point: Array) -> bool:
+    reason = judge(model, data, point)
+    return reason is not None and reason.kind is Kind.COLLAPSED
 
 
 @np.errstate(all="ignore")
-def reasons(model: Model, data: Source, points: Array, collapsed: Array) -> list[str | None]:
-    """Why each of S points is degenerate, or None. `collapsed` marks the runs whose likelihood stopped being finite."""
-    spread = model.family.spread(model.unpack(points))
+def reasons(
+    model: Model, data: Source, points: Array, collapsed: Array, *, maxima: bool = True
+) -> list[Degeneracy | None]:
+    """Why each of S points is degenerate, or None. `collapsed` marks the runs whose likelihood stopped being finite.
+
+    Points that are still climbing are no `maxima`, and are not asked what each component gains.
+    """
+    parameters = model.unpack(points)
+    spread, sizes = model.family.spread(parameters), parameters["weights"] * data.n_observations
     if spread is None:
-        return ["the likelihood is zero" if gone else None for gone in collapsed]
-    d, sizes = spread.shape[-1], points[..., 0] * data.n_observations
-    ratio, singular = _thinness(np.nan_to_num(spread), points[..., 0])
-    judged = model.free[:, -1] & (sizes > 0)
-    singular |= collapsed[:, None] & (ratio == ratio.min(-1, keepdims=True))
-    singular &= judged | collapsed[:, None]
-    thin = judged & is_small(model, data.n_observations, points) & (ratio < THIN)
-    shaped = judged & (sizes < shape_entries(model)) & ~(singular | thin).any(-1, keepdims=True)
-    allowed = np.where(sizes < 2 * (d + 1), _TURNOVER / 2, _TURNOVER)
-    if len(suspects := np.flatnonzero(shaped.any(-1))):
-        shaped[suspects] &= _turnover(model, data, points[suspects]) > allowed[suspects]
-    found: list[str | None] = [None] * len(points)
-    for flags, text in (
-        (shaped, "holds them only by overfitting their {d} columns"),
-        (thin, "a variance only {ratio:.1g} of the pooled one"),
-        (singular, COLLAPSED),
-    ):
-        for s, c in np.argwhere(flags):
-            found[s] = f"a component has {sizes[s, c]:.3g} rows and " + text.format(d=d, ratio=ratio[s, c])
+        return [Degeneracy(Kind.IMPOSSIBLE, 0, 0) if gone else None for gone in collapsed]
+    spread = np.nan_to_num(spread)
+    pooled = np.einsum("sk,skij->sij", parameters["weights"], spread)[:, None]
+    ratio = _least_variance_ratio(spread, pooled)
+    small = is_small(model, data.n_observations, points)
+    judged = model.is_free(model.family.layout[-1].name) & (sizes > 0)
+    found: list[Degeneracy | None] = [None] * len(points)
+
+    def reject(kind: Kind, components: Array) -> None:
+        """Record a reason. The later, dearer tests then leave that point alone."""
+        for s, c in np.argwhere(components):
+            found[s] = found[s] or Degeneracy(kind, int(c), float(sizes[s, c]))
+            judged[s] = False
+
+    frailty = np.where(sizes > 0, ratio * sizes, np.inf)  # a run stops just before its thinnest, lightest one fails
+    reject(Kind.COLLAPSED, collapsed[:, None] & (frailty == frailty.min(-1, keepdims=True)))
+    reject(Kind.COLLAPSED, judged & _is_singular(spread, pooled))
+    if model.k == 1:
+        return found
+    in_steps = _least_variance_in_steps(spread, data)
+    reject(Kind.COLLAPSED, judged & (in_steps < _WITHIN_A_LEVEL**2))
+    reject(Kind.THIN, judged & small & (ratio < THIN))
+    reject(Kind.COLLAPSED, _rest_on_noise(model, data, points, spread, pooled, judged))
+    can_overfit = sizes < overfitting.shape_entries(model)
+    reject(Kind.OVERFITTED, _overfit(model, data, points, judged & can_overfit, sizes < 2 * (spread.shape[-1] + 1)))
+    judged &= model.is_free("weights") & maxima
+    clumps = (small & (ratio < _NARROW)) | ((sizes < FEW_ROWS * spread.shape[-1]) & (ratio < _FLAT))
+    reject(Kind.CHANCE, _gain_by_chance(model, data, points, judged & clumps & ~can_overfit))
+    reject(Kind.UNRESOLVED, _gain_by_chance(model, data, points, judged & (in_steps < _RESOLVED**2)))
     return found
 
 
-def _thinness(spread: Array, weights: Array) -> tuple[Array, Array]:
-    """Each component's least variance relative to the pooled covariance, and whether it is numerically singular."""
-    pooled = np.einsum("sk,skij->sij", weights, spread)[:, None]
+def _least_variance_ratio(spread: Array, pooled: Array) -> Array:
+    """Each component's variance over the pooled one, in the direction where that is least."""
     values, vectors = np.linalg.eigh(_scaled(pooled, pooled))
     whiten = vectors / np.sqrt(np.maximum(values, 1e-16))[..., None, :]
-    relative = _scaled(spread, pooled)
-    ratio = np.linalg.eigvalsh(whiten.swapaxes(-1, -2) @ relative @ whiten)[..., 0]
-    flat = np.linalg.eigvalsh(_scaled(spread, spread))[..., 0] < _SINGULAR_CORRELATION
-    return ratio, flat | (np.diagonal(relative, axis1=-2, axis2=-1).min(-1) < _SINGULAR_VARIANCE)
+    return np.linalg.eigvalsh(whiten.mT @ _scaled(spread, pooled) @ whiten)[..., 0]
+
+
+def _variances(spread: Array) -> Array:
+    return np.diagonal(spread, axis1=-2, axis2=-1)
 
 
 def _scaled(matrices: Array, by: Array) -> Array:
-    sds = np.sqrt(np.diagonal(by, axis1=-2, axis2=-1))
+    sds = np.sqrt(_variances(by))
     return np.clip(np.nan_to_num(matrices / sds[..., None] / sds[..., None, :]), -1e100, 1e100)
 
 
-@np.errstate(all="ignore")
-def without_overfit(model: Model, data: Source, points: Array) -> Array:
-    """A few EM steps, before each of which every covariance gets as many rows of the pooled one as it has entries."""
-    drawn, where, pseudo_rows = points.copy(), model.entries("covariance"), shape_entries(model)
-    for _ in range(_DRAWN_STEPS):
-        weights, covariances = drawn[..., :1], drawn[..., where]
-        trust = pseudo_rows / (pseudo_rows + weights * data.n_observations)
-        drawn[..., where] += trust * ((weights * covariances).sum(-2, keepdims=True) - covariances)
-        drawn = step(model, data, model.normalise(drawn)).after
-    return drawn
+def _is_singular(spread: Array, pooled: Array) -> Array:
+    flat = np.linalg.eigvalsh(_scaled(spread, spread))[..., 0] < _SINGULAR_CORRELATION
+    return flat | (_variances(_scaled(spread, pooled)).min(-1) < _SINGULAR_VARIANCE)
 
 
-def _turnover(model: Model, data: Source, points: Array) -> Array:
-    """The share of each component's rows that change after those steps, with each row left out of the estimates."""
-    drawn = without_overfit(model, data, points)
-    changed = data.sum(partial(_changed_rows, model, points, drawn, data.n_observations))["changed"]
-    return changed / (points[..., 0] * data.n_observations)
+def _steps(data: Source, n_columns: int) -> Array:
+    return np.array([resolution.step for resolution in at_hand(data).resolutions[:n_columns]])
 
 
-def _changed_rows(model: Model, points: Array, drawn: Array, n_observations: float, data: Data) -> Parameters:
-    family, before, after, sizes = (
-        model.family,
-        model.unpack(points),
-        model.unpack(drawn),
-        drawn[..., :1] * n_observations,
-    )
+def _least_variance_in_steps(spread: Array, data: Source) -> Array:
+    """Each component's least variance over the columns, each measured in its own step."""
+    steps = _steps(data, spread.shape[-1])
+    return np.where(steps > 0, _variances(spread) / steps**2, np.inf).min(-1)
 
-    @np.errstate(all="ignore")
-    def of_block(block: Block) -> Parameters:
-        part = np.minimum(memberships(family, after, block)[0] / sizes, 0.999)
-        logs = np.log(sizes) + family.left_out_log_density(after, block, part)
-        odds = np.exp(logs - logs.max(-2, keepdims=True))
-        change = np.nan_to_num(
-            np.abs(memberships(family, before, block)[0] - odds / odds.sum(-2, keepdims=True)), nan=1
-        )
-        return {"changed": change @ block.counts if len(block.counts) else change.sum(-1)}
 
-    return over_blocks(data, max(256, BLOCK_CELLS // sizes.size), of_block)
+def _rest_on_noise(model: Model, data: Source, points: Array, spread: Array, pooled: Array, judged: Array) -> Array:
+    """Ties that float noise has split: many rows, but in one column next to no variance and few distinct values."""
+    relative, rows = _variances(spread) / _variances(pooled), at_hand(data)
+    found = np.zeros_like(judged)
+    for s, c in np.argwhere(judged & (relative.min(-1) < _NOISE_VARIANCE)):
+        held = memberships(model.family, model.unpack(points[s]), rows.block())[0][c] > 0.5
+        found[s, c] = len(np.unique(rows.values[relative[s, c].argmin(), held])) < FEW_ROWS
+    return found
+
+
+def _overfit(model: Model, data: Source, points: Array, suspects: Array, few_rows: Array) -> Array:
+    found = suspects.copy()
+    if len(tested := np.flatnonzero(suspects.any(-1))):
+        allowed = np.where(few_rows[tested], _TURNOVER / 2, _TURNOVER)
+        found[tested] &= overfitting.turnover(model, data, points[tested]) > allowed
+    return found
+
+
+def _gain_by_chance(model: Model, data: Source, points: Array, suspects: Array) -> Array:
+    """Which suspects add no more to the log-likelihood than the tightest chance clump would.
+
+    A component of m rows can sit exactly on d of them: D under a full covariance, and otherwise one. There are about
+    nᵈ ways to choose those, and the other rows lie close enough to gain g with a chance of about exp(-g (m - d) / m).
+    That counts a weight, one location and one scale; each further parameter gains another half by chance.
+    """
+    found = suspects.copy()
+    if not suspects.any():
+        return found
+    runs, components = np.nonzero(suspects)
+    parameters, n = model.unpack(points[runs]), data.n_observations
+    without = climb(model, data, model.without(points[runs], components), _A_FEW_STEPS).points
+    with_it, without_it = (step(model, data, _resolved(model, data, p)).log_likelihood for p in (points[runs], without))
+    m = parameters["weights"][np.arange(len(runs)), components] * n
+    d = len(model.family.columns) if overfitting.shape_entries(model) else 1
+    further = max(sum(p.n_free for p in model.family.layout if not p.shared) - 2, 0)
+    gain = with_it - without_it - further / 2
+    found[suspects] = gain * np.maximum(m - d, 0) / m < d * np.log(n) - np.log(_FALSE_GROUPS)
+    return found
+
+
+def _resolved(model: Model, data: Source, points: Array) -> Array:
+    """The points with every variance raised to what the data's resolution can show."""
+    parameters = model.unpack(points)
+    for name in (parameter.name for parameter in model.layout if parameter.kind == "covariance"):
+        d = parameters[name].shape[-1]
+        lacking = np.maximum((_RESOLVED * _steps(data, d)) ** 2 - _variances(parameters[name]), 0)
+        parameters[name] = parameters[name] + lacking[..., None] * np.eye(d)
+    return model.pack(parameters)

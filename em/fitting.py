@@ -9,6 +9,7 @@ import numpy as np
 from em import anatomy, degeneracy, limits
 from em.arrays import Array
 from em.assessment import assess
+from em.candidates import SAME_OPTIMUM, Candidate, race
 from em.climbing import Climb, Settings, climb
 from em.errors import InputError
 from em.families.base import Family
@@ -16,10 +17,9 @@ from em.inputs.parameters import nested, read_parameters
 from em.matching import ordering, ordering_keys
 from em.problem import Problem, prepare
 from em.result import Fit, Optimum
-from em.search import SAME_OPTIMUM, run_round, search
+from em.search import MOST_OPTIMA, Search, search
 from em.starts import Starts, neutral_point
 
-_MOST_OPTIMA = 20
 _ESCAPE_STARTS = 24
 
 
@@ -64,6 +64,7 @@ def solve(
         raise InputError(f"tol must be a number, 0 or more, not {settings.tol!r}")
     model = problem.model
     ordering_keys(model, model.held, order_by)
+    found = None
     if start is None:
         found = search(model, problem.data, rng, settings)
         run = found.best
@@ -73,24 +74,36 @@ def solve(
         raise InputError(
             "under these starting or fixed parameters some rows are impossible, or a covariance is singular"
         )
-    better = _way_out(problem, run, settings, rng) if run.converged[0] else None
+    better = _way_out(problem, run, settings, rng) if run.converged[0] and not (found and found.nested) else None
     if better and settings.accelerate and len(run.history) <= settings.max_iter:
         path, history = [*run.path, better.path[-1]], [*run.history, better.history[-1]]
         run, better = replace(better, path=path, history=history, n_passes=run.n_passes + better.n_passes), None
-    if start is None or order_by:
+    if found or order_by:
         order = ordering(model, run.points[0], order_by)
         run = replace(run, points=run.points[:, order], path=[point[order] for point in run.path])
-    if start is not None:
-        return assess(problem, run, better)
-    sound = [c for c in found.candidates if not c.degenerate][:_MOST_OPTIMA]
-    rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood > run.history[-1]][:_MOST_OPTIMA]
-    optima = tuple(
+    fit = assess(problem, run, better, found)
+    return replace(fit, optima=_optima(problem, found, order_by), n_starts=found.n_starts) if found else fit
+
+
+def _optima(problem: Problem, found: Search, order_by: str | None) -> tuple[Optimum, ...]:
+    """The maxima that runs converged to, then the higher points that were rejected."""
+    model, best = problem.model, found.candidates[0]
+
+    def is_maximum(candidate: Candidate) -> bool:
+        if candidate.degenerate or not candidate.converged:
+            return False
+        return candidate is best or anatomy.least_difference(model, problem.probe, candidate.point) >= anatomy.ALIKE
+
+    rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood >= found.best.history[-1]]
+    return tuple(
         Optimum(
-            c.log_likelihood, nested(model.unpack(c.point[ordering(model, c.point, order_by)])), c.hits, c.degenerate
+            c.log_likelihood,
+            nested(model.unpack(c.point[ordering(model, c.point, order_by)])),
+            c.hits,
+            str(c.degenerate) if c.degenerate else None,
         )
-        for c in sound + rejected
+        for c in (*filter(is_maximum, found.candidates[:MOST_OPTIMA]), *rejected[:MOST_OPTIMA])
     )
-    return assess(problem, run, better, optima=optima, n_starts=found.n_starts)
 
 
 def starting_point(problem: Problem, start: Any) -> Array:
@@ -108,14 +121,10 @@ def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Ge
         tries.append(anatomy.moved_inward(model, point, boundary))
     if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < anatomy.ALIKE:
         sample = problem.data.sample(2048, rng)
-        tries.append(
-            run_round(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS), [])[0].point
-        )
+        tries.append(race(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS))[0].point)
     for start in tries:
         attempt = climb(model, problem.data, start[None], Settings(min(settings.tol, Settings.tol)))
-        rises = attempt.history[-1] > run.history[-1] + max(
-            SAME_OPTIMUM / 100, settings.tol * (1 if settings.accelerate else 1e4)
-        )
+        rises = attempt.history[-1] > run.history[-1] + max(SAME_OPTIMUM / 100, settings.expected_shortfall)
         if rises and not degeneracy.reasons(model, problem.data, attempt.points, attempt.collapsed)[0]:
             return attempt
     return None

@@ -1,7 +1,7 @@
 """A family with K components and any fixed values: the shape of its parameters."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,23 @@ class Model:
     def free(self) -> Array:
         return np.isnan(self.held)
 
+    @property
+    def tighter(self) -> list["Model"]:
+        """The models of tighter structures. A fixed covariance need not suit them, so then there are none."""
+        if any(parameter.kind == "covariance" and parameter.name in self.fixed for parameter in self.layout):
+            return []
+        return [replace(self, family=family) for family in self.family.tighter]
+
+    def is_free(self, name: str) -> Array:
+        """In which components a parameter is free, (K,)."""
+        return self.free[:, self.slices[name].start]
+
+    def without(self, points: Array, components: Array) -> Array:
+        """Each of S points with the weight of one component given to the others."""
+        parameters = self.unpack(points)
+        kept = np.arange(self.k) != components[:, None]
+        return self.normalise(self.pack(parameters | {"weights": parameters["weights"] * kept}))
+
     def entries(self, *kinds: str) -> Array:
         """Which entries of a point are of these kinds, (width,)."""
         return np.concatenate([np.full(math.prod(p.shape), p.kind in kinds) for p in self.layout])
@@ -93,7 +110,7 @@ class Model:
     def n_parameters(self) -> int:
         total = max(int(self.free[:, 0].sum()) - 1, 0)
         for parameter in self.family.layout:
-            components = self.free[:, self.slices[parameter.name].start]
+            components = self.is_free(parameter.name)
             total += parameter.n_free * int(components.any() if parameter.shared else components.sum())
         return total
 
@@ -107,7 +124,7 @@ class Model:
         """Every free scalar once, with components counted from 1 in the labels."""
         found = []
         for p in self.layout:
-            free = np.flatnonzero(self.free[:, self.slices[p.name].start])
+            free = np.flatnonzero(self.is_free(p.name))
             if p is WEIGHTS and len(free) < 2:
                 continue
             cells = p.cells or dict.fromkeys(np.ndindex(p.shape), p.name + "[{k}]")

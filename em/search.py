@@ -4,34 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from em import degeneracy
-from em.arrays import Array
+from em import anatomy
+from em.candidates import LONG_RUN, SAME_OPTIMUM, Candidate, continued, ends, merged, rank
 from em.climbing import Climb, Settings, climb
-from em.data import Data, Source
+from em.data import Data, Source, at_hand
+from em.exploring import HOPELESS, Exploration, contenders, smaller_fits, tighter_maxima
 from em.model import Model
 from em.starts import Starts
 
-SAME_OPTIMUM = 1e-3  # log-likelihoods this close are taken for one optimum
-_SAMPLE_ROWS = 2048
-_GROWTH = 12
-_SHORT_RUN = Settings(tol=0, max_iter=8, accelerate=False)
-_LONG_RUN = Settings(tol=1e-3, max_iter=150)
-_WORK = 6e6  # starts × rows × entries of a point, in one round
-_FEWEST_STARTS, _MOST_STARTS = 24, 120
-_MOST_ROUNDS = 12
+MOST_OPTIMA = 20
+_SAMPLE_ROWS, _ROWS_A_PARAMETER = 2048, 8
+_GROWTH = 12  # of the second sample over the first
+_MOST_ROUNDS, _ROUNDS_ON_SECOND_SAMPLE = 12, 2
 _FINALISTS = 4
-_HOPELESS = 25.0  # an optimum this far behind on a sample does not catch up on more rows
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A distinct end point of the search, the start that first led there, and how many runs reached it."""
-
-    log_likelihood: float
-    point: Array
-    start: Array
-    degenerate: str | None
-    hits: int = 1
+_ON_SECOND_SAMPLE = replace(LONG_RUN, tol=0.1)  # this only ranks the optima, for the run on all the rows
+_MOST_ITERATIONS = 1000  # for an optimum that is only listed
+_NEAR = 2.0  # an unfinished run this little below the best may yet pass it
 
 
 @dataclass(frozen=True)
@@ -39,128 +27,146 @@ class Search:
     best: Climb
     candidates: list[Candidate]
     n_starts: int
+    nested: Model | None = None
+    """The tighter model whose maximum `best` is, where every run that climbs above that maximum degenerates."""
+
+    @property
+    def sound_level(self) -> float:
+        """The highest log-likelihood of a sound fit, nested ones included; NaN if there is none."""
+        if self.nested:
+            return self.best.history[-1]
+        return np.nan if self.candidates[0].degenerate else self.candidates[0].log_likelihood
 
 
 def search(model: Model, data: Source, rng: np.random.Generator, settings: Settings) -> Search:
     """Explore on a sample of the rows, or on all when they are few, and finish on all of them."""
-    sample = data.sample(max(_SAMPLE_ROWS, 8 * model.n_parameters), rng)
-    found, n_starts = _explore(model, sample, rng, [], _MOST_ROUNDS)
-    if sample is not data:
-        found, more_starts = _on_more_rows(model, data, data.sample(_GROWTH * sample.size, rng), found, rng)
-        best, polished = _polish(model, data, found, settings, np.inf)
-        return Search(best, _merge([], polished), n_starts + more_starts)
-    best, polished = _polish(model, data, found, Settings(min(settings.tol, Settings.tol)), 0.1)
-    candidates = _merge([], polished + found[len(polished) :])
-    return Search(_retrace(model, data, candidates[0], settings) or best, candidates, n_starts)
-
-
-def _explore(
-    model: Model, data: Data, rng: np.random.Generator, found: list[Candidate], most_rounds: int
-) -> tuple[list[Candidate], int]:
-    """Rounds of starts, added to what is `found`, until they stop helping. Also returns the number of starts."""
-    starts, rounds, idle = Starts(model, data, rng), 0, 0
+    sample = data.sample(max(_SAMPLE_ROWS, _ROWS_A_PARAMETER * model.n_parameters), rng)
+    starts = Starts(model, sample, rng)
     if model.k == 1:
-        return run_round(model, data, starts.fresh(1), found), 1
-    n = int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_STARTS, _MOST_STARTS))
-    while rounds < most_rounds and (not found or idle < _patience(model, found)):
-        before, found = found, run_round(model, data, _batch(starts, found, n), found)
-        rounds, idle = rounds + 1, idle + 1 if before and found[0].point is before[0].point else 0
-    return found, rounds * n
+        run = climb(model, data, start := starts.fresh(1), settings)
+        return Search(run, ends(model, data, run, start), 1)
+    tighter, first = tighter_maxima(starts), Exploration(starts)
+    first.run(_MOST_ROUNDS, [maximum.point for _, maximum in tighter])
+    found = _on_few_rows(first, settings) if sample is data else _on_many_rows(first, data, settings)
+    leader = first.found[0]
+    for nested, maximum in tighter:
+        if leader.degenerate or maximum.log_likelihood > leader.log_likelihood - HOPELESS:
+            found = _at_least(found, model, nested, maximum, data, settings)
+    return found
 
 
-def _batch(starts: Starts, found: list[Candidate], n: int) -> Array:
-    """Fresh starts, with moves from the best optima.
-
-    With hardly more rows than a covariance has entries, moves would only hunt for chance alignments. Starts that were
-    kept from overfitting take their place.
-    """
-    model, data = starts.model, starts.data
-    if found and data.n_observations / model.k < 1.5 * degeneracy.shape_entries(model):
-        leaders = np.array([c.point for c in found[: n // 4]])
-        varied = degeneracy.without_overfit(model, data, np.concatenate([leaders, starts.fresh(n // 2 - len(leaders))]))
-    elif parents := [c.point for c in found[:3] if not c.degenerate]:
-        varied = starts.moves(np.array(parents), 3 * n // 4)
-    else:
-        return starts.fresh(n)
-    return np.concatenate([starts.fresh(n - len(varied)), varied])
+def _on_few_rows(exploration: Exploration, settings: Settings) -> Search:
+    """Converge the leaders, then run the winning start again under the user's settings, for its whole history."""
+    model, data = exploration.starts.model, exploration.starts.data
+    strict, found = Settings(min(settings.tol, Settings.tol), _MOST_ITERATIONS), exploration.found
+    if exploration.smaller and rank(exploration.smaller) < rank(found[0]):
+        found = [exploration.smaller, *found]
+    leaders = [c for c in found[:MOST_OPTIMA] if c is found[0] or _worth_finishing(c, found[0])]
+    finished = _off_boundaries(model, data, continued(model, data, leaders, strict), strict)
+    found = merged(finished, [replace(c, converged=False) for c in found if not any(c is other for other in leaders)])
+    best = _retraced(model, data, found[0], settings)
+    if best is None:
+        best = climb(model, data, found[0].point[None], Settings(strict.tol))
+    return Search(best, found, exploration.n_starts)
 
 
-def _patience(model: Model, found: list[Candidate]) -> int:
-    """How many rounds without a gain end the search: more where the best is seldom reached, or K is large."""
-    share = 0 if found[0].degenerate else found[0].hits / sum(c.hits for c in found)
-    return (1 if share > 0.6 else 2 if share > 0.25 else 4) + (model.k > 3 and len(_contenders(found, 2)) > 1)
+def _worth_finishing(candidate: Candidate, best: Candidate) -> bool:
+    """A run that crawls far below the best is on a plateau, and is neither listed nor waited for."""
+    return not candidate.degenerate and (candidate.converged or candidate.log_likelihood > best.log_likelihood - _NEAR)
 
 
-def run_round(model: Model, data: Data, starts: Array, known: list[Candidate]) -> list[Candidate]:
-    """Short runs from all the starts; the best third go on, with a few slow starters, whose optimum may be the best."""
-    short = climb(model, data, starts, _SHORT_RUN)
-    bad = np.array(list(map(bool, degeneracy.reasons(model, data, short.points, short.collapsed))))
-    order = np.lexsort((-np.nan_to_num(short.log_likelihood, nan=-np.inf), bad))
-    third = -(-len(order) // 3)
-    kept = np.concatenate([order[:third], order[third::4]])
-    return _merge(known, _candidates(model, data, climb(model, data, short.points[kept], _LONG_RUN), starts[kept]))
-
-
-def _candidates(model: Model, data: Source, runs: Climb, starts: Array) -> list[Candidate]:
-    whys = degeneracy.reasons(model, data, runs.points, runs.collapsed)
-    levels = np.nan_to_num(runs.log_likelihood, nan=-np.inf).tolist()
-    return [Candidate(*parts) for parts in zip(levels, runs.points, starts, whys, strict=True)]
-
-
-def _rank(candidate: Candidate) -> tuple[bool, float]:
-    return bool(candidate.degenerate), -candidate.log_likelihood
-
-
-def _merge(known: list[Candidate], found: list[Candidate]) -> list[Candidate]:
-    """Distinct optima, the sound ones first and each kind from the highest down."""
-    merged = list(known)
-    for new in sorted(found, key=_rank):
-        for i, old in enumerate(merged):
-            if abs(old.log_likelihood - new.log_likelihood) < SAME_OPTIMUM and _rank(old)[0] == _rank(new)[0]:
-                merged[i] = replace(old, hits=old.hits + new.hits)
-                break
-        else:
-            merged.append(new)
-    return sorted(merged, key=_rank)
-
-
-def _polish(
-    model: Model, data: Source, found: list[Candidate], settings: Settings, margin: float
-) -> tuple[Climb, list[Candidate]]:
-    """Converge the leaders in turn, while one within `margin` of the best sound one remains."""
-    runs: list[Climb] = []
-    polished: list[Candidate] = []
-    for old in found:
-        sound = [c.log_likelihood for c in polished if not c.degenerate]
-        behind = bool(sound) and old.log_likelihood < max(sound) - margin
-        if behind or len(sound) >= _FINALISTS or (polished and old.degenerate):
+def _off_boundaries(model: Model, data: Data, found: list[Candidate], settings: Settings) -> list[Candidate]:
+    """A run that is stuck at a 0 or a 1 has found no maximum. Each is moved on, for as long as that gains."""
+    settled: list[Candidate] = []
+    while found:
+        boundaries = [anatomy.on_boundary(model, data, c.point) for c in found]
+        settled += [c for c, boundary in zip(found, boundaries, strict=True) if not boundary.any()]
+        stuck = [(c, boundary) for c, boundary in zip(found, boundaries, strict=True) if boundary.any()]
+        if not stuck:
             break
-        runs.append(climb(model, data, old.point[None], settings))
-        polished.append(replace(_candidates(model, data, runs[-1], old.start[None])[0], hits=old.hits))
-    return runs[min(range(len(runs)), key=lambda i: _rank(polished[i]))], polished
+        starts = np.array([anatomy.moved_inward(model, c.point, boundary) for c, boundary in stuck])
+        found = []
+        for (old, _), new in zip(stuck, ends(model, data, climb(model, data, starts, settings), starts), strict=True):
+            if not new.degenerate and new.log_likelihood > old.log_likelihood + SAME_OPTIMUM / 10:
+                found.append(replace(new, hits=old.hits))
+            else:
+                settled.append(old)
+    return merged([], settled)
 
 
-def _retrace(model: Model, data: Source, winner: Candidate, settings: Settings) -> Climb | None:
-    """The winning start again, under the user's settings and with its whole history; None if it ends elsewhere."""
+def _retraced(model: Model, data: Source, winner: Candidate, settings: Settings) -> Climb | None:
+    """The run from the winner's start; None if it ends elsewhere."""
     run = climb(model, data, winner.start[None], settings)
     shortfall = winner.log_likelihood - run.history[-1]
-    allowed = settings.tol * (1 if settings.accelerate else 1e4) if run.converged[0] else np.inf
+    allowed = settings.expected_shortfall if run.converged[0] else np.inf
     return run if -SAME_OPTIMUM < shortfall <= allowed + 1e-9 and not run.collapsed[0] else None
 
 
-def _contenders(ranked: list[Candidate], most: int) -> list[Candidate]:
-    close = [c for c in ranked if not c.degenerate and c.log_likelihood > ranked[0].log_likelihood - _HOPELESS]
-    return close[:most] or ranked[:1]
-
-
-def _on_more_rows(
-    model: Model, data: Source, larger: Data, found: list[Candidate], rng: np.random.Generator
-) -> tuple[list[Candidate], int]:
+def _on_many_rows(first: Exploration, data: Source, settings: Settings) -> Search:
     """Carry the optima that could still win to a larger sample, and explore on there unless one is a clear winner."""
-    found = _contenders(found, 3 * _FINALISTS)
-    points = np.array([c.point for c in found])
-    again = _candidates(model, larger, climb(model, larger, points, replace(_LONG_RUN, tol=0.1)), points)
-    ranked, n_starts = _merge([], [replace(c, hits=old.hits) for c, old in zip(again, found, strict=True)]), 0
-    if ranked[0].degenerate or len(_contenders(ranked, 2)) > 1 or (larger is data and len(found) > 1):
-        ranked, n_starts = _explore(model, larger, rng, ranked, _MOST_ROUNDS if larger is data else 2)
-    return _contenders(ranked, _FINALISTS), n_starts
+    model, rng = first.starts.model, first.starts.rng
+    larger = data.sample(_GROWTH * first.starts.data.size, rng)
+    carried = contenders(first.found, 3 * _FINALISTS)
+    second = Exploration(Starts(model, larger, rng), continued(model, larger, carried, _ON_SECOND_SAMPLE))
+    unclear = second.found[0].degenerate or len(contenders(second.found, 2)) > 1
+    if unclear or (larger is data and len(carried) > 1):
+        second.run(_MOST_ROUNDS if larger is data else _ROUNDS_ON_SECOND_SAMPLE, [])
+    finalists = contenders(second.found, _FINALISTS)
+    if first.smaller and _is_dispensable(model, first.found[0], first.smaller):
+        finalists = _with_hidden_groups(model, data, finalists, first.smaller, rng)
+    return Search(*_converged_in_turn(model, data, finalists, settings), first.n_starts + second.n_starts)
+
+
+def _converged_in_turn(
+    model: Model, data: Source, finalists: list[Candidate], settings: Settings
+) -> tuple[Climb, list[Candidate]]:
+    """The best run, and where the runs ended. A finalist that degenerates on the way gives its place to the next."""
+    runs, found = list[Climb](), list[Candidate]()
+    for finalist in finalists:
+        sound = [c.log_likelihood for c in found if not c.degenerate]
+        if len(sound) == _FINALISTS or (found and finalist.degenerate):
+            break
+        runs.append(climb(model, data, finalist.point[None], settings))
+        found.append(replace(ends(model, data, runs[-1], finalist.point[None])[0], hits=finalist.hits))
+    return runs[min(range(len(runs)), key=lambda i: rank(found[i]))], merged([], found)
+
+
+def _is_dispensable(model: Model, best: Candidate, smaller: Candidate) -> bool:
+    """Whether a component is worth so little on the sample that a group which the sample hides could replace it."""
+    return (
+        bool(best.degenerate) or best.log_likelihood < smaller.log_likelihood + HOPELESS + model.n_parameters / model.k
+    )
+
+
+def _with_hidden_groups(
+    model: Model, data: Source, finalists: list[Candidate], smaller: Candidate, rng: np.random.Generator
+) -> list[Candidate]:
+    """The finalists on all the rows, after the weakest component was tried on each patch that the others overlook."""
+    starts = Starts(model, at_hand(data), rng)
+    found = continued(model, data, [*finalists, replace(smaller, hits=0)], _ON_SECOND_SAMPLE)
+    for _ in range(model.k):
+        leader = found[0]
+        rest = next(iter(smaller_fits(model, data, leader)), smaller)
+        if not len(points := starts.on_patches(rest.point, _FINALISTS)):
+            break
+        found = merged(found, ends(model, data, climb(model, data, points, _ON_SECOND_SAMPLE), points))
+        if found[0].point is leader.point:
+            break
+    return found
+
+
+def _at_least(
+    found: Search, model: Model, nested: Model, maximum: Candidate, data: Source, settings: Settings
+) -> Search:
+    """A model's maximum is at least that of a model nested in it: a lower one is no answer, however sound."""
+    below = climb(nested, data, maximum.point[None], Settings(max_iter=_MOST_ITERATIONS))
+    if below.history[-1] < found.sound_level + SAME_OPTIMUM:
+        return found
+    if ends(nested, data, below, maximum.point[None])[0].degenerate:
+        return found
+    above = climb(model, data, below.points, settings)
+    (end,) = ends(model, data, above, below.points)
+    candidates = merged(found.candidates, [end])
+    if end.degenerate:
+        return Search(below, candidates, found.n_starts, nested)
+    return Search(above, candidates, found.n_starts)

@@ -8,9 +8,13 @@ import numpy as np
 from em.arrays import Array
 from em.data import Data
 from em.model import Model
+from em.projections import splitting_directions
 from em.step import from_responsibilities, memberships
 
 _MOST_FEATURES = 40
+_FEWEST_TO_HIDE = 3  # in fewer columns, random starts find any direction that splits the rows
+_WORST_ROWS = 40
+_VIEW_CHANCES = (0.4, 0.35, 0.25)
 _PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
 
 
@@ -20,14 +24,32 @@ def neutral_point(model: Model, data: Data) -> Array:
     return model.normalise(model.pack({name: np.repeat([value], model.k, axis=0) for name, value in one.items()}))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Starts:
     model: Model
     data: Data
     rng: np.random.Generator
 
+    def under(self, model: Model) -> "Starts":
+        """Starts on the same rows for another structure of the family."""
+        other = Starts(model, self.data, self.rng)
+        other._views = self._views
+        return other
+
     @cached_property
-    def _views(self) -> tuple[Array, Array]:
+    def _views(self) -> Array:
+        """The rows standardised, decorrelated as well, and along the directions that split them best.
+
+        The shape is (3, rows, features).
+        """
+        standardised, whitened = self._standardised()
+        if whitened.shape[1] < _FEWEST_TO_HIDE or not self.model.entries("covariance").any():
+            return np.array([standardised, whitened, standardised])
+        directions = splitting_directions(whitened, self.data.multiplicities, max(self.model.k - 1, 1), self.rng)
+        repeated = directions[:, np.arange(whitened.shape[1]) % directions.shape[1]]
+        return np.array([standardised, whitened, whitened @ repeated])
+
+    def _standardised(self) -> tuple[Array, Array]:
         """The rows standardised column by column, and decorrelated as well; each (rows, features)."""
         x, counts = self.model.family.features(self.data.values).T, self.data.multiplicities
         seen = counts[:, None] * np.isfinite(x)
@@ -42,8 +64,8 @@ class Starts:
         return x, x @ (vectors / np.sqrt(values)) @ vectors.T
 
     def _coordinates(self, n: int) -> Array:
-        """A notion of distance for each start, (n, rows, features): either view, in all columns or a few."""
-        z = np.array(self._views)[(self.rng.random(n) < 0.4).astype(int)]
+        """A notion of distance for each start, (n, rows, features): any view, in all columns or a few."""
+        z = self._views[self.rng.choice(3, n, p=_VIEW_CHANCES)]
         keep = self.rng.random((n, 1, z.shape[-1]))
         return z * (keep >= keep.max(-1, keepdims=True) * self.rng.choice([0, 0, 0.6, 1], (n, 1, 1)))
 
@@ -75,6 +97,8 @@ class Starts:
         """Neighbours of good fits: one component is taken away, and placed on a patch of rows or on half of another."""
         k, counts, every = self.model.k, self.data.multiplicities, np.arange(n)
         parents, moved = points[every % len(points)], self.rng.integers(k, size=n)
+        empty = self.model.unpack(parents)["weights"] == 0
+        moved = np.where(empty.any(-1), empty.argmax(-1), moved)
         parents[every, moved, 0] *= np.where(self.rng.random(n) < 0.8, 1e-200, 1)
         shares = np.nan_to_num(memberships(self.model.family, self.model.unpack(parents), self.data.block())[0])
         z = self._coordinates(n)
@@ -89,6 +113,29 @@ class Starts:
         shares *= 1 - claimed[:, None]
         shares[every, moved] += claimed
         return self._points(shares)
+
+    def reassignments(self, points: Array, n: int) -> Array:
+        """Neighbours of good fits in which some of the worst-fitted rows go to another component.
+
+        A far row stretches the component that holds it, and so stays there under EM, though another may suit it better.
+        """
+        parents = points[np.arange(n) % len(points)]
+        shares, by_row = memberships(self.model.family, self.model.unpack(parents), self.data.block())
+        shares, worst = np.nan_to_num(shares), np.argsort(by_row)[:, :_WORST_ROWS]
+        for own, rows in zip(shares, worst, strict=True):
+            rows = rows[: int(len(rows) ** self.rng.random()) + 1]
+            rows = rows[self.rng.random(len(rows)) < self.rng.choice([0.3, 1])]
+            own[:, rows] = (np.arange(self.model.k) == self.rng.integers(self.model.k))[:, None]
+        return self._points(shares)
+
+    def on_patches(self, point: Array, most: int) -> Array:
+        """A fit with its lightest component put on each of the small groups of rows that the others overlook."""
+        model, parameters = self.model, self.model.unpack(point)
+        components = model.family.overlooked(parameters, self.data, most, self.rng)
+        points = np.repeat(point[None], len(components), axis=0)
+        for start, component in zip(points, components, strict=True):
+            start[parameters["weights"].argmin()] = model.pack(component)
+        return model.normalise(points)
 
     def _points(self, responsibilities: Array) -> Array:
         counts = self.data.multiplicities

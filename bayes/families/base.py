@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pytensor.tensor as pt
@@ -35,6 +35,8 @@ class Family(ABC):
     """
 
     name: ClassVar[str]
+    has_covariances: ClassVar[bool] = False
+    """Whether groups can differ in shape, and so hide across the columns or inside each other."""
     values: Array
     counts: Array
     options: dict[str, Any]
@@ -43,6 +45,11 @@ class Family(ABC):
     def variant(self) -> Hashable:
         """All that the graph depends on. Sizes are not part of it, so one compiled graph serves every data set."""
         return None
+
+    @property
+    def tighter(self) -> list[Self]:
+        """The special cases of this family, whose summaries are valid parameters of it."""
+        return []
 
     @staticmethod
     @abstractmethod
@@ -69,8 +76,8 @@ class Family(ABC):
         return outputs
 
     @abstractmethod
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
-        """Rough parameters for groups that hold `shares`, (K, rows), of the counts; the prior's for an empty group."""
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
+        """Rough parameters for groups that hold `shares`, (K, rows), of the counts, and `prior_rows` priors."""
 
     @abstractmethod
     def positions(self) -> Array:

@@ -33,9 +33,9 @@ class Binomial(Family):
     def coordinates(self, parameters: Named, priors: dict[str, Prior], margin: float) -> Named:
         return {"p": logit(np.clip(parameters["p"], margin, 1 - margin))}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
         successes, trials = (shares @ self.values).T
-        return {"p": (successes + 0.5) / (trials + 1)}
+        return {"p": (successes + prior_rows / 2) / (trials + prior_rows)}
 
     def positions(self) -> Array:
         return self.values[:, :1] / self.values[:, 1:]

@@ -75,9 +75,9 @@ class Categorical(Family):
         certain = np.ones((*outputs["probs0"].shape[:-2], 1))
         return {name: found.get(j, certain) for j, name in enumerate(self._names)}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
         tallies = [
-            shares @ (column[:, None] == np.arange(len(levels))) + 0.5
+            shares @ (column[:, None] == np.arange(len(levels))) + prior_rows / 2
             for column, levels in zip(self.values.T, self.options["levels"], strict=True)
         ]
         return {name: t / t.sum(1, keepdims=True) for name, t in zip(self._names, tallies, strict=True)}

@@ -41,9 +41,9 @@ class Exponential(Family):
     def coordinates(self, parameters: Named, priors: dict[str, Prior], margin: float) -> Named:
         return {"rate": np.log(np.maximum(parameters["rate"] * self._unit, 1e-300))}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
-        settings = priors["rate"].settings
-        return {"rate": (shares.sum(1) + settings["shape"]) / (shares @ self.values[:, 0] + settings["rate"])}
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
+        events, time = (prior_rows * priors["rate"].settings[name] for name in ("shape", "rate"))
+        return {"rate": (shares.sum(1) + events) / (shares @ self.values[:, 0] + time)}
 
     def positions(self) -> Array:
         return np.cbrt(self.values)

@@ -1,6 +1,8 @@
 """The Gaussian family: its default priors, and the passage between its parameters and its graph."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -12,10 +14,17 @@ from bayes.priors import Prior
 
 _SCALE_SHARE = 0.025
 _WITHIN_TO_TOTAL = 20
+_TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
 
 
 class Gaussian(Family):
     name = "gaussian"
+    has_covariances = True
+
+    @cached_property
+    def tighter(self) -> list[Self]:
+        structures = _TIGHTER.get(self.options["covariance"], ())
+        return [replace(self, options=self.options | {"covariance": structure}) for structure in structures]
 
     @cached_property
     def variant(self) -> Variant:
@@ -30,6 +39,15 @@ class Gaussian(Family):
     @cached_property
     def _centre(self) -> Array:
         return np.array([self.mean_of(column) for column in self.values.T])
+
+    @cached_property
+    def _centred(self) -> Array:
+        """With 0 for a blank."""
+        return np.nan_to_num(self.values - self._centre)
+
+    @cached_property
+    def _seen(self) -> Array:
+        return np.isfinite(self.values).astype(float)
 
     @cached_property
     def _sds(self) -> Array:
@@ -124,18 +142,23 @@ class Gaussian(Family):
             covariances = (self._unit / outputs["factor"])[..., None] ** 2 * np.eye(len(self._unit))
         return {"means": self._centre + self._unit * outputs["means"], "covariances": covariances}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
-        x, sizes = np.nan_to_num(self.values - self._centre), shares.sum(1)[:, None]
-        means = shares @ x / (sizes + 1e-3)
-        scatter = np.array([((x - mean).T * share) @ (x - mean) for mean, share in zip(means, shares, strict=True)])
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
+        """A blank cell counts as the group's mean, and adds the group's variance."""
+        x, seen, sizes = self._centred, self._seen, shares.sum(1)[:, None]
+        observed = shares @ seen + 1e-3 * prior_rows
+        means = shares @ x / observed
+        gaps = (x - means[:, None]) * seen
+        scatter, diagonal = (gaps.mT * shares[:, None]) @ gaps, np.eye(x.shape[1])
         spread = priors["covariances"].settings
-        scatter, sizes = scatter + spread["scale"][:, None] * np.eye(x.shape[1]), sizes + spread["df"][:, None]
+        unseen = np.diagonal(scatter, axis1=1, axis2=2) * np.maximum(sizes / observed - 1, 0)
+        scatter = scatter + (unseen + prior_rows * spread["scale"])[:, None] * diagonal
+        sizes = sizes + prior_rows * spread["df"][:, None]
         if self.options["covariance"] == "tied":
             scatter, sizes = np.broadcast_to(scatter.sum(0), scatter.shape), sizes.sum(keepdims=True)
         covariances = scatter / sizes[..., None]
         if not self.variant.correlated:
-            covariances = self._pooled(np.diagonal(covariances, axis1=1, axis2=2))[:, None] * np.eye(x.shape[1])
+            covariances = self._pooled(np.diagonal(covariances, axis1=1, axis2=2))[:, None] * diagonal
         return {"means": self._centre + means, "covariances": covariances}
 
     def positions(self) -> Array:
-        return np.nan_to_num(self.values - self._centre)
+        return self._centred

@@ -33,9 +33,9 @@ class Poisson(Family):
     def coordinates(self, parameters: Named, priors: dict[str, Prior], margin: float) -> Named:
         return {"rate": np.log(np.maximum(parameters["rate"], margin))}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior]) -> Named:
-        settings = priors["rate"].settings
-        return {"rate": (shares @ self.values[:, 0] + settings["shape"]) / (shares.sum(1) + settings["rate"])}
+    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
+        events, rows = (prior_rows * priors["rate"].settings[name] for name in ("shape", "rate"))
+        return {"rate": (shares @ self.values[:, 0] + events) / (shares.sum(1) + rows)}
 
     def positions(self) -> Array:
         return np.sqrt(self.values)

@@ -85,7 +85,7 @@ def _as_fit(given: Given) -> Fit:
     run = climb(model, data, point[None], Settings(max_iter=0))
     if not np.isfinite(run.history[0]):
         raise InputError("under the fit's parameters some rows are impossible; check that the data is the same")
-    collapsed = degeneracy.COLLAPSED in (degeneracy.judge(model, data, point) or "")
+    collapsed = degeneracy.has_collapsed(model, data, point)
     fit = assess(problem, replace(run, converged=np.ones(1, bool), collapsed=np.array([collapsed])))
     return replace(fit, history=given.log_likelihoods or fit.history)
 

@@ -10,7 +10,6 @@ from em.storage import SCHEMA, plain, to_dict
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.audits.steps import StepReport
     from comparisons.selection.criteria import Selection
     from comparisons.verdict.estimates import Posterior
     from comparisons.verdict.report import Report
@@ -29,6 +28,7 @@ def report_record(report: "Report") -> dict[str, Any]:
         "checks": {check.name: {"status": check.status, "detail": check.detail} for check in report.checks},
         "gain": report.gain,
         "better": report.better and to_dict(report.better)["fit"],
+        "simpler": report.simpler,
         "quantities": report.table,
         "map": {"parameters": report.map.parameters},
         "posterior": report.posterior and _posterior(report.posterior),
@@ -77,14 +77,10 @@ def selection_record(selection: "Selection") -> dict[str, Any]:
     ]
     own = {
         "summary": wording.selection_sentence(selection),
+        "findings": wording.selection_findings(selection),
         "choices": {name: {"model": c.title, "k": c.k} for name, c in selection.choices.items()},
         "candidates": candidates,
         "seed": selection.seed,
         "versions": versions(),
     }
     return (to_dict(selection.best) if selection.best else {"schema": SCHEMA, "fit": None}) | plain(own)
-
-
-def step_record(report: "StepReport") -> dict[str, Any]:
-    verdict = {"em": "confirmed" if report.ok else "refuted", "posterior": "skipped", "causes": report.causes}
-    return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}

@@ -12,7 +12,6 @@ from em.result import Fit
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.audits.steps import StepReport
     from comparisons.selection.criteria import Selection
     from comparisons.verdict.report import Report
 
@@ -30,16 +29,6 @@ def blocks(*parts: str | None) -> str:
 
 def _findings(findings: Any) -> str:
     return "\n".join(paragraph(f"{finding.cause}: {finding.message}", "- ") for finding in findings)
-
-
-def _values(fit: Fit) -> str:
-    parameters = fit.model.unpack(fit.point)
-    values = [f"{q.label} {wording.number(float(q.of(parameters)))}" for q in fit.model.quantities]
-    return (
-        f"log-likelihood {fit.log_likelihood:.4f}: "
-        + ", ".join(values[:_MOST_ROWS])
-        + ", ..." * (len(values) > _MOST_ROWS)
-    )
 
 
 def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
@@ -65,6 +54,7 @@ def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
         labelled(
             data=wording.data_sentence(fit),
             search=wording.search_sentence(fit),
+            rival=wording.rival_sentence(fit),
             errors=" ".join(filter(None, [wording.errors_sentence(fit), resampled])),
             scores=f"BIC {fit.bic:.2f}, AIC {fit.aic:.2f} (lower is better).",
         ),
@@ -118,7 +108,7 @@ def _most_telling(grid: wording.Grid, weights: list[float], most: int) -> str:
 def report_text(report: "Report", before_table: str | None = None, estimator: str = "EM", **more: str | None) -> str:
     from comparisons.labels.account import describe
 
-    fit, account = report.fit, report.label_switching
+    fit, better, account = report.fit, report.better, report.label_switching
     verdicts = [
         paragraph(wording.em_sentence(report), f"EM result {report.verdict.em.upper()}: "),
         paragraph(wording.posterior_sentence(report), f"Posterior {report.verdict.posterior.upper()}: "),
@@ -128,7 +118,9 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
         for row in report.table
     ]
     sections = {
-        "better": _values(report.better) if report.better else None,
+        "better": wording.values_sentence(fit.model, better.parameters, better.log_likelihood) if better else None,
+        "rival": wording.rival_sentence(fit),
+        "simpler": wording.simpler_sentence(report),
         "labels": " ".join(describe(account)) if account and fit.model.k > 1 else None,
         "model": wording.model_sentence(fit),
         "data": wording.data_sentence(fit),
@@ -167,17 +159,9 @@ def selection_text(selection: "Selection") -> str:
     fit = next((candidate.fit for candidate in selection.candidates if candidate.fit), None)
     return blocks(
         paragraph(wording.selection_sentence(selection)),
+        _findings(wording.selection_findings(selection)),
         table(*wording.candidates(selection)),
         labelled(
             scores="Lower is better; * marks each criterion's choice.", data=wording.data_sentence(fit) if fit else None
         ),
     )
-
-
-def step_text(report: "StepReport") -> str:
-    held = f"all {report.n_steps} steps checked are true EM steps."
-    lead = paragraph(
-        held if report.ok else "this is not a true EM step.", f"Steps {'CONFIRMED' if report.ok else 'REFUTED'}: "
-    )
-    checks = "\n".join(f"{name:15}{'holds' if holds else 'fails'}" for name, holds in report.checks.items())
-    return blocks(lead, _findings(report.findings), checks)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from comparisons.verdict import tolerances
+from em.inputs.parameters import flattened
+from em.model import Model
+from em.overfitting import shape_entries
 from em.phrases import counted, some_of
-from em.result import Fit
+from em.result import Finding, Fit
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
 
 type Grid = tuple[list[str], list[list[str]]]
 """A table's header and rows."""
+
+_MOST_VALUES = 12
+_RIVAL_SHARE, _FEWEST_RIVAL_RUNS = 0.1, 5  # a program with ten starts is then likely to meet it
 
 SCOPE = (
     "Both sides assume this family and K, so neither verdict shows that the model suits the data: see mixcheck select."
@@ -47,7 +53,9 @@ def em_sentence(report: "Report") -> str:
     causes, verdict = report.verdict.causes, report.verdict.em
     if verdict == "confirmed":
         ridge = " It is one of many, though: the data cannot determine the parameters." * ("not_identifiable" in causes)
-        return f"the fit is a maximum of the likelihood, and PyMC independently finds none higher.{ridge}"
+        return f"the fit is a maximum of the likelihood. PyMC reaches it independently, and finds none higher.{ridge}"
+    if verdict == "inconclusive" and "not_reached" in causes:
+        return "the arithmetic is right, but PyMC's own search does not reach this maximum, so a higher one may exist."
     if verdict == "inconclusive":
         return "the checks can neither confirm nor refute the fit."
     if "wrong_likelihood" in causes:
@@ -59,7 +67,7 @@ def em_sentence(report: "Report") -> str:
     if not report.better and report.gain < tolerances.CLOSE:
         text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
         return f"{text} (every parameter within {math.sqrt(2 * report.gain):.2f} standard errors)."
-    if "degenerate" in causes and "saddle" not in causes:
+    if "degenerate" in causes and not {"saddle", "local_optimum"} & set(causes):
         return "a different answer from the maximum: a component has collapsed, or is collapsing."
     short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
     return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."
@@ -136,7 +144,7 @@ def search_sentence(fit: Fit) -> str:
     if fit.n_starts == 1:
         return f"{run} from {'the one start that K = 1 needs' if fit.optima else 'the given start'}."
     sound, rejected = ([o for o in fit.optima if bool(o.degenerate) == kind] for kind in (False, True))
-    text = f"{run} from the best of {fit.n_starts} starts, half of which were run to the end."
+    text = f"{run} from the best of {fit.n_starts} starts, about half of which were run to the end."
     if sound:
         text += (
             f" Optima (runs that reached each): {some_of([f'{o.log_likelihood:.3f} ({o.hits})' for o in sound], 4)}."
@@ -145,6 +153,43 @@ def search_sentence(fit: Fit) -> str:
         highest = rejected[0]
         text += f" Rejected: {len(rejected)} higher, up to {highest.log_likelihood:.3f}, where {highest.degenerate}."
     return text
+
+
+def values_sentence(model: Model, parameters: dict[str, Any], log_likelihood: float) -> str:
+    flat = flattened(parameters)
+    values = [f"{q.label} {number(float(q.of(flat)))}" for q in model.quantities]
+    return f"log-likelihood {log_likelihood:.4f}: {some_of(values, _MOST_VALUES)}."
+
+
+def rival_sentence(fit: Fit) -> str | None:
+    """Another maximum that is nearly as high, and that other programs are likely to return."""
+    sound = [optimum for optimum in fit.optima if not optimum.degenerate]
+    runs, near = sum(optimum.hits for optimum in sound), max(2, fit.n_parameters / 2)
+    close = [o for o in sound if tolerances.SAME_OPTIMUM < fit.log_likelihood - o.log_likelihood < near]
+    rival = max(close, key=lambda optimum: optimum.hits, default=None)
+    if fit.degenerate or rival is None or rival.hits < max(_FEWEST_RIVAL_RUNS, _RIVAL_SHARE * runs):
+        return None
+    lead = f"{rival.hits} of {runs} runs end at another maximum, {fit.log_likelihood - rival.log_likelihood:.3g} lower"
+    return f"{lead}, with {values_sentence(fit.model, rival.parameters, rival.log_likelihood)}"
+
+
+def simpler_sentence(report: "Report") -> str | None:
+    if not report.simpler:
+        return None
+    fit = report.compared_fit
+    models = [f"{other.model} with K = {other.k} ({other.bic:.1f})" for other in report.simpler]
+    text = f"A simpler model has a better BIC than this one's {fit.bic:.1f}: {'; '.join(models)}."
+    if any(other.k < fit.model.k for other in report.simpler):
+        text += " A component that the data does not need tends to settle on a chance clump."
+    if any(other.k == fit.model.k for other in report.simpler) and shape_entries(fit.model):
+        text += " On few rows, a full covariance's highest maximum often cuts across the groups."
+    return text
+
+
+def selection_findings(selection: "Selection") -> list[Finding]:
+    """What misleads every candidate alike."""
+    fits = [candidate.fit for candidate in selection.candidates if candidate.fit]
+    return [finding for fit in fits[:1] for finding in fit.findings if finding.cause == "rating_scale"]
 
 
 def errors_sentence(fit: Fit) -> str | None:

@@ -43,7 +43,5 @@ def _ratio(small: Model, large: Model, truth: Array, data: Data, seed: int, inde
     rows = simulate_rows(small.family, small.unpack(truth), like, rng)[0].merged()
     if rows.size < large.k:
         return np.nan
-    null, alternative = (search(model, rows, rng, Settings(1e-3)).candidates[0] for model in (small, large))
-    return (
-        np.nan if null.degenerate or alternative.degenerate else 2 * (alternative.log_likelihood - null.log_likelihood)
-    )
+    null, alternative = (search(model, rows, rng, Settings(1e-3)) for model in (small, large))
+    return 2 * (alternative.sound_level - null.sound_level)

@@ -12,6 +12,7 @@ from comparisons.progress import Progress, silent
 from comparisons.verdict import agreement
 from comparisons.verdict.estimates import Bayes
 from comparisons.verdict.judgement import Judgement, judge
+from comparisons.verdict.nested import simpler
 from comparisons.verdict.report import Report, Verdict
 from comparisons.verdict.twin import twin
 from em import limits
@@ -127,6 +128,7 @@ def conclude(
         "findings": tuple(first_of_each[cause] for cause in causes),
         "gain": judgement.polish.gain,
         "better": judgement.rival and polished(judgement.fit, judgement.rival.point),
+        "simpler": [] if compared.degenerate else simpler(compared, judgement.nested),
         "table": table,
         "map": peak,
         "posterior": posterior,

@@ -10,13 +10,12 @@ from bayes.optima import Optimum
 from comparisons.progress import Progress
 from comparisons.verdict import checks, tolerances
 from comparisons.verdict.checks import Check
+from comparisons.verdict.nested import nested_fits
 from comparisons.verdict.polish import Polish, same_optimum
 from comparisons.verdict.rivals import Rival, best_optimum
 from em import degeneracy
 from em.arrays import Array
-from em.climbing import Settings
 from em.result import Finding, Fit
-from em.search import search
 
 _JUDGED_HERE = ("stopped_early", "saddle")
 
@@ -29,6 +28,7 @@ class Judgement:
     rival: Rival | None
     maxima: Sequence[Optimum]
     """From PyMC's own starts."""
+    nested: list[Fit]
 
     def status(self, name: str) -> str:
         return next(check.status for check in self.checks if check.name == name)
@@ -45,9 +45,8 @@ class Judgement:
     def verdict(self, strict: bool = False) -> str:
         if "fails" in (self.status("same_likelihood"), self.status("monotone")):
             return "refuted"
-        if self.fit.degenerate:  # a spike is certainly no answer; whether a small thin group is real is a judgement
-            collapsed = any(degeneracy.COLLAPSED in finding.message for finding in self.fit.findings)
-            return "refuted" if collapsed and self.rival else "inconclusive"
+        if self.fit.degenerate:
+            return "refuted" if self._sound_fit_is_better() else "inconclusive"
         short = self.status("same_optimum") == "fails"
         wrong_step = any(finding.cause == "wrong_step" for finding in self.findings)
         if short and (strict or wrong_step or self.polish.gain >= tolerances.CLOSE):
@@ -58,11 +57,18 @@ class Judgement:
             return "inconclusive"
         return "close" if short else "confirmed"
 
+    def _sound_fit_is_better(self) -> bool:
+        """A spike is certainly no answer, nor is a fit below a sound one. Otherwise a thin group may be real."""
+        fit, rival = self.fit, self.rival
+        if rival is None:
+            return False
+        higher = rival.log_likelihood > fit.log_likelihood + tolerances.SAME_OPTIMUM and not rival.rests_on_tiny
+        return higher or degeneracy.has_collapsed(fit.model, fit.fitted_problem.data, fit.point)
+
 
 def judge(
     fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator, progress: Progress, slack: Array | None = None
 ) -> Judgement:
-    """A fit that came from a given start is also set against EM's own search, whose best PyMC must then verify."""
     problem = fit.fitted_problem
     progress("Comparing the two likelihoods", None)
     first = checks.same_likelihood(fit, mixture, rng), checks.monotone(problem, fit.history)
@@ -72,7 +78,8 @@ def judge(
         polish = Polish(skipped, fit.point, fit.log_likelihood, 0.0)
     else:
         polish = same_optimum(fit, mixture, rng, slack)
-    maxima = bayes.maxima(mixture, rng)
-    searched = [] if fit.optima else [search(fit.model, problem.data, rng, Settings()).best.points[0]]
-    best, rival = best_optimum(fit, mixture, polish, maxima, searched)
-    return Judgement((*first, polish.check, best), fit, polish, rival, maxima)
+    progress("Fitting the nested models", None)
+    nested = nested_fits(fit, rng)
+    progress("Searching in PyMC", None)
+    best, rival, maxima = best_optimum(fit, mixture, polish, nested, rng)
+    return Judgement((*first, polish.check, best), fit, polish, rival, maxima, nested)

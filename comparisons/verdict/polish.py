@@ -107,7 +107,7 @@ def _is_higher(optimum: optima.Optimum, level: float) -> bool:
     return optimum.value > level + tolerances.SAME_OPTIMUM
 
 
-def _degenerate(fit: Fit, optimum: optima.Optimum) -> str | None:
+def _degenerate(fit: Fit, optimum: optima.Optimum) -> degeneracy.Degeneracy | None:
     return degeneracy.judge(fit.model, fit.fitted_problem.data, fit.model.pack(optimum.parameters))
 
 

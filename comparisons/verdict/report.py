@@ -8,6 +8,7 @@ from comparisons.labels import Account
 from comparisons.verdict.agreement import Row
 from comparisons.verdict.checks import Check
 from comparisons.verdict.estimates import Peak, Posterior
+from comparisons.verdict.nested import Simpler
 from em.arrays import Array
 from em.errors import InputError
 from em.result import Finding, Fit
@@ -35,6 +36,8 @@ class Report(Displayable):
     """The log-likelihood that PyMC gains from the estimate."""
     better: Fit | None
     """A higher or sounder maximum elsewhere."""
+    simpler: list[Simpler]
+    """The nested models that have a better BIC than the fit in the table."""
     table: list[Row]
     map: Peak
     posterior: Posterior | None

@@ -1,19 +1,26 @@
-"""`best_optimum`: is there a higher maximum elsewhere?"""
+"""`best_optimum`: does PyMC's own search reach this maximum, and does any search find a higher one?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 import bayes
-from bayes import optima
+from bayes.optima import Optimum
 from comparisons.verdict import tolerances
+from comparisons.verdict.challenges import challengers
 from comparisons.verdict.checks import Check, failed_optimiser, has_alike_components
+from comparisons.verdict.nested import as_point
 from comparisons.verdict.polish import Polish
-from em import anatomy, degeneracy
-from em.arrays import Array
+from em import anatomy, collapses, degeneracy
+from em.arrays import Array, Parameters
 from em.climbing import Settings, climb
+from em.phrases import counted
 from em.result import Finding, Fit
+
+_FEWEST_ROUNDS = 2  # one of fresh starts, and one of moves
+_NEAR = 1.0  # an ascent that ends this little below the maximum may only have stopped short of it
+_CONVERGE = Settings(max_iter=2000)
 
 
 @dataclass(frozen=True)
@@ -25,45 +32,133 @@ class Rival:
     rests_on_tiny: bool
 
 
+@dataclass
+class _Contest:
+    """The points that claim to be above the fit, and those of them that are."""
+
+    fit: Fit
+    mixture: bayes.Mixture
+    to_beat: float
+    rivals: list[Rival] = field(default_factory=list)
+
+    def enter(self, start: Array) -> bool:
+        """Whether a point leads to a rival. One on its way to a spike is higher but no maximum, so it is converged."""
+        model, problem = self.fit.model, self.fit.fitted_problem
+        run = climb(model, problem.data, start[None], _CONVERGE)
+        point = run.points[0]
+        if not run.history[-1] > self.to_beat or degeneracy.reasons(model, problem.data, run.points, run.collapsed)[0]:
+            return False
+        if self.fit.degenerate and anatomy.is_redundant(model, problem.probe, point):
+            return False
+        if not (level := self.mixture.log_likelihood(model.unpack(point))) > self.to_beat:
+            return False
+        theirs, ours = (degeneracy.is_small(model, problem.data.n_observations, p) for p in (point, self.fit.point))
+        self.rivals.append(Rival(point, level, bool(theirs.sum() > ours.sum())))
+        return True
+
+    @property
+    def winner(self) -> Rival | None:
+        return max(self.rivals, key=lambda rival: (not rival.rests_on_tiny, rival.log_likelihood), default=None)
+
+
 def best_optimum(
-    fit: Fit, mixture: bayes.Mixture, polish: Polish, maxima: Sequence[optima.Optimum], others: Sequence[Array]
-) -> tuple[Check, Rival | None]:
-    """`maxima` come from PyMC's own starts; `others` are further points that may be higher."""
-    to_beat = -np.inf if fit.degenerate else polish.log_likelihood + tolerances.SAME_OPTIMUM
-    points = [fit.model.pack(optimum.parameters) for optimum in maxima if optimum.value > to_beat]
-    rivals = [r for point in (*points, *polish.others, *others) if (r := _verified(fit, mixture, point, to_beat))]
-    if rivals:
-        rival = max(rivals, key=lambda r: (not r.rests_on_tiny, r.log_likelihood))
-        return _beaten(fit, polish, rival), rival
-    if not any(optimum.converged for optimum in maxima) and not points:
+    fit: Fit,
+    mixture: bayes.Mixture,
+    polish: Polish,
+    nested: Sequence[Fit],
+    rng: np.random.Generator,
+) -> tuple[Check, Rival | None, list[Optimum]]:
+    """The check, the better maximum if there is one, and PyMC's own maxima. `nested` are the fits of nested models."""
+    level = polish.log_likelihood
+    highest_nested = max(nested, key=lambda other: other.log_likelihood, default=None)
+    floor = highest_nested.log_likelihood if highest_nested else -np.inf
+    if fit.degenerate:  # any sound maximum is better than a given spike; the search's own fit is a nested maximum
+        level = floor if fit.optima else -np.inf
+    contest = _Contest(fit, mixture, level + tolerances.SAME_OPTIMUM)
+    for point in (*polish.others, *(as_point(fit.model, other) for other in nested)):
+        contest.enter(point)
+    further = challengers(fit, level, rng)
+    if not fit.optima:
+        contest.enter(next(further))
+    search = _searched(contest, level, rng)
+    if _hits(search, level):
+        while not contest.rivals and (challenger := next(further, None)) is not None:
+            contest.enter(challenger)
+    if rival := contest.winner:
+        check = _beaten(fit, polish, rival)
+    elif fit.degenerate:
+        check = Check("best_optimum", "not checked", "PyMC's own search finds no sound maximum either")
+    elif highest_nested and floor > contest.to_beat:
+        check = _below_nested(fit, highest_nested, floor - level)
+    elif hits := _hits(search, level):
+        detail = f"PyMC's own search reaches it ({counted(hits, 'run')} from {search.n_starts} starts), and none higher"
+        check = Check("best_optimum", "holds", detail)
+    else:
+        check = _unreached(polish, search)
+    return check, rival, search.maxima
+
+
+def _searched(contest: _Contest, level: float, rng: np.random.Generator) -> bayes.Search:
+    """PyMC's search, run until it has beaten the fit, has reached it and settled there, or has spent its budget."""
+    fit, seen = contest.fit, set[float]()
+
+    def is_sound(parameters: Parameters) -> bool:
+        point = fit.model.pack(parameters)[None]
+        return not degeneracy.reasons(fit.model, fit.fitted_problem.data, point, np.zeros(1, bool))[0]
+
+    search, reached = bayes.Search(contest.mixture, rng, is_sound), False
+    while not search.exhausted:
+        search.run_round(on_all_rows=search.rounds > 0 and not reached)
+        if search.maxima and search.maxima[0].value not in seen and _may_have_stopped_short(search.maxima[0], level):
+            search.converge(search.maxima[0])
+        for optimum in [o for o in search.maxima if o.value > contest.to_beat and o.value not in seen]:
+            if not contest.enter(fit.model.pack(optimum.parameters)):
+                search.discard(optimum)
+        seen |= {optimum.value for optimum in search.maxima}
+        settled, reached = reached, bool(_hits(search, level))
+        if settled or (search.rounds >= _FEWEST_ROUNDS and (contest.rivals or fit.degenerate)):
+            break
+    return search
+
+
+def _may_have_stopped_short(optimum: Optimum, level: float) -> bool:
+    gap = level - optimum.value
+    return abs(gap) < _NEAR and (gap > tolerances.SAME_OPTIMUM or not optimum.converged)
+
+
+def _hits(search: bayes.Search, level: float) -> int:
+    return sum(o.hits for o in search.maxima if o.converged and abs(o.value - level) <= tolerances.SAME_OPTIMUM)
+
+
+def _unreached(polish: Polish, search: bayes.Search) -> Check:
+    if search.maxima and not any(optimum.converged for optimum in search.maxima):
         detail = "none of PyMC's own starts converged"
-        return Check("best_optimum", "not checked", detail, (failed_optimiser(detail),)), None
-    if fit.degenerate:
-        return Check("best_optimum", "not checked", "PyMC's own starts find no sound maximum either"), None
-    reached = sum(o.hits for o in maxima if abs(o.value - polish.log_likelihood) <= tolerances.SAME_OPTIMUM)
-    rejected = f"; {len(points)} higher but degenerate" * bool(points)
-    return Check(
-        "best_optimum", "holds", f"{reached} of PyMC's own {optima.N_STARTS} starts reach it, none beats it{rejected}"
-    ), None
+        return Check("best_optimum", "not checked", detail, (failed_optimiser(detail),))
+    detail = f"none of PyMC's own {search.n_starts} starts reaches it"
+    if search.maxima and search.maxima[0].value < polish.log_likelihood:
+        detail += f"; the best ends {polish.log_likelihood - search.maxima[0].value:.3g} lower"
+    if polish.check.status != "holds":
+        return Check("best_optimum", "not checked", detail)
+    text = (
+        f"The arithmetic is right, and the fit is a local maximum, but {detail}. A maximum that is this hard to find "
+        "may not be the highest. A smaller K or a tighter structure has fewer maxima; or try another seed."
+    )
+    return Check("best_optimum", "not checked", detail, (Finding("not_reached", text),))
 
 
-def _verified(fit: Fit, mixture: bayes.Mixture, start: Array, to_beat: float) -> Rival | None:
-    """A run on its way to a spike is higher but no maximum, so each candidate is converged before it is judged."""
-    model, data = fit.model, fit.fitted_problem.data
-    run = climb(model, data, start[None], Settings(max_iter=2000))
-    point = run.points[0]
-    if not run.history[-1] > to_beat or degeneracy.reasons(model, data, run.points, run.collapsed)[0]:
-        return None
-    if fit.degenerate and anatomy.is_redundant(model, fit.fitted_problem.probe, point):
-        return None
-    if not (level := mixture.log_likelihood(model.unpack(point))) > to_beat:
-        return None
-    theirs, ours = (degeneracy.is_small(model, data.n_observations, p).sum() for p in (point, fit.point))
-    return Rival(point, level, bool(theirs > ours))
+def _below_nested(fit: Fit, nested: Fit, gap: float) -> Check:
+    """The nested maximum is a point of this model too, and from there the likelihood rises to no sound maximum."""
+    problem = fit.fitted_problem
+    detail = f"the maximum for {nested.model.family.title} is higher by {gap:.3g}"
+    text = f"This is a local maximum, but {detail}, and no sound fit was found above that."
+    run = climb(fit.model, problem.data, as_point(fit.model, nested)[None], _CONVERGE)
+    if reason := degeneracy.reasons(fit.model, problem.data, run.points, run.collapsed)[0]:
+        text += f" Climbing on from there, {reason}. {collapses.explanation(problem, run.points[0], reason)}"
+    return Check("best_optimum", "not checked", detail, (Finding("degenerate", text),))
 
 
 def _beaten(fit: Fit, polish: Polish, rival: Rival) -> Check:
-    if fit.degenerate:
+    if fit.degenerate and rival.log_likelihood < fit.log_likelihood + tolerances.SAME_OPTIMUM:
         return Check("best_optimum", "fails", f"a sound maximum exists, at {rival.log_likelihood:.4f}")
     detail = f"another maximum is higher by {rival.log_likelihood - polish.log_likelihood:.3g}"
     if has_alike_components(fit) and polish.gain < tolerances.CLOSE:

@@ -164,6 +164,23 @@ class Family(ABC):
         """
         return self.log_density(parameters, block)
 
+    @property
+    def tighter(self) -> tuple[Self, ...]:
+        """The widest families that are special cases of this one, with parameters of the same shapes."""
+        return ()
+
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        """Further components, each with its weight, on small groups of rows that a fit does not account for."""
+        return []
+
+    def why_too_few_rows(self, k: int, data: Data) -> str | None:
+        """Why K components must collapse on so few rows, and what would help; None if they need not."""
+        return None
+
+    def why_unsuited(self, data: Data) -> str | None:
+        """Why this kind of data misleads the family, and what suits it; None if it does not."""
+        return None
+
     def directions(self, parameter: Parameter, component: Parameters) -> Array:
         """Well-scaled moves, (n_free, ...), that span a real or covariance parameter of one component."""
         raise NotImplementedError

@@ -1,21 +1,25 @@
 """Measurements: log f(x) = -(D log 2π + log|Σ| + (x - μ)ᵀ Σ⁻¹ (x - μ)) / 2, over a row's observed cells."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data import Block, Data
 from em.errors import InputError, unknown
-from em.families import gaussian_forms, gaussian_kernels
+from em.families import gaussian_forms, gaussian_kernels, gaussian_patches
 from em.families.base import Family, Parameter
 from em.inputs import cells
 from em.inputs.shape import refuse_collinear, refuse_redundant
+from em.phrases import some_of
 
 STRUCTURES = ("full", "tied", "diag", "spherical")
+_TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
+_ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class Gaussian(Family):
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         size = statistics["size"]
-        to_centroid = np.nan_to_num(statistics["sum"] / size[..., None])
+        to_centroid = np.where(size[..., None] > 0, statistics["sum"] / size[..., None], 0)
         means = parameters["means"] + to_centroid
         covariances = statistics["scatter"] / size[..., None, None] - _outer(to_centroid)
         if "means" in fixed:
@@ -171,6 +175,54 @@ class Gaussian(Family):
 
     def spread(self, parameters: Parameters) -> Array:
         return parameters["covariances"]
+
+    @property
+    def tighter(self) -> tuple[Self, ...]:
+        if len(self.columns) == 1:  # all the structures but `tied` are the same
+            return () if self.covariance == "tied" else (replace(self, covariance="tied"),)
+        return tuple(replace(self, covariance=structure) for structure in _TIGHTER.get(self.covariance, ()))
+
+    @np.errstate(divide="ignore")
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        weights, means = parameters["weights"], parameters["means"]
+        pooled, centre, values = np.tensordot(weights, parameters["covariances"], 1), weights @ means, data.values
+        if len(data.breaks):
+            nearest = (np.log(weights)[:, None] + self.log_density(parameters, data.block())).argmax(0)
+            values = np.where(np.isnan(values), means.T[:, nearest], values)
+        terms = np.log(weights)[:, None] + self.log_density(parameters, Data(values).block())
+        root = np.linalg.cholesky(pooled)
+        log_density = np.logaddexp.reduce(terms[weights > 0]) + np.log(np.diag(root)).sum()
+        rows = gaussian_patches.Rows((values.T - centre) @ np.linalg.inv(root).T, data.multiplicities, log_density)
+        return [
+            {"weights": np.array(p.weight), "means": centre + root @ p.centre, "covariances": p.variance * pooled}
+            for p in gaussian_patches.patches(rows, most, self.covariance != "tied", rng)
+        ]
+
+    def why_too_few_rows(self, k: int, data: Data) -> str | None:
+        """A covariance is singular unless its rows outnumber its columns, beside one row for each mean."""
+        d = 1 if self._diagonal else len(self.columns)
+        needed = k + d if self.covariance == "tied" else k * (d + 1)
+        if data.n_observations >= needed:
+            return None
+        others = " or ".join(family.covariance for family in self.tighter)
+        advice = f"Try a smaller K or a {others} covariance." if others else "Try a smaller K."
+        return (
+            f"{k} components with {self.covariance} covariance need at least {needed:,} rows of these columns, "
+            f"and there are {data.n_observations:,.0f}. {advice}"
+        )
+
+    def why_unsuited(self, data: Data) -> str | None:
+        most = min(_RATING_LEVELS, data.n_observations / _ROWS_A_LEVEL)
+        levels = {name: r.n_levels for name, r in zip(self.columns, data.resolutions, strict=True)}
+        if not (rated := {name: n for name, n in levels.items() if n <= most}):
+            return None
+        advice = "Fit them with the categorical family" if len(rated) > 1 else "Fit it with the categorical family"
+        if len(rated) < len(self.columns):
+            advice += ", apart from the measurements"
+        return (
+            f"There are at most {max(rated.values())} different values in {some_of(list(map(repr, rated)))}, as on a "
+            f"rating scale. Gaussian components then tend to copy the levels rather than find groups. {advice}."
+        )
 
     def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
         """A rank-one downdate of the covariance. Doubling the covariance reveals the squared distance q."""

@@ -12,13 +12,19 @@ def gaussian(x, k, structure="full", **options):
     return bayes.Mixture("gaussian", np.asarray(x), k, covariance=structure, **options)
 
 
+def maximum_of(mixture):
+    search = bayes.Search(mixture, np.random.default_rng(0), is_sound=lambda parameters: True)
+    search.run_round()
+    return search.maxima[0]
+
+
 def peak_of(mixture):
     return bayes.find_map(mixture, bayes.find_modes(mixture, np.random.default_rng(0)))[0]
 
 
 def test_no_jacobian_leaks_into_the_maximum_or_the_map():
     mixture = bayes.Mixture("binomial", np.array([[6, 9]]), 1)
-    best = bayes.maxima(mixture, np.random.default_rng(0))[0]
+    best = maximum_of(mixture)
     assert best.parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
     assert peak_of(mixture).parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
     scale = optima.explore(mixture, best.parameters).peak.scale.item()
@@ -27,7 +33,7 @@ def test_no_jacobian_leaks_into_the_maximum_or_the_map():
 
 def test_its_own_starts_avoid_the_saddle(dataset):
     mixture = gaussian(dataset("two-normals"), 2)
-    assert bayes.maxima(mixture, np.random.default_rng(0))[0].value == pytest.approx(-2952.133553, abs=1e-5)
+    assert maximum_of(mixture).value == pytest.approx(-2952.133553, abs=1e-5)
     assert np.ptp(peak_of(mixture).parameters["means"]) > 9
 
 

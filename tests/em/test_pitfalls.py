@@ -84,9 +84,12 @@ def test_float32_is_fitted_in_float64(two_groups):
 
 
 def test_a_spike_never_wins():
+    """No sound maximum is as high as the tied one, so that is shown, and the fit says why."""
     x = np.r_[np.random.default_rng(0).normal(size=100), [5.0] * 3]
     fit = em.fit(x, em.Gaussian(), 2)
-    assert fit.degenerate or fit.parameters["covariances"].min() > 1e-3
+    assert fit.parameters["covariances"].min() > 0.5
+    assert fit.log_likelihood == pytest.approx(em.fit(x, em.Gaussian("tied"), 2).log_likelihood)
+    assert (fit.degenerate, "5 in rows 101, 102, 103" in fit.findings[0].message) == (True, True)
     spike = em.fit(x, em.Gaussian(), 2, start={"means": [0, 5], "variances": [1, 0.1]})
     assert spike.degenerate
 
@@ -105,8 +108,7 @@ def test_a_thin_five_row_maximum_is_spurious(dataset):
 def test_a_spike_on_many_ties_is_degenerate(two_groups):
     x = np.r_[two_groups.round(1), [3.0] * 42]
     assert em.fit(x, em.Gaussian(), 3, start={"means": [0, 3, 6], "sds": [1, 0.02, 1]}).degenerate
-    found = em.fit(x, em.Gaussian(), 3)
-    assert found.degenerate or found.parameters["covariances"].min() > 1e-3
+    assert em.fit(x, em.Gaussian(), 3).parameters["covariances"].min() > 1e-3
 
 
 def test_when_every_fit_is_degenerate_it_says_what_to_do():

@@ -1,0 +1,129 @@
+"""Ways to share the rows out among K groups, each (K, rows), from which the search makes its starts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bayes.arrays import Array
+
+_PURSUITS, _PURSUIT_STEPS = 32, 12
+_NEIGHBOURS = 8  # a row's density is judged by its distance to this many others
+_ROUGH_NEIGHBOURS = 3.0  # distances may be this much too long, which keeps the tree quick in many columns
+_ROWS_TRIED = 20_000
+_CROWDED_ROWS = 30  # a patch is centred on one of this many most crowded rows
+_LARGEST_PATCH = 128
+
+
+@dataclass(frozen=True)
+class Groupings:
+    """`positions` is (rows, any), and `counts` (rows,)."""
+
+    positions: Array
+    counts: Array
+    k: int
+    rng: np.random.Generator
+
+    @cached_property
+    def _standardised(self) -> Array:
+        return (self.positions - self.positions.mean(0)) / np.maximum(self.positions.std(0), 1e-300)
+
+    @cached_property
+    def _sphered(self) -> Array:
+        """Uncorrelated coordinates of unit variance, without the directions in which nothing varies."""
+        left, lengths, _ = np.linalg.svd(self._standardised, full_matrices=False)
+        return left[:, lengths >= 1e-8 * lengths[0]] * np.sqrt(len(left))
+
+    def _row(self, chances: Array) -> int:
+        chances = chances + 1e-300
+        return self.rng.choice(len(chances), p=chances / chances.sum())
+
+    def _around_random_rows(self, positions: Array, groups: int) -> Array:
+        distances, nearest = np.full((self.k, len(positions)), np.inf), np.ones(len(positions))
+        spread = self.rng.integers(3)
+        for c in self.rng.permutation(self.k)[:groups]:
+            centre = positions[self._row(self.counts * nearest**spread * (nearest > 0))]
+            distances[c] = ((positions - centre) ** 2).sum(1)
+            nearest = distances.min(0)
+        return (distances.argmin(0) == np.arange(self.k)[:, None]).astype(float)
+
+    def random(self, *, empty: bool = False) -> Array:
+        """The rows nearest to each of K random ones, with columns weighted at random; `empty` leaves a group out."""
+        stretch = self.rng.gamma(self.rng.choice([0.3, 30]), size=self.positions.shape[1])
+        return self._around_random_rows(self._standardised * stretch, self.k - empty)
+
+    def along_least_normal_axes(self) -> Array:
+        """The same, in the directions in which the rows look least like one normal."""
+        axes = self._least_normal_axes[:, : self.rng.integers(1, self.k + 1)]
+        return self._around_random_rows(self._sphered @ axes, self.k)
+
+    @cached_property
+    def _least_normal_axes(self) -> Array:
+        """Up to K orthogonal ones. Each is the best of many power iterations on the third or the fourth cumulant."""
+        z, axes = self._sphered, np.empty((self._sphered.shape[1], 0))
+        use_fourth = np.arange(_PURSUITS) % 3 > 0
+        for _ in range(min(self.k, z.shape[1])):
+            tries = self.rng.standard_normal((z.shape[1], _PURSUITS))
+            for _ in range(_PURSUIT_STEPS):
+                tries -= axes @ (axes.T @ tries)
+                best = tries = tries / np.maximum(np.linalg.norm(tries, axis=0), 1e-300)
+                y = np.clip(z @ tries, -4, 4)  # so that no outlier draws an axis to itself
+                squares = y * y
+                tries = z.T @ np.where(use_fourth, y * (squares - 3), squares)
+            bimodality = ((y * squares).mean(0) ** 2 + 1) / np.maximum((squares * squares).mean(0), 1e-300)
+            axes = np.column_stack([axes, best[:, bimodality.argmax()]])
+        return axes
+
+    def with_split(self, responsibilities: Array, empty: int) -> Array:
+        """The empty group takes half of another: one side of a plane, or its inner rows."""
+        host = responsibilities[self._row(responsibilities @ self.counts)]
+        z = self._standardised if self.rng.random() < 0.5 else self._sphered
+        weights = host * self.counts + 1e-300
+        centred = z - weights @ z / weights.sum()
+        if self.rng.random() < 0.25:
+            score = (centred**2).sum(1)
+        else:
+            score = centred @ centred[self._row(weights * (centred**2).sum(1))]
+        return _given(responsibilities, empty, host * (score <= score[self._row(weights)]))
+
+    def with_strays_moved(self, responsibilities: Array, log_density: Array) -> Array:
+        """Some of the least likely rows go to one group. Each stretches the group that holds it, which keeps it."""
+        strays = np.argsort(log_density)[: self.rng.geometric(self.rng.choice([0.5, 0.05]))]
+        claimed = np.zeros(len(log_density))
+        claimed[strays] = self.rng.random(len(strays)) < self.rng.uniform(0.3, 1.5)
+        return _given(responsibilities, int(self.rng.integers(self.k)), claimed)
+
+    def with_random_patch(self, responsibilities: Array, empty: int) -> Array:
+        """The empty group takes the rows nearest to a random one."""
+        return self._with_patch(responsibilities, empty, self._row(self.counts), len(self.counts) / self.k)
+
+    def with_crowded_patch(self, responsibilities: Array, empty: int, centres: Array) -> Array:
+        """The same around one of `centres`, the earlier ones more often."""
+        centre = centres[int(len(centres) ** self.rng.random()) - 1]
+        return self._with_patch(responsibilities, empty, centre, min(_LARGEST_PATCH, len(self.counts) / self.k))
+
+    def _with_patch(self, responsibilities: Array, empty: int, centre: int, largest: float) -> Array:
+        z = self._sphered
+        distances, fewest = ((z - z[centre]) ** 2).sum(1), min(z.shape[1] + 2, largest)
+        size = min(int(fewest * (largest / fewest) ** self.rng.random()), len(z) - 1)
+        return _given(responsibilities, empty, distances <= np.partition(distances, size)[size])
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self._sphered)
+
+    def crowded_rows(self, log_density: Array) -> Array:
+        """The rows whose neighbours lie far closer than a fit's density, at each row, would have them."""
+        z = self._sphered
+        rows = self.rng.permutation(len(z))[:_ROWS_TRIED]
+        neighbours = min(_NEIGHBOURS * self.rng.choice([1, 4]), len(z))
+        reach = self._tree.query(z[rows], [neighbours], eps=_ROUGH_NEIGHBOURS)[0][:, 0]
+        expected = z.shape[1] * np.log(reach + 1e-300) + log_density[rows]
+        return rows[np.argsort(expected)[:_CROWDED_ROWS]]
+
+
+def _given(responsibilities: Array, group: int, claimed: Array) -> Array:
+    moved = responsibilities * (1 - claimed)
+    moved[group] += claimed
+    return moved

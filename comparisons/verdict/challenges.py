@@ -1,0 +1,31 @@
+"""Further searches by EM, for a fit that had none of its own or that stands among many maxima of about its height."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from em.arrays import Array
+from em.candidates import SAME_OPTIMUM
+from em.climbing import Settings
+from em.result import Fit
+from em.search import search
+
+_CROWD = 8.0  # chance maxima lie within a few units of each other, so one this near the top hints at more
+_IDLE_SEARCHES = 6
+_FEWEST_SEARCHES, _MOST_SEARCHES = 4, 24
+_WORK = 3e6  # searches × rows × entries of a point
+
+
+def challengers(fit: Fit, level: float, rng: np.random.Generator) -> Iterator[Array]:
+    """The best point of each search. They go on for as long as they turn up new maxima near `level`."""
+    model, data = fit.model, fit.fitted_problem.data
+    seen = [optimum.log_likelihood for optimum in fit.optima if not optimum.degenerate]
+    searches, idle = int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_SEARCHES, _MOST_SEARCHES)), 0
+    for _ in range(searches):
+        if idle == _IDLE_SEARCHES or (seen and sum(other > level - _CROWD for other in seen) < 2):
+            return
+        found = search(model, data, rng, Settings())
+        yield found.best.points[0]
+        near = [c.log_likelihood for c in found.candidates if not c.degenerate and c.log_likelihood > level - _CROWD]
+        new = [value for value in near if not any(abs(value - other) < SAME_OPTIMUM for other in seen)]
+        seen, idle = [*seen, *new] or [level], 0 if new else idle + 1
