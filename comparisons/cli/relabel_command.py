@@ -37,14 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Exit status 3 says that the file was written, but not all of it can be summarised."""
+    """Exit status 3 says that the file was written, but relabelling failed or not all of it can be summarised."""
     from comparisons.labels.candidates import candidates
+    from comparisons.labels.loading import as_tree
     from comparisons.labels.rewriting import posterior_groups
-    from comparisons.labels.traces import read_trace, relabel
+    from comparisons.labels.traces import relabel
 
     report_path = Path(args.json) if args.json not in (None, "-") else None
     check_outputs(filter(None, [args.out, report_path]), [args.trace])
-    tree = read_trace(args.trace)
+    tree = as_tree(args.trace)
     if not (args.vars or args.dim or args.group or args.parameters):
         print(candidates(posterior_groups(tree)["posterior"], args.trace, args.out), file=sys.stderr)
         return 2

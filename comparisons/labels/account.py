@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 METHOD_NAMES = {"stephens": "Stephens' method", "ecr": "ECR", "pivot": "pivotal reordering", "order": "ordering"}
 RHAT_LIMIT = 1.05
+UNMIXED = "Labels do not explain this R-hat: the chains sit in different modes or have not mixed."
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,14 @@ class Account:
 
 def describe(account: Account) -> list[str]:
     """Two to four sentences for a report."""
+    return findings(account) if account.mixed else [*findings(account), UNMIXED]
+
+
+def findings(account: Account) -> list[str]:
+    """What `describe` says before it names a cause."""
     sentences = [_switching(account), _effect(account)]
     if len(account.chain_labellings[0]) > 1:
         sentences.append(_certainty(account))
-    if not account.mixed:
-        sentences.append("Labels do not explain this R-hat: the chains sit in different modes or have not mixed.")
     return sentences
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from comparisons.labels.account import METHOD_NAMES, Account
 from comparisons.labels.diagnostics import Diagnostics, diagnose, finite
-from comparisons.labels.distances import central_draw, coordinates, ordering, pivotal
+from comparisons.labels.distances import ordering
 from comparisons.labels.ecr import ecr_of_allocations, ecr_of_memberships
 from comparisons.labels.matching import Matching, ambiguous_share
 from comparisons.labels.memberships import Memberships, Responsibilities
-from comparisons.labels.permutations import agreement, commonest, permute
+from comparisons.labels.permutations import agreement, commonest, permute, switches
+from comparisons.labels.series import Series
 from comparisons.labels.stephens import stephens
 from em.errors import InputError, unknown
 
@@ -27,8 +28,11 @@ class Alignment:
     draws: dict[str, np.ndarray]
     account: Account
     diagnostics: Diagnostics
+    overlap_share: float = 0.0
+    """The share of draws that the method, taking each by itself, would have swapped because components overlap."""
 
 
+@np.errstate(under="ignore")
 def align(
     draws: Mapping[str, np.ndarray],
     *,
@@ -39,6 +43,7 @@ def align(
     pivot: int | None = None,
     order_by: np.ndarray | None = None,
     groups: Sequence[int] | np.ndarray | None = None,
+    keep_overlap: bool = False,
 ) -> Alignment:
     """Give all draws (chain, draw, K, ...) one labelling. Every other method that the arguments allow is a check.
 
@@ -48,31 +53,41 @@ def align(
     pivot: the flat index of the draw to start from; by default a central one.
     order_by: (chain, draw, K), made ascending by the method "order".
     groups: K integers; components change places only within a group.
+    keep_overlap: make "stephens" and "ecr" keep one labelling in a chain if overlap explains all their switches.
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     draws = {name: np.asarray(values) for name, values in draws.items()}
     shape = _shape(draws)
-    methods = _methods(draws, shape, responsibilities, row_weights, allocations, pivot, order_by, groups)
+    if pivot is not None and not 0 <= pivot < shape[0] * shape[1]:
+        raise InputError(f"pivot must be from 0 to {shape[0] * shape[1] - 1}, not {pivot}")
+    series = Series.of(draws, pivot, None if groups is None else _checked("groups", groups, shape[2:]))
+    methods = _methods(series, responsibilities, row_weights, allocations, order_by)
     if method not in methods:
         raise InputError(f"the method {method!r} needs {_NEEDS[method]}")
     matching = methods.pop(method)()
-    permutations = matching.permutations.reshape(shape)
+    applied = matching.permutations
+    if method == "pivot":
+        applied = series.steadied(applied)
+    elif keep_overlap and method != "order":
+        applied = series.by_chain_if_steady(matching)
+    permutations = applied.reshape(shape)
     relabelled = permute(draws, permutations)
     after = diagnose(relabelled)
     before = after if (permutations == permutations[0, 0]).all() else diagnose(draws)
     account = Account(
         method=method,
         chain_labellings=[list(commonest(chain)[0]) for chain in permutations],
-        switches=np.diff(permutations, axis=1).any(axis=2).sum(axis=1).tolist(),
+        switches=switches(permutations),
         ambiguous_share=ambiguous_share(matching),
-        agreement={name: agreement(matching.permutations, run().permutations) for name, run in methods.items()},
+        agreement={name: agreement(applied, run().permutations) for name, run in methods.items()},
         rhat_before=finite(before.rhat),
         rhat_after=finite(after.rhat),
         ess_before=before.ess,
         ess_after=after.ess,
     )
-    return Alignment(permutations, relabelled, account, after)
+    overlap_share = 0.0 if applied is matching.permutations else 1 - agreement(applied, matching.permutations)
+    return Alignment(permutations, relabelled, account, after, overlap_share)
 
 
 def _shape(draws: Mapping[str, np.ndarray]) -> tuple[int, ...]:
@@ -84,33 +99,25 @@ def _shape(draws: Mapping[str, np.ndarray]) -> tuple[int, ...]:
 
 
 def _methods(
-    draws: Mapping[str, np.ndarray],
-    shape: tuple[int, ...],
+    series: Series,
     responsibilities: Responsibilities | None,
     row_weights: np.ndarray | None,
     allocations: np.ndarray | None,
-    pivot: int | None,
     order_by: np.ndarray | None,
-    groups: Sequence[int] | np.ndarray | None,
 ) -> dict[str, Callable[[], Matching]]:
     """The methods that the arguments allow, ready to run on the draws of all chains in a row."""
+    shape, start, kinds = series.shape, series.pivot, series.groups
     n, k = shape[0] * shape[1], shape[2]
-    flat = {name: values.reshape(n, *values.shape[2:]) for name, values in draws.items()}
-    kinds = np.zeros(k) if groups is None else _checked("groups", groups, (k,))
-    points = coordinates(flat)
-    start = central_draw(points) if pivot is None else pivot
-    if not 0 <= start < n:
-        raise InputError(f"pivot must be from 0 to {n - 1}, not {pivot}")
     methods: dict[str, Callable[[], Matching]] = {}
     if responsibilities is not None:
-        memberships = Memberships(flat, responsibilities, start)
+        memberships = Memberships(series.draws, responsibilities, start)
         weights = _row_weights(row_weights, memberships.at_pivot.shape[1])
         methods["stephens"] = lambda: stephens(memberships, weights, kinds)
         methods["ecr"] = lambda: ecr_of_memberships(memberships, weights, kinds)
     if allocations is not None:
         labels = _labels(allocations, shape).reshape(n, -1)
         methods["ecr"] = lambda: ecr_of_allocations(labels, start, _row_weights(row_weights, labels.shape[1]), kinds)
-    methods["pivot"] = lambda: pivotal(points, start, kinds)
+    methods["pivot"] = series.matching
     if order_by is not None:
         keys = _checked("order_by", order_by, shape).reshape(n, k)
         methods["order"] = lambda: ordering(keys, kinds)

@@ -3,12 +3,17 @@
 import re
 import shlex
 from collections import defaultdict
+from itertools import product
 
+import numpy as np
 import xarray as xr
 
 from comparisons.labels.account import RHAT_LIMIT
 from comparisons.labels.diagnostics import worst_rhat
 from comparisons.labels.layout import sampled
+from comparisons.labels.series import plain_permutations
+from comparisons.labels.spread import narrowest_axes
+from comparisons.labels.sticks import fractions_of_stored_weights
 from comparisons.reports.terminal import printable, table
 
 _DISAGREEMENT = 1.2  # an R-hat that chance does not reach
@@ -33,23 +38,66 @@ def candidates(posterior: xr.Dataset, path: object, out: object = None) -> str:
 
 
 def _readings(variables: dict[str, xr.DataArray]) -> list[list[str]]:
-    """Options for the dimensions that variables share by name, or else for each possible number of components."""
-    labels = [name for name, v in variables.items() if v.dtype.kind in "iu" and v.ndim > 2]
+    """Options for each possible number of components; those that account for most variables come first."""
+    labels = {name: v for name, v in variables.items() if v.ndim > 2 and _could_be_labels(v)}
     groups = _numbered(variables)
-    taken = {*labels, *(name for group in groups for name in group)}
+    taken = {*labels, *(name for group in groups for name in group), *fractions_of_stored_weights(variables)}
     leading = {name: v for name, v in variables.items() if name not in taken and v.ndim > 2 and v.shape[2] > 1}
     readings = []
     for k in sorted({v.shape[2] for v in leading.values()} | {len(group) for group in groups}):
-        members = _switching({name: v for name, v in leading.items() if v.shape[2] == k})
-        dims = [str(v.dims[2]) for v in members.values()]
-        shared = [dim for dim in dict.fromkeys(dims) if dims.count(dim) > 1]
-        names = ",".join(name if v.ndim == 3 else f"{name}:{v.dims[2]}" for name, v in members.items())
-        rest = [word for group in groups if len(group) == k for word in ("--group", ",".join(group))]
-        if fitting := [name for name in labels if variables[name].min() >= 0 and variables[name].max() < k]:
-            rest += ["--allocations", ",".join(fitting)]
-        choices = [["--dim", dim] for dim in shared] or [["--vars", names] if names else []]
-        readings += [(len(members) + len(rest) // 2, choice + rest) for choice in choices]
+        members = _switching({name: v for name, v in (leading | labels).items() if v.shape[2] == k})
+        by_row = {name: v for name, v in labels.items() if v.shape[2] != k}
+        grouped = [word for group in groups if len(group) == k for word in ("--group", ",".join(group))]
+        for axes, allocations in product(_axes(members, k), _allocations(by_row, k)):
+            covered = len(members) + len(grouped) // 2 + bool(allocations)
+            readings += [(covered, options + grouped + allocations) for options in _naming(members, axes)]
     return [options for _, options in sorted(readings, key=lambda reading: -reading[0])]
+
+
+def _could_be_labels(variable: xr.DataArray) -> bool:
+    """Integers, or whole numbers stored as floats, as Stan's are."""
+    values = variable.to_numpy()
+    return values.size > 0 and values.dtype.kind != "b" and bool((values == values.round()).all())
+
+
+def _allocations(labels: dict[str, xr.DataArray], k: int) -> list[list[str]]:
+    """Options for labels from 1 and from 0, where they fit. Labels that fit both ways never use 0, so 1 leads."""
+    choices = []
+    for first, option in ((1, ["--first-label", "1"]), (0, [])):
+        if fitting := [name for name, v in labels.items() if v.min() >= first and v.max() < first + k]:
+            choices.append(["--allocations", ",".join(fitting), *option])
+    return choices or [[]]
+
+
+def _axes(members: dict[str, xr.DataArray], k: int) -> list[dict[str, tuple[str, ...]]]:
+    """Each member's component axes: once if the draws settle them, and else in a likelier and a second way."""
+    choices: dict[str, list[tuple[str, ...]]] = {name: [(str(v.dims[2]),)] for name, v in members.items()}
+    squares = {name: v for name, v in members.items() if k in v.shape[3:] and k <= _MOST_COMPONENTS}
+    if squares:
+        plain = {name: v.to_numpy() for name, v in members.items() if name not in squares}
+        permutations = plain_permutations(plain) if plain else np.indices(next(iter(squares.values())).shape[:3])[2]
+        choices |= {name: _square_axes(v, permutations) for name, v in squares.items()}
+    likelier, second = ({name: own[place] for name, own in choices.items()} for place in (0, -1))
+    return [likelier] if likelier == second else [likelier, second]
+
+
+def _square_axes(variable: xr.DataArray, permutations: np.ndarray) -> list[tuple[str, ...]]:
+    """The axes that relabelling narrows most. In a tie, rows that add up to 1 suggest a transition matrix."""
+    narrowest = narrowest_axes(variable, permutations)
+    first, every = narrowest[0], narrowest[-1]
+    stochastic = variable.ndim == 4 and np.allclose(variable.to_numpy().sum(axis=3), 1)
+    return [every, first] if stochastic else [first, every]
+
+
+def _naming(members: dict[str, xr.DataArray], axes: dict[str, tuple[str, ...]]) -> list[list[str]]:
+    """Options that name the dimensions that members share, or else the members."""
+    dims = [dim for own in axes.values() for dim in own]
+    shared = [dim for dim in dict.fromkeys(dims) if dims.count(dim) > 1]
+    with_partners = [dict.fromkeys(other for own in axes.values() if dim in own for other in own) for dim in shared]
+    if with_partners:
+        return [["--dim", names] for names in dict.fromkeys(map(",".join, with_partners))]
+    entries = [name if members[name].ndim == 3 else f"{name}:{dim}" for name, own in axes.items() for dim in own]
+    return [["--vars", ",".join(entries)] if entries else []]
 
 
 def _switching(variables: dict[str, xr.DataArray]) -> dict[str, xr.DataArray]:

@@ -1,4 +1,4 @@
-"""Does a variable that was left alone still vary with the labelling?
+"""Does a variable still vary with the labelling?
 
 R-hat cannot tell: chains that switch labels often agree with each other on a meaningless mixture of values.
 """
@@ -15,11 +15,12 @@ _FALSE_ALARM = 1e-6  # per variable, if the effective sample size were exact
 _BLOCK = 256
 
 
-def depends_on_labelling(values: np.ndarray, permutations: np.ndarray) -> bool:
+def depends_on_labelling(values: np.ndarray, permutations: np.ndarray, *, within_chains: bool = False) -> bool:
     """Whether some scalar of values (chain, draw, ...) shifts or spreads with the component that holds some label.
 
     This is a one-way analysis of variance on normal scores, and on their sizes. The effective sample size of the
-    residuals replaces the number of draws, so that slow mixing is not taken for dependence.
+    residuals replaces the number of draws, so that slow mixing is not taken for dependence. With `within_chains`,
+    differences between chains do not count.
     """
     chains, draws, k = permutations.shape
     holders = [np.unique(column, return_inverse=True)[1] for column in inverse(permutations).reshape(-1, k).T]
@@ -30,6 +31,8 @@ def depends_on_labelling(values: np.ndarray, permutations: np.ndarray) -> bool:
     level = _FALSE_ALARM / max(1, 2 * k * scalars.shape[1])
     for start in range(0, scalars.shape[1], _BLOCK):
         scores = _scores(scalars[:, start : start + _BLOCK])
+        if within_chains:
+            scores -= scores.reshape(chains, draws, scores.shape[1]).mean(axis=1).repeat(draws, axis=0)
         if any(_differs(scores, classes, chains, level) for classes in holders):
             return True
     return False
@@ -53,6 +56,6 @@ def _differs(scores: np.ndarray, classes: np.ndarray, chains: int, level: float)
     for column in np.flatnonzero(explained > _LEAST_SHARE):
         residuals = (scores[:, column] - means[classes, column]).reshape(chains, -1)
         size = min(len(classes), float(array_stats.ess(residuals, method="mean")))
-        if size * explained[column] > needed * (1 - explained[column]):
+        if size * explained[column] > needed * residuals.var():
             return True
     return False

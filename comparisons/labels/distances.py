@@ -1,43 +1,70 @@
 """Methods that need the parameters alone: pivotal reordering, and ordering by one of them."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from comparisons.labels.matching import MAX_SWEEPS, Matching, cheapest, forbid
+from comparisons.labels.coordinates import Coordinates
+from comparisons.labels.matching import Matching, cheapest, forbid
 from comparisons.labels.permutations import reorder
 
-_LEAST_VARIANCE = 1e-8  # of a coordinate's total: known values that differ between components then decide
+_DEGREES_OF_FREEDOM = 4  # the usual robust choice: one wild coordinate cannot outvote the others
+_MAD_TO_SD = 1.4826
+_FITTED_DRAWS = 300  # they place a centre to 7% of its scale
+_STRETCHES = 4  # so that a template rests on three quarters of the trace
+_MOST_SWEEPS = 10  # separate components settle in two or three, and overlapping ones need not settle
 
 
-def coordinates(draws: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Standardised scalars (T, K, F) of draws (T, K, ...), less the non-finite and those that components share."""
-    points = np.concatenate([v.reshape(*v.shape[:2], -1) for v in draws.values()], axis=2, dtype=float)
-    points = points[:, :, np.isfinite(points).all(axis=(0, 1)) & (points != points[:, :1]).any(axis=(0, 1))]
-    points -= points.mean(axis=(0, 1))
-    return points / points.std(axis=(0, 1))
+@dataclass(frozen=True)
+class Template:
+    """A Student t for each label and coordinate; `centres` and `scales` are (K, F)."""
+
+    centres: np.ndarray
+    scales: np.ndarray
+
+    def costs(self, points: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """[t, k, j]: how far the log-density of label k is below its peak, at component j of draw t."""
+        costs = np.empty((len(points), len(self.centres), points.shape[1]))
+        by_coordinate = points.reshape(len(points) * points.shape[1], len(votes)).T.copy()
+        for label, (centre, scale) in enumerate(zip(self.centres, self.scales, strict=True)):
+            gaps = by_coordinate - centre[:, None]
+            gaps /= np.sqrt(_DEGREES_OF_FREEDOM) * scale[:, None]
+            costs[:, label] = (votes @ np.log(1 + gaps * gaps)).reshape(points.shape[:2])
+        return costs * (_DEGREES_OF_FREEDOM + 1) / 2
 
 
 def central_draw(points: np.ndarray) -> int:
     """The draw nearest the median, with each coordinate sorted over components so that labels do not matter."""
     ranked = np.sort(points, axis=1)
-    return int((np.abs(ranked - np.median(ranked, axis=0)) / _spread(ranked)).sum(axis=(1, 2)).argmin())
+    template = _fitted(_thinned(ranked))
+    return int((np.abs(ranked - template.centres) / template.scales).sum(axis=(1, 2)).argmin())
 
 
-def pivotal(points: np.ndarray, pivot: int, groups: np.ndarray) -> Matching:
-    """Match each draw to the pivot, and then to the mean of the matched draws until nothing moves.
+def pivotal(coordinates: Coordinates, pivot: int, groups: np.ndarray) -> Matching:
+    """Match each draw to a template in which every component has its own centre and scale.
 
-    The distance is Euclidean in units of each coordinate's sd within a component, so a coordinate counts as far as
-    it separates components. Before there are labels, the sd of the sorted values stands in for it.
+    The template is fitted from two starts, and the likelier result is kept. The pivot serves where it takes several
+    coordinates to tell components apart, and the best single coordinate where most of the others are noise.
     """
-    matching = cheapest(_distances(points, points[pivot], _spread(np.sort(points, axis=1))), groups)
-    for _ in range(MAX_SWEEPS):
-        previous = matching.permutations
-        matched = reorder(points, previous)
-        matching = cheapest(_distances(points, matched.mean(axis=0), _spread(matched)), groups)
-        if np.array_equal(matching.permutations, previous):
-            break
-    return matching
+    sample, votes = _thinned(coordinates.points), coordinates.votes
+    starts = [_around(coordinates.points[pivot], sample)]
+    if len(votes) > 1:
+        starts.append(_along_best_coordinate(sample, votes, groups))
+    template, _ = min((_settled(start, sample, votes, groups) for start in starts), key=lambda found: found[1])
+    return cheapest(template.costs(coordinates.points, votes), groups)
+
+
+def refitted_costs(coordinates: Coordinates, permutations: np.ndarray) -> np.ndarray:
+    """The costs under templates of the draws as these permutations label them.
+
+    Each stretch of draws is judged by the others. With many coordinates, a template of its own draws would bear out
+    whatever labels they were given.
+    """
+    matched, costs = reorder(coordinates.points, permutations), []
+    for stretch in np.array_split(np.arange(len(matched)), _STRETCHES):
+        others = np.delete(matched, stretch, axis=0) if len(matched) > 1 else matched
+        costs.append(_fitted(_thinned(others)).costs(coordinates.points[stretch], coordinates.votes))
+    return np.concatenate(costs)
 
 
 def ordering(values: np.ndarray, groups: np.ndarray) -> Matching:
@@ -50,14 +77,46 @@ def ordering(values: np.ndarray, groups: np.ndarray) -> Matching:
     return Matching(forbid((values[:, None, :] - centre[:, None]) ** 2, groups), permutations)
 
 
-def _spread(points: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(points.var(axis=0).mean(axis=0), _LEAST_VARIANCE))
+def _around(pivot: np.ndarray, sample: np.ndarray) -> Template:
+    """Before there are labels, a scale is how near any component of a draw comes to the pivot's value."""
+    nearest = np.stack([np.abs(sample - centre).min(axis=1) for centre in pivot], axis=1)
+    return Template(pivot, _scales(nearest))
 
 
-def _distances(points: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Squared distances [t, k, j] from component j of draw t to centre k."""
-    points, centre = points / scale, centre / scale
-    squares = np.einsum("tjf,kf->tkj", points, -2 * centre, optimize=True)
-    squares += np.einsum("tjf,tjf->tj", points, points)[:, None, :]
-    squares += (centre**2).sum(axis=1)[:, None]
-    return squares
+def _along_best_coordinate(sample: np.ndarray, votes: np.ndarray, groups: np.ndarray) -> Template:
+    """The template of the draws in order of the coordinate that sorting narrows most."""
+    pooled, ranked = _fitted(sample.reshape(-1, 1, len(votes))), _fitted(np.sort(sample, axis=1))
+    best = (votes * np.log(ranked.scales / pooled.scales)).sum(axis=0).argmin()
+    return _fitted(reorder(sample, ordering(sample[:, :, best], groups).permutations))
+
+
+def _settled(template: Template, sample: np.ndarray, votes: np.ndarray, groups: np.ndarray) -> tuple[Template, float]:
+    """Match and refit until nothing moves. Returns the template, and minus its mean log-density."""
+    matching = cheapest(template.costs(sample, votes), groups)
+    for _ in range(_MOST_SWEEPS):
+        previous = matching.permutations
+        template = _fitted(reorder(sample, previous))
+        matching = cheapest(template.costs(sample, votes), groups)
+        if np.array_equal(matching.permutations, previous):
+            break
+    paid = np.take_along_axis(matching.costs, matching.permutations[..., None], axis=2)
+    return template, paid.sum() / len(sample) + (votes * np.log(template.scales)).sum()
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    return points[:: max(1, len(points) // _FITTED_DRAWS)]
+
+
+def _fitted(matched: np.ndarray) -> Template:
+    centres = np.median(matched, axis=0)
+    return Template(centres, _scales(np.abs(matched - centres)))
+
+
+def _scales(deviations: np.ndarray) -> np.ndarray:
+    """From the median deviation, or the mean one where most draws are tied; and at least the coordinate's unit.
+
+    A value that never moves, as a reference category's zero, takes the labels' mean scale: it is no proof of a label.
+    """
+    median = np.median(deviations, axis=0)
+    scales = _MAD_TO_SD * np.where(median > 0, median, deviations.mean(axis=0))
+    return np.maximum(np.where(scales > 0, scales, scales.mean(axis=0)), 1)

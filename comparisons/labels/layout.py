@@ -27,14 +27,18 @@ class Layout:
     def axes(self, variable: xr.DataArray) -> list[str]:
         return [dim for dim in self.dims if dim in variable.dims]
 
-    def components(self, posterior: xr.Dataset, name: str) -> np.ndarray | None:
-        """A variable as (chain, draw, K, ...), or None if it is not one per component."""
+    def per_component(self, posterior: xr.Dataset, name: str) -> bool:
+        return any(name in group for group in self.groups) or bool(self.axes(drawn(posterior, name)))
+
+    def components(self, posterior: xr.Dataset, name: str) -> np.ndarray:
+        """A per-component variable as (chain, draw, K, ...). A matrix over components gives its diagonal."""
         for group in self.groups:
             if name in group:
                 return stacked(posterior, group)
         variable = drawn(posterior, name)
         axes = self.axes(variable)
-        return variable.transpose(*SAMPLE, *axes, ...).to_numpy() if len(axes) == 1 else None
+        diagonal = dict.fromkeys(axes, xr.Variable(axes[0], np.arange(self.k)))
+        return variable.variable.isel(diagonal).transpose(*SAMPLE, axes[0], ...).to_numpy()
 
 
 def sampled(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
@@ -84,7 +88,7 @@ def find_layout(
     candidates = named or [name for name in sampled(posterior) if name not in allocations]
     parameters = _parameters(posterior, candidates, found) + [group[0] for group in groups]
     if not parameters:
-        raise InputError("no posterior variable has exactly one component axis, so there is nothing to match draws on")
+        raise InputError("no posterior variable has a component axis, so there is nothing to match draws on")
     return Layout(k, tuple(found), tuple(map(tuple, groups)), tuple(allocations), first_label, tuple(parameters))
 
 
@@ -122,7 +126,10 @@ def _leading_axis(posterior: xr.Dataset, name: str, k: int) -> str:
     """Components come first by convention; the convention is not trusted where another axis could be meant."""
     variable = drawn(posterior, name)
     if variable.shape[2] != k or k in variable.shape[3:]:
-        choices = " or ".join(repr(f"{name}:{dim}") for dim in variable.dims[2:])
+        entries = [f"{name}:{dim}" for dim in variable.dims[2:]]
+        choices = " or ".join(map(repr, entries))
+        if variable.ndim == 4 and variable.shape[2] == variable.shape[3]:
+            choices += f", or {','.join(entries)!r} if both do, as in a transition matrix"
         raise InputError(f"say which axis of {name!r} holds the components: write {choices}")
     return str(variable.dims[2])
 
@@ -138,6 +145,6 @@ def _parameters(posterior: xr.Dataset, names: Sequence[str], dims: Sequence[str]
     sizes = {}
     for name in names:
         variable = drawn(posterior, name)
-        if len(axes := set(dims) & set(variable.dims)) == 1:
+        if axes := set(dims) & set(variable.dims):
             sizes[name] = np.prod([length for dim, length in variable.sizes.items() if dim not in (*SAMPLE, *axes)])
     return [name for name, size in sizes.items() if size <= _LARGEST_PARAMETER] or list(sizes)

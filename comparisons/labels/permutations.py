@@ -1,7 +1,7 @@
 """Applying and comparing permutations, with relabelled[..., k] = draws[..., permutation[..., k]]."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -12,6 +12,13 @@ def reorder(values: np.ndarray, permutations: np.ndarray) -> np.ndarray:
     return np.asarray(values)[(*draws, permutations)]
 
 
+def reorder_axes(values: np.ndarray, permutations: np.ndarray, axes: Iterable[int]) -> np.ndarray:
+    """Relabel values (chain, draw, ...) along each of these axes."""
+    for axis in axes:
+        values = np.moveaxis(reorder(np.moveaxis(values, axis, 2), permutations), 2, axis)
+    return values
+
+
 def permute(draws: Mapping[str, np.ndarray], permutations: np.ndarray) -> dict[str, np.ndarray]:
     """Relabel every array (chain, draw, K, ...) by permutations (chain, draw, K)."""
     return {name: reorder(values, np.asarray(permutations)) for name, values in draws.items()}
@@ -20,6 +27,11 @@ def permute(draws: Mapping[str, np.ndarray], permutations: np.ndarray) -> dict[s
 def inverse(permutations: np.ndarray) -> np.ndarray:
     """The new label of each old one, which is what an allocation variable needs."""
     return np.argsort(permutations, axis=-1)
+
+
+def switches(permutations: np.ndarray) -> list[int]:
+    """Per chain of permutations (chain, draw, K), how many differ from the one before."""
+    return np.diff(permutations, axis=1).any(axis=2).sum(axis=1).tolist()
 
 
 def commonest(permutations: np.ndarray) -> tuple[tuple[int, ...], float]:

@@ -1,17 +1,18 @@
 """Carrying one set of permutations through every group of a tree."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import xarray as xr
 
-from comparisons.labels.dependence import depends_on_labelling
 from comparisons.labels.diagnostics import finite, worst_rhat
+from comparisons.labels.faults import fault_of_kept, fault_of_permuted
 from comparisons.labels.layout import SAMPLE, Layout, sampled, stacked
-from comparisons.labels.permutations import inverse, reorder
+from comparisons.labels.permutations import inverse, reorder, reorder_axes
 from comparisons.labels.report import VariableReport
 from em.errors import InputError
 
 _LOG_DENSITIES = ("log_prior", "log_likelihood")  # these reuse an allocation's name for something that is no label
-_LABEL_FREE = ("sample_stats", "log_likelihood")
 
 
 def posterior_groups(tree: xr.DataTree) -> dict[str, xr.Dataset]:
@@ -27,9 +28,12 @@ def posterior_groups(tree: xr.DataTree) -> dict[str, xr.Dataset]:
 
 
 def rewrite(
-    tree: xr.DataTree, layout: Layout, permutations: np.ndarray
+    tree: xr.DataTree, layout: Layout, permutations: np.ndarray, faults: Mapping[str, str]
 ) -> tuple[xr.DataTree, list[VariableReport], list[str]]:
-    """The new tree, what became of each variable, and the groups that did not change."""
+    """The new tree, what became of each variable, and the groups that did not change.
+
+    `faults` says what is already known to be wrong with variables of the posterior.
+    """
     result, reports, touched = tree.copy(), [], set()
     datasets = posterior_groups(tree)
     for path in sorted(datasets, key=lambda path: path != "posterior"):
@@ -37,15 +41,19 @@ def rewrite(
         own = _select(permutations, datasets["posterior"], dataset)
         changes = {} if own is None else _changes(path, dataset, layout, own)
         for name, variable in sampled(dataset).items():
+            fault = faults.get(name, "") if path == "posterior" else ""
             if name in changes:
                 values, how = changes[name]
                 result[path][name] = variable.copy(data=values).transpose(*dataset[name].dims).variable
                 touched.add(path)
+                if path == "posterior" and not fault:
+                    fault = fault_of_permuted(variable, values, layout, permutations)
                 rhats = finite(worst_rhat(variable.to_numpy())), finite(worst_rhat(values))
-                reports.append(VariableReport(name, path, "permuted", how, *rhats, False))
-            elif (problem := _problem(path, variable, layout, own)) or path == "posterior":
+                note = f"{how}; {fault}" if fault else how
+                reports.append(VariableReport(name, path, "permuted", note, *rhats, bool(fault)))
+            elif (fault := fault or fault_of_kept(path, variable, layout, own)) or path == "posterior":
                 rhat = finite(worst_rhat(variable.to_numpy()))
-                reports.append(VariableReport(name, path, "kept", problem, rhat, rhat, bool(problem)))
+                reports.append(VariableReport(name, path, "kept", fault, rhat, rhat, bool(fault)))
     return result, reports, [node.path[1:] for node in tree.descendants if node.path[1:] not in touched]
 
 
@@ -56,7 +64,7 @@ def labels_of(variable: xr.DataArray, layout: Layout) -> np.ndarray:
     if not np.isin(labels, allowed).all():
         raise InputError(
             f"the allocation {variable.name!r} must hold whole numbers from {allowed[0]} to {allowed[-1]}, but runs "
-            f"from {labels.min()} to {labels.max()}. Is the first label {allowed[0]}?"
+            f"from {labels.min()} to {labels.max()}. Is the first label {allowed[0]}? Set it with --first-label"
         )
     return labels.astype(np.intp) - layout.first_label
 
@@ -84,8 +92,7 @@ def _changes(
             values = (labels + layout.first_label).reshape(values.shape).astype(values.dtype)
             notes.append("labels renamed")
         for dim in layout.axes(variable):
-            axis = variable.get_axis_num(dim)
-            values = np.moveaxis(reorder(np.moveaxis(values, axis, 2), permutations), 2, axis)
+            values = reorder_axes(values, permutations, [variable.get_axis_num(dim)])
             notes.append(f"along {dim}")
         if notes:
             changes[name] = values, ", ".join(notes)
@@ -94,12 +101,3 @@ def _changes(
             moved = reorder(stacked(dataset, group), permutations)
             changes |= {name: (moved[:, :, k], f"among {', '.join(group)}") for k, name in enumerate(group)}
     return changes
-
-
-def _problem(path: str, variable: xr.DataArray, layout: Layout, permutations: np.ndarray | None) -> str:
-    """Why a kept variable cannot be trusted, or nothing."""
-    if permutations is None:
-        labelled = layout.axes(variable) or variable.name in (*layout.allocations, *sum(layout.groups, ()))
-        return "its draws are not among the posterior's" if labelled else ""
-    dependent = path not in _LABEL_FREE and depends_on_labelling(variable.to_numpy(), permutations)
-    return "depends on the labelling" if dependent else ""

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
+import em
 from comparisons.labels.alignment import Alignment, align
 from comparisons.labels.candidates import candidates
+from comparisons.labels.faults import faults_of_parameters, misread_matrices
 from comparisons.labels.layout import Layout, drawn, find_layout
-from comparisons.labels.observed import parameter_draws, responsibilities_of, stored
+from comparisons.labels.loading import Trace, as_tree
+from comparisons.labels.observed import ObservedModel, stored
 from comparisons.labels.report import TraceReport
 from comparisons.labels.rewriting import labels_of, posterior_groups, rewrite
+from comparisons.labels.spread import widens
+from comparisons.labels.sticks import stick_fractions
 from em.errors import InputError
 from em.families.base import Family
 
@@ -27,8 +30,9 @@ class Relabelled:
     permutations: np.ndarray
 
 
+@np.errstate(under="ignore")
 def relabel(
-    trace: xr.DataTree | str | PathLike[str],
+    trace: Trace,
     variables: str | Sequence[str] = (),
     *,
     dim: str | Sequence[str] = (),
@@ -41,62 +45,74 @@ def relabel(
     method: str | None = None,
     order_by: str | None = None,
 ) -> Relabelled:
-    """Give the draws of a DataTree or netCDF file one labelling. The input is not changed.
+    """Give the draws of a DataTree, Dataset or netCDF file one labelling, and check the result.
 
-    Names come as a list, or as text with commas.
+    The input is not changed. Names come as a list, or as text with commas.
 
     variables: those with one entry per component, each NAME or NAME:DIM.
     dim: component dimensions; every variable that has one is permuted along it.
     groups: lists of variables, one for each component, such as ["chol0", "chol1"].
     allocations: variables that hold labels, counted from `first_label`.
-    family, parameters: an `em` family, and for each of its parameters a variable or a number. They enable Stephens'
-        method on `observed`, which is an array or a name, by default the only observed variable.
+    family, parameters: an `em` family, Gaussian by default, and for each of its parameters a variable or a number.
+        They enable Stephens' method on `observed`, which is an array or a name, by default the only observed variable.
     method: "stephens" by default when there are parameters, else "pivot".
     order_by: a variable by whose mean the components are numbered; the method "order" sorts each draw by it.
     """
-    tree = trace if isinstance(trace, xr.DataTree) else read_trace(trace)
+    tree = as_tree(trace)
     datasets = posterior_groups(tree)
     posterior, parameters = datasets["posterior"], parameters or {}
     variables, dims, grouped = _names(variables), _names(dim), [_names(group) for group in groups]
     if not (variables or dims or grouped):
         variables = [name for name in parameters.values() if isinstance(name, str) and drawn(posterior, name).ndim > 2]
         if not variables:
-            raise InputError(candidates(posterior, "TRACE" if isinstance(trace, xr.DataTree) else trace))
-    if (family is None) != (not parameters):
-        raise InputError("a family and its parameters must be given together")
-    layout = find_layout(datasets, variables, dims, grouped, _names(allocations), first_label)
-    sources = {name: name for name in layout.parameters} | {str(source): source for source in parameters.values()}
-    draws = {key: parameter_draws(posterior, layout, source) for key, source in sources.items()}
-    responsibilities = None
-    if family is not None:
-        x = stored(tree, observed) if observed is None or isinstance(observed, str) else np.asarray(observed)
-        responsibilities = responsibilities_of(x, family, {role: str(source) for role, source in parameters.items()})
+            raise InputError(candidates(posterior, "TRACE" if isinstance(trace, xr.DataTree | xr.Dataset) else trace))
+    if family is not None and not parameters:
+        raise InputError("a family needs `parameters`, to say which variable is which of its parameters")
     method = method or ("stephens" if parameters else "pivot")
     if method == "stephens" and not parameters:
         raise InputError("Stephens' method needs the family, and which variable is which of its parameters")
+    layout = find_layout(datasets, variables, dims, grouped, _names(allocations), first_label)
+    model = None
+    if parameters:
+        x = stored(tree, observed) if observed is None or isinstance(observed, str) else np.asarray(observed)
+        model = ObservedModel(x, family or em.Gaussian("full"), parameters)
+    return _relabelled(tree, layout, model, method, order_by)
+
+
+def _relabelled(
+    tree: xr.DataTree, layout: Layout, model: ObservedModel | None, method: str, order_by: str | None
+) -> Relabelled:
+    posterior = tree["posterior"].to_dataset()
+    draws = _finite({name: layout.components(posterior, name) for name in layout.parameters})
+    fractions = stick_fractions(posterior, layout, draws)
+    misleading = fractions + misread_matrices(posterior, layout, draws)
+    draws = {name: values for name, values in draws.items() if name not in misleading} or draws
     labels = [labels_of(drawn(posterior, name), layout) for name in layout.allocations if name in posterior]
     keys = None if order_by is None else _sort_keys(posterior, layout, order_by)
     alignment = align(
-        _finite(draws),
+        draws | _finite(model.draws(posterior, layout)) if model else draws,
         method=method,
-        responsibilities=responsibilities,
+        responsibilities=model.responsibilities if model else None,
         allocations=np.concatenate(labels, axis=2) if labels else None,
         order_by=keys,
+        keep_overlap=True,
     )
     if keys is not None:
         alignment = _numbered_by(alignment, keys)
-    new_tree, reports, untouched = rewrite(tree, layout, alignment.permutations)
-    return Relabelled(new_tree, TraceReport(alignment.account, reports, untouched), alignment.permutations)
-
-
-def read_trace(path: str | PathLike[str]) -> xr.DataTree:
-    """Load a netCDF file into memory, and close it."""
-    if not Path(path).is_file():
-        raise InputError(f"there is no file {path}")
-    try:
-        return xr.load_datatree(Path(path), engine="h5netcdf")
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path} as a netCDF trace: {error}") from error
+    permutations = alignment.permutations
+    moved = (permutations != np.arange(layout.k)).any(axis=2)
+    faults = faults_of_parameters(draws, permutations, fractions)
+    new_tree, reports, untouched = rewrite(tree, layout, permutations, faults)
+    relabelled = new_tree["posterior"].to_dataset()
+    report = TraceReport(
+        alignment.account,
+        reports,
+        untouched,
+        widened=[name for name, values in draws.items() if widens(values, permutations)],
+        likelihood_changed=model is not None and model.likelihood_changed(posterior, relabelled, layout, moved),
+        overlap_share=alignment.overlap_share,
+    )
+    return Relabelled(new_tree, report, permutations)
 
 
 def _names(names: str | Sequence[str]) -> list[str]:
@@ -112,9 +128,9 @@ def _finite(draws: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _sort_keys(posterior: xr.Dataset, layout: Layout, name: str) -> np.ndarray:
     """(chain, draw, K): the variable's first entry for each component."""
-    values = layout.components(posterior, name)
-    if values is None:
+    if not layout.per_component(posterior, name):
         raise InputError(f"components cannot be ordered by {name!r}, which is not named as one per component")
+    values = layout.components(posterior, name)
     return values.reshape(*values.shape[:3], -1)[..., 0]
 
 
