@@ -1,5 +1,6 @@
 """What kind of answer a run gave: its findings, and whether standard errors mean anything there."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,6 @@ import numpy as np
 from em import anatomy, collapses, degeneracy, uncertainty
 from em.arrays import Array
 from em.climbing import Climb
-from em.degeneracy import Degeneracy
 from em.phrases import counted, some_of
 from em.problem import Problem
 from em.result import Finding, Fit
@@ -93,21 +93,18 @@ def _degenerate(problem: Problem, run: Climb, search: Search | None, redundant: 
     reason = degeneracy.reasons(problem.model, problem.data, run.points, run.collapsed)[0]
     whose = "Every fit found" if search else "The fit"
     if search and (search.nested or (redundant and not reason)):
-        higher = [c for c in search.candidates if c.degenerate and c.log_likelihood > run.history[-1]]
+        level = run.history[-1]
+        higher = [(c.point, c.degenerate) for c in search.candidates if c.degenerate and c.log_likelihood > level]
         if not higher:
             return None
-        commonest = max(higher, key=lambda c: sum(_alike(c.degenerate, other.degenerate) for other in higher))
-        point, reason = commonest.point, commonest.degenerate
+        kinds = Counter(why.kind for _, why in higher)
+        point, reason = max(higher, key=lambda pair: kinds[pair[1].kind])  # the highest of the commonest kind
         whose = "Every fit found that uses all the components"
         if search.nested:
             whose = f"The values shown are the maximum for {search.nested.family.title}. Every higher fit found"
     if not reason:
         return None
     return Finding("degenerate", f"{whose} is degenerate: {reason}. {collapses.explanation(problem, point, reason)}")
-
-
-def _alike(a: Degeneracy | None, b: Degeneracy | None) -> bool:
-    return str(a) == str(b)
 
 
 def _of_model(problem: Problem, boundary: Array) -> list[Finding]:

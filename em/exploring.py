@@ -20,6 +20,8 @@ _FEWEST_STARTS, _MOST_STARTS = 24, 120
 _NESTED_STARTS = 12  # a nested model only lends starts, and has far fewer maxima
 _NESTED_ROUNDS, _NESTED_HITS = 4, 2
 _ROUGH = Settings(tol=0.5, max_iter=25)  # a start need not be converged
+_PATIENCE = {0.6: 1, 0.25: 2, 0.0: 4}  # idle rounds, by the share of the runs that reach the best optimum
+_MANY_COMPONENTS = 4  # from here on, one move at a time explores only a part of the ways to place them
 _PARENTS = 3
 _PATCHES = 12
 _ROWS_AN_ENTRY = 1.5  # with fewer rows for each entry of a covariance, moves only hunt for chance alignments
@@ -70,8 +72,8 @@ class Exploration:
         """How many rounds without a gain end the search: more where the best is seldom reached, or K is large."""
         best = self.found[0]
         share = 0 if best.degenerate else best.hits / sum(c.hits for c in self.found)
-        rounds = 1 if share > 0.6 else 2 if share > 0.25 else 4
-        if self.starts.model.k > 3 and len(contenders(self.found, 2)) > 1:
+        rounds = next(rounds for least_share, rounds in _PATIENCE.items() if share >= least_share)
+        if self.starts.model.k >= _MANY_COMPONENTS and len(contenders(self.found, 2)) > 1:
             return rounds + 1
         return rounds
 

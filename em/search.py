@@ -133,9 +133,8 @@ def _converged_in_turn(
 
 def _is_dispensable(model: Model, best: Candidate, smaller: Candidate) -> bool:
     """Whether a component is worth so little on the sample that a group which the sample hides could replace it."""
-    return (
-        bool(best.degenerate) or best.log_likelihood < smaller.log_likelihood + HOPELESS + model.n_parameters / model.k
-    )
+    worth = best.log_likelihood - smaller.log_likelihood
+    return bool(best.degenerate) or worth < HOPELESS + model.n_parameters / model.k
 
 
 def _with_hidden_groups(

@@ -54,7 +54,7 @@ def em_sentence(report: "Report") -> str:
     if verdict == "confirmed":
         ridge = " It is one of many, though: the data cannot determine the parameters." * ("not_identifiable" in causes)
         return f"the fit is a maximum of the likelihood. PyMC reaches it independently, and finds none higher.{ridge}"
-    if verdict == "inconclusive" and "not_reached" in causes:
+    if verdict == "inconclusive" and "not_reached" in causes and report.gain < tolerances.SAME_OPTIMUM:
         return "the arithmetic is right, but PyMC's own search does not reach this maximum, so a higher one may exist."
     if verdict == "inconclusive":
         return "the checks can neither confirm nor refute the fit."

@@ -137,11 +137,12 @@ def _unreached(polish: Polish, search: bayes.Search) -> Check:
     detail = f"none of PyMC's own {search.n_starts} starts reaches it"
     if search.maxima and search.maxima[0].value < polish.log_likelihood:
         detail += f"; the best ends {polish.log_likelihood - search.maxima[0].value:.3g} lower"
-    if polish.check.status != "holds":
+    if polish.gain >= tolerances.CLOSE:  # the fit is refuted already
         return Check("best_optimum", "not checked", detail)
+    lead = "The arithmetic is right, and the fit is" if polish.check.status == "holds" else "The fit is near"
     text = (
-        f"The arithmetic is right, and the fit is a local maximum, but {detail}. A maximum that is this hard to find "
-        "may not be the highest. A smaller K or a tighter structure has fewer maxima; or try another seed."
+        f"{lead} a local maximum, but {detail}. A maximum that is this hard to find may not be the highest. "
+        "A smaller K or a tighter structure has fewer maxima; or try another seed."
     )
     return Check("best_optimum", "not checked", detail, (Finding("not_reached", text),))
 
