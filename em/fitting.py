@@ -55,6 +55,7 @@ def generator(seed: int | np.random.Generator) -> np.random.Generator:
     )
 
 
+@np.errstate(under="ignore")
 def solve(
     problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None
 ) -> Fit:

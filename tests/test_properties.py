@@ -63,7 +63,9 @@ def test_nothing_finite_gives_nan(seed):
     except em.InputError as error:
         assert "nan" not in str(error)
         return
-    assert np.isfinite([fit.log_likelihood, *fit.point.ravel(), *fit.responsibilities().ravel()]).all()
+    classed = fit.assignments() >= 0
+    assert (~classed).sum() == fit.usage.blank_rows
+    assert np.isfinite([fit.log_likelihood, *fit.point.ravel(), *fit.responsibilities()[classed].ravel()]).all()
     assert "nan" not in fit_text(fit) + json.dumps(to_dict(fit), allow_nan=False)
 
 

@@ -52,6 +52,7 @@ def audit(
 
 
 @crosscheck.one_blas_thread
+@np.errstate(under="ignore")
 def examine(given: Given, options: Options) -> AuditReport:
     fit = _as_fit(given)
     mixture = crosscheck.build(fit, options)

@@ -70,6 +70,7 @@ def compare(
 
 
 @one_blas_thread
+@np.errstate(under="ignore")
 def check(fit: Fit, options: Options) -> Report:
     mixture = build(fit, options)
     judgement = judge(fit, mixture, options.generators()[0], options.progress)

@@ -52,6 +52,7 @@ def _most_telling(model: Model, points: Array) -> Quantity:
 
     def parting(quantity: Quantity) -> float:
         values = _entry(draws, quantity)
-        return np.ptp(values.mean((0, 1))) / values.std((0, 1)).sum()
+        spread = values.std((0, 1)).sum()
+        return np.ptp(values.mean((0, 1))) / spread if spread else 0.0
 
     return max({(q.name, q.index[1:]): q for q in model.quantities}.values(), key=parting)
