@@ -19,7 +19,7 @@ from em.inputs.values import numeric
 from em.result import Fit
 from em.storage import family_from_dict, model_to_dict, read_json
 
-_FAMILY_OPTIONS = ("covariance", "units", "trials", "success")
+_FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")
 _FIELDS = ("log_likelihood", "history", "columns", "family", "fixed", "k", "ridge", *_FAMILY_OPTIONS)
 
 

@@ -79,3 +79,9 @@ def test_the_command_then_gives_status_2(mixcheck, two_groups, change):
     np.savetxt("x.csv", two_groups)
     done = mixcheck("audit", "x.csv", "--no-posterior", "--fit", json.dumps(FIT | change))
     assert (done.status, done.err.count("\n")) == (2, 1)
+
+
+def test_a_fit_keeps_its_answer_about_spellings():
+    genotypes = {name: np.random.default_rng(i).choice(["AA", "Aa", "aa", "--"], 60) for i, name in enumerate("gh")}
+    fit = em.fit(genotypes, em.Categorical(spellings="distinct"), 1)
+    assert comparisons.audit(genotypes, fit, posterior=False).verdict.em == "confirmed"

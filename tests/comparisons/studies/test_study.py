@@ -38,11 +38,12 @@ def test_priors_see_the_same_data_whatever_the_grid(run_study, uninterrupted):
     assert firm.line((150, 1.0, "firm"), "bias", "p[1]", "posterior").value < -0.05
 
 
-def test_failed_replicates_are_counted(run_study):
-    result = run_study({"weights": [0.5, 0.5], "p": [1e-9, 0.3]}, sizes=[2], separations=[0], replicates=3)
-    cell = (2, 0.0, "default")
+def test_failed_replicates_are_counted():
+    truth = {"weights": [0.5, 0.5], "means": [[0, 0], [5, 5]], "covariances": [[[1, 0], [0, 1]]] * 2}
+    result = comparisons.study(truth, em.Gaussian(), sizes=[2], replicates=3)
+    cell = (2, 1.0, "default")
     assert result.line(cell, "failed")[-3::2] == (1, 3)
-    assert result.line(cell, "coverage", "p[1]", "EM")[-3::2] == (0, 3)
+    assert result.line(cell, "coverage", "weight[1]", "EM")[-3::2] == (0, 3)
     assert "distinct rows" in str(result) and "distinct rows" in result.to_html() and result.exit_status == 3
 
 
