@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bayes.arrays import Array
+from bayes.families.base import Family
 
 _PURSUITS, _PURSUIT_STEPS = 32, 12
 _NEIGHBOURS = 8  # a row's density is judged by its distance to this many others
@@ -18,12 +19,19 @@ _LARGEST_PATCH = 128
 
 @dataclass(frozen=True)
 class Groupings:
-    """`positions` is (rows, any), and `counts` (rows,)."""
+    """`family` holds the rows."""
 
-    positions: Array
-    counts: Array
+    family: Family
     k: int
     rng: np.random.Generator
+
+    @cached_property
+    def positions(self) -> Array:
+        return self.family.positions()
+
+    @property
+    def counts(self) -> Array:
+        return self.family.counts
 
     @cached_property
     def _standardised(self) -> Array:
@@ -98,6 +106,11 @@ class Groupings:
         """The empty group takes the rows nearest to a random one."""
         return self._with_patch(responsibilities, empty, self._row(self.counts), len(self.counts) / self.k)
 
+    def with_tail(self, responsibilities: Array, empty: int) -> Array:
+        """The empty group takes the rows at one end of a column."""
+        column = self.positions[:, self.rng.integers(self.positions.shape[1])] * self.rng.choice([-1, 1])
+        return self._with_patch(responsibilities, empty, int(column.argmax()), len(self.counts) / self.k)
+
     def with_crowded_patch(self, responsibilities: Array, empty: int, centres: Array) -> Array:
         """The same around one of `centres`, the earlier ones more often."""
         centre = centres[int(len(centres) ** self.rng.random()) - 1]
@@ -110,14 +123,20 @@ class Groupings:
         return _given(responsibilities, empty, distances <= np.partition(distances, size)[size])
 
     @cached_property
+    def _complete_rows(self) -> Array:
+        """A blank cell is placed at the mean, where such rows would seem to crowd. Failing any others, all count."""
+        complete = np.isfinite(self.family.values).all(1)
+        return np.flatnonzero(complete | ~complete.any())
+
+    @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self._sphered)
+        return KDTree(self._sphered[self._complete_rows])
 
     def crowded_rows(self, log_density: Array) -> Array:
         """The rows whose neighbours lie far closer than a fit's density, at each row, would have them."""
         z = self._sphered
-        rows = self.rng.permutation(len(z))[:_ROWS_TRIED]
-        neighbours = min(_NEIGHBOURS * self.rng.choice([1, 4]), len(z))
+        rows = self.rng.permutation(self._complete_rows)[:_ROWS_TRIED]
+        neighbours = min(_NEIGHBOURS * self.rng.choice([1, 4]), len(rows))
         reach = self._tree.query(z[rows], [neighbours], eps=_ROUGH_NEIGHBOURS)[0][:, 0]
         expected = z.shape[1] * np.log(reach + 1e-300) + log_density[rows]
         return rows[np.argsort(expected)[:_CROWDED_ROWS]]

@@ -62,7 +62,7 @@ def random_starts(mixture: Mixture, n: int, rng: np.random.Generator, *, empty: 
     family = mixture.family
     if len(family.values) > _START_ROWS:
         family = sampled(family, _START_ROWS, rng)
-    groupings = Groupings(family.positions(), family.counts, mixture.k, rng)
+    groupings = Groupings(family, mixture.k, rng)
     shares = (groupings.random(empty=empty) * family.counts for _ in range(n))
     return [mixture.coordinates(mixture.summarise(share, family)) for share in shares]
 

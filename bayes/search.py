@@ -46,7 +46,7 @@ class _Rows:
     work: float = 0.0
 
     def __post_init__(self) -> None:
-        self.groupings = Groupings(self.family.positions(), self.family.counts, self.mixture.k, self.rng)
+        self.groupings = Groupings(self.family, self.mixture.k, self.rng)
         self._log_terms, self._climber = self.mixture.log_terms(), ascent(self.mixture, "likelihood")
 
     def _spend(self, evaluations: int) -> None:
@@ -129,15 +129,18 @@ class _Rows:
         return [self.groupings.with_strays_moved(responsibilities, log_density) for _ in range(n)]
 
     def crowded_patches(self, n: int) -> list[Array]:
-        """The component that the best fit misses least is put where the others leave most rows unexplained."""
-        if not self.family.has_covariances:
-            return []
+        """The component that the best fit misses least is put where the others leave most rows unexplained.
+
+        Without covariances a group can hide only in a tail.
+        """
         smaller = [self.without(self.maxima[0], c)[0] for c in range(self.mixture.k)]
         fits = [self.sharpened(grouping, _FIRST_STEPS // 2)[0] for grouping in smaller]
         component = int(np.argmax([fit.value for fit in fits]))
         if not np.isfinite(fits[component].value):
             return []
         rest, log_density = self.without(fits[component], component)
+        if not self.family.has_covariances:
+            return [self.groupings.with_tail(rest, component) for _ in range(n)]
         centres = self.groupings.crowded_rows(log_density)
         return [self.groupings.with_crowded_patch(rest, component, centres) for _ in range(n)]
 

@@ -17,27 +17,29 @@ _HEAP = 2  # a limit gathers many values into one, which is then this much commo
 
 def explanation(problem: Problem, point: Array, degeneracy: Degeneracy) -> str:
     """A sentence on the cause, where one can be found, and one of advice."""
-    model = problem.model
-    if why := model.family.why_too_few_rows(model.k, problem.probe if problem.rows is None else problem.in_memory):
+    family = problem.model.family
+    if why := family.why_too_few_rows(problem.model.k, problem.probe if problem.rows is None else problem.in_memory):
         return why
-    advice = "try a smaller K or a tied covariance" if model.family.tighter else "try a smaller K"
-    general = f"T{advice[1:]}."
+    advice = "a smaller K or a tied covariance" if family.tighter else "a smaller K"
+    if cause := cause_in_the_data(problem, point, degeneracy):
+        return f"{cause} Otherwise, try {advice}."
+    return f"Try {advice}."
+
+
+def cause_in_the_data(problem: Problem, point: Array, degeneracy: Degeneracy) -> str | None:
+    """The outliers or the ties that the component holds, with what to do about them."""
     if degeneracy.kind is Kind.IMPOSSIBLE:
-        return general
-    rows = problem.probe if problem.rows is None else problem.rows
+        return None
+    model, rows = problem.model, problem.probe if problem.rows is None else problem.rows
     responsibilities = memberships(model.family, model.unpack(point), rows.block())[0]
     held = (responsibilities[degeneracy.component] > 0.5) & (rows.multiplicities > 0)
     columns = dict(zip(model.family.columns, model.family.shown(rows.values), strict=True))
     for name, column in columns.items():
         if len(far := _outliers(column, held, rows.multiplicities)):
-            return f"{_of_outliers(name, column, far, numbered=problem.rows is not None)} Otherwise, {advice}."
-    for name, column in columns.items():
-        values, counts = column[held & np.isfinite(column)], rows.multiplicities[held & np.isfinite(column)]
-        if counts.sum() >= _FEWEST_TIES and np.ptp(values) <= _TIED * np.nanstd(column):
-            others = ~held & np.isfinite(column)
-            tallies = np.bincount(np.unique(column[others], return_inverse=True)[1], rows.multiplicities[others])
-            return _of_ties(name, column, values, counts.sum(), tallies.max(initial=0), general)
-    return general
+            return _of_outliers(name, column, far, numbered=problem.rows is not None)
+    if degeneracy.kind is not Kind.COLLAPSED:
+        return None
+    return next(filter(None, (_of_ties(name, c, held, rows.multiplicities) for name, c in columns.items())), None)
 
 
 def _outliers(column: Array, held: Array, counts: Array) -> Array:
@@ -64,13 +66,18 @@ def _of_outliers(name: str, column: Array, far: Array, numbered: bool) -> str:
     )
 
 
-def _of_ties(name: str, column: Array, values: Array, n: float, commonest_other: float, general: str) -> str:
+def _of_ties(name: str, column: Array, held: Array, counts: Array) -> str | None:
+    """None unless the held rows have one value in this column."""
+    seen = np.isfinite(column)
+    values, n = column[held & seen], counts[held & seen].sum()
+    if n < _FEWEST_TIES or np.ptp(values) > _TIED * np.nanstd(column):
+        return None
     ties = f"The cause is {n:,.0f} rows tied at {np.median(values):.6g} in {name!r}"
-    at_an_end = values.min() == np.nanmin(column) or values.max() == np.nanmax(column)
-    if not at_an_end or n < _HEAP * commonest_other:
-        return f"{ties}. If that value stands for a missing one, leave it blank. {general}"
-    end = "least" if values.min() == np.nanmin(column) else "greatest"
+    other_ties = np.bincount(np.unique(column[~held & seen], return_inverse=True)[1], counts[~held & seen])
+    end = "least" if values.min() == np.nanmin(column) else "greatest" if values.max() == np.nanmax(column) else None
+    if end is None or n < _HEAP * other_ties.max(initial=0):
+        return f"{ties}. If that is a code for a missing value, leave it blank."
     return (
-        f"{ties}, its {end} value, as at a detection limit or the end of a scale. Such rows need a censored model: "
-        "report their share, and fit the other rows."
+        f"{ties}, its {end} value, as at a detection limit or the end of a scale. If they are censored, report their "
+        "share and fit the other rows."
     )

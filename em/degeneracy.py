@@ -18,7 +18,7 @@ from em.step import memberships, step
 
 FEW_ROWS = 10
 THIN = 1e-3
-"""With FEW_ROWS: this share of the pooled variance, in some direction, is beyond what a real small group shows."""
+"""With FEW_ROWS: a small group with under this share of the pooled variance must stand apart without it."""
 _NARROW = 0.5  # of the pooled variance; a wider component of few rows gains too little by chance to mislead
 _FLAT = 0.05  # the same with up to FEW_ROWS rows a column, which can still line up by chance
 _FALSE_GROUPS = 0.02  # how often chance may give a clump that passes for a group
@@ -106,12 +106,17 @@ def reasons(
         return found
     in_steps = _least_variance_in_steps(spread, data)
     reject(Kind.COLLAPSED, judged & (in_steps < _WITHIN_A_LEVEL**2))
-    reject(Kind.THIN, judged & small & (ratio < THIN))
     reject(Kind.COLLAPSED, _rest_on_noise(model, data, points, spread, pooled, judged))
+    thin, d = judged & small & (ratio < THIN), spread.shape[-1]
+    may_be_real = (sizes > 2 * (d + 1)) & model.is_free("weights")
+    if model.entries("real").any():  # ties with float noise can pass for distinct values about any location
+        may_be_real &= ratio > _NOISE_VARIANCE
+    reject(Kind.THIN, thin & ~may_be_real)
+    reject(Kind.THIN, _gain_by_chance(model, data, points, judged & thin & maxima, widening=THIN))
     can_overfit = sizes < overfitting.shape_entries(model)
-    reject(Kind.OVERFITTED, _overfit(model, data, points, judged & can_overfit, sizes < 2 * (spread.shape[-1] + 1)))
+    reject(Kind.OVERFITTED, _overfit(model, data, points, judged & can_overfit, sizes < 2 * (d + 1)))
     judged &= model.is_free("weights") & maxima
-    clumps = (small & (ratio < _NARROW)) | ((sizes < FEW_ROWS * spread.shape[-1]) & (ratio < _FLAT))
+    clumps = (small & (ratio < _NARROW)) | ((sizes < FEW_ROWS * d) & (ratio < _FLAT))
     reject(Kind.CHANCE, _gain_by_chance(model, data, points, judged & clumps & ~can_overfit))
     reject(Kind.UNRESOLVED, _gain_by_chance(model, data, points, judged & (in_steps < _RESOLVED**2)))
     return found
@@ -153,8 +158,10 @@ def _rest_on_noise(model: Model, data: Source, points: Array, spread: Array, poo
     relative, rows = _variances(spread) / _variances(pooled), at_hand(data)
     found = np.zeros_like(judged)
     for s, c in np.argwhere(judged & (relative.min(-1) < _NOISE_VARIANCE)):
-        held = memberships(model.family, model.unpack(points[s]), rows.block())[0][c] > 0.5
-        found[s, c] = len(np.unique(rows.values[relative[s, c].argmin(), held])) < FEW_ROWS
+        held = memberships(model.family, model.unpack(points[s]), rows.block())[0][c] * rows.multiplicities
+        by_value = np.bincount(np.unique(rows.values[relative[s, c].argmin()], return_inverse=True)[1], held)
+        n_values = by_value.sum() ** 2 / (by_value @ by_value)  # as many equally common ones would tie as often
+        found[s, c] = n_values < min(FEW_ROWS, by_value.sum() / 2)
     return found
 
 
@@ -166,12 +173,13 @@ def _overfit(model: Model, data: Source, points: Array, suspects: Array, few_row
     return found
 
 
-def _gain_by_chance(model: Model, data: Source, points: Array, suspects: Array) -> Array:
+def _gain_by_chance(model: Model, data: Source, points: Array, suspects: Array, widening: float = 0.0) -> Array:
     """Which suspects add no more to the log-likelihood than the tightest chance clump would.
 
     A component of m rows can sit exactly on d of them: D under a full covariance, and otherwise one. There are about
     nᵈ ways to choose those, and the other rows lie close enough to gain g with a chance of about exp(-g (m - d) / m).
     That counts a weight, one location and one scale; each further parameter gains another half by chance.
+    `widening` is the share of the pooled covariance that is first added to the suspect's.
     """
     found = suspects.copy()
     if not suspects.any():
@@ -179,7 +187,10 @@ def _gain_by_chance(model: Model, data: Source, points: Array, suspects: Array) 
     runs, components = np.nonzero(suspects)
     parameters, n = model.unpack(points[runs]), data.n_observations
     without = climb(model, data, model.without(points[runs], components), _A_FEW_STEPS).points
-    with_it, without_it = (step(model, data, _resolved(model, data, p)).log_likelihood for p in (points[runs], without))
+    widened, where = points[runs], model.entries("covariance")
+    pooled = np.einsum("sk,skw->sw", parameters["weights"], widened)
+    widened[np.arange(len(runs)), components] += widening * pooled * where
+    with_it, without_it = (step(model, data, _resolved(model, data, p)).log_likelihood for p in (widened, without))
     m = parameters["weights"][np.arange(len(runs)), components] * n
     d = len(model.family.columns) if overfitting.shape_entries(model) else 1
     further = max(sum(p.n_free for p in model.family.layout if not p.shared) - 2, 0)

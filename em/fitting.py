@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from em import anatomy, degeneracy, limits
+from em import anatomy, collapses, degeneracy, limits
 from em.arrays import Array
 from em.assessment import assess
 from em.candidates import SAME_OPTIMUM, Candidate, race
@@ -96,12 +96,21 @@ def _optima(problem: Problem, found: Search, order_by: str | None) -> tuple[Opti
         return candidate is best or anatomy.least_difference(model, problem.probe, candidate.point) >= anatomy.ALIKE
 
     rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood >= found.best.history[-1]]
+
+    def why_rejected(candidate: Candidate) -> str | None:
+        """The highest is traced to its cause, unless the fit's own finding does that."""
+        if not candidate.degenerate:
+            return None
+        traced = candidate is rejected[0] and not found.nested and not best.degenerate
+        cause = collapses.cause_in_the_data(problem, candidate.point, candidate.degenerate) if traced else None
+        return f"{candidate.degenerate}. {cause.removesuffix('.')}" if cause else str(candidate.degenerate)
+
     return tuple(
         Optimum(
             c.log_likelihood,
             nested(model.unpack(c.point[ordering(model, c.point, order_by)])),
             c.hits,
-            str(c.degenerate) if c.degenerate else None,
+            why_rejected(c),
         )
         for c in (*filter(is_maximum, found.candidates[:MOST_OPTIMA]), *rejected[:MOST_OPTIMA])
     )

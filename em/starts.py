@@ -16,6 +16,7 @@ _FEWEST_TO_HIDE = 3  # in fewer columns, random starts find any direction that s
 _WORST_ROWS = 40
 _VIEW_CHANCES = (0.4, 0.35, 0.25)
 _PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
+_TRACE = 1e-30  # in every third start instead, since a tenth of a row near 9999 would swamp a variance
 
 
 def neutral_point(model: Model, data: Data) -> Array:
@@ -140,7 +141,10 @@ class Starts:
     def _points(self, responsibilities: Array) -> Array:
         counts = self.data.multiplicities
         typical = np.minimum(responsibilities @ counts / np.maximum(responsibilities.sum(-1), 1e-300), 1)
-        responsibilities += (_PSEUDO_ROWS * np.where(typical > 0, typical, 1) / counts.sum())[..., None]
+        pseudo_rows = np.full((len(responsibilities), 1), _PSEUDO_ROWS)
+        if self.model.entries("covariance").any():
+            pseudo_rows[::3] = _TRACE
+        responsibilities += (pseudo_rows * np.where(typical > 0, typical, 1) / counts.sum())[..., None]
         neutral = np.repeat(neutral_point(self.model, self.data)[None], len(responsibilities), axis=0)
         return from_responsibilities(self.model, self.data, neutral, responsibilities)
 

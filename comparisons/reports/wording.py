@@ -187,9 +187,15 @@ def simpler_sentence(report: "Report") -> str | None:
 
 
 def selection_findings(selection: "Selection") -> list[Finding]:
-    """What misleads every candidate alike."""
+    """What misleads every candidate alike, and why the likeliest of the degenerate ones could not be chosen."""
     fits = [candidate.fit for candidate in selection.candidates if candidate.fit]
-    return [finding for fit in fits[:1] for finding in fit.findings if finding.cause == "rating_scale"]
+    found = [finding for fit in fits[:1] for finding in fit.findings if finding.cause == "rating_scale"]
+    leader = min(fits, key=lambda fit: fit.bic, default=None)
+    if leader and leader.degenerate:
+        why = next(finding.message for finding in leader.findings if finding.cause == "degenerate")
+        model = f"K = {leader.model.k} ({leader.model.family.title})"
+        found.append(Finding("degenerate", f"{model} would have the best BIC, but has no sound fit. {why}"))
+    return found
 
 
 def errors_sentence(fit: Fit) -> str | None:
@@ -251,9 +257,10 @@ def candidates(selection: "Selection") -> Grid:
     rows = []
     for c in selection.candidates:
         star = {name: " *" * (choices.get(name) is c) for name in (*names, "LRT")}
-        scores = [(f"{c.scores[name]:.1f}" if name in c.scores else "-") + star[name] for name in names]
+        known = c.scores if c.excluded != "degenerate" else {}  # its values are a nested model's, or a spike's
+        scores = [(f"{known[name]:.1f}" if name in known else "-") + star[name] for name in names]
         test = [(f"{c.test.p_value:.3f}" if c.test else "-") + star["LRT"]] * ("LRT" in choices)
         remarks = [c.excluded, c.loo and c.loo.doubt, c.test and c.test.failed and f"{c.test.failed} replicates failed"]
-        fitted = [str(c.fit.n_parameters), f"{c.fit.log_likelihood:.3f}"] if c.fit else ["-", "-"]
+        fitted = [str(c.fit.n_parameters), f"{c.fit.log_likelihood:.3f}" if known else "-"] if c.fit else ["-", "-"]
         rows.append([c.title, str(c.k), *fitted, *scores, *test, "; ".join(str(r) for r in remarks if r)])
     return ["model", "K", "parameters", "log-likelihood", *names, *["p against K + 1"] * ("LRT" in choices), ""], rows

@@ -131,8 +131,8 @@ def _hits(search: bayes.Search, level: float) -> int:
 
 
 def _unreached(polish: Polish, search: bayes.Search) -> Check:
-    if search.maxima and not any(optimum.converged for optimum in search.maxima):
-        detail = "none of PyMC's own starts converged"
+    if any(not o.converged and abs(o.value - polish.log_likelihood) < _NEAR for o in search.maxima[:1]):
+        detail = "PyMC's own search came near it, but did not converge"
         return Check("best_optimum", "not checked", detail, (failed_optimiser(detail),))
     detail = f"none of PyMC's own {search.n_starts} starts reaches it"
     if search.maxima and search.maxima[0].value < polish.log_likelihood:

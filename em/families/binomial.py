@@ -10,7 +10,7 @@ from em import limits
 from em.arrays import Array, Parameters
 from em.data import Block, Data
 from em.errors import InputError, unknown
-from em.families import linear
+from em.families import linear, scanning
 from em.families.base import Parameter
 from em.families.words import WordFamily
 from em.inputs import cells
@@ -124,6 +124,10 @@ class Binomial(WordFamily):
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {f"P({self.success or 'success'})": (parameters["weights"] * parameters["p"]).sum(-1)}
+
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        angles = (np.arange(scanning.GRID_POINTS) + 0.5) / scanning.GRID_POINTS * np.pi / 2
+        return scanning.best_on_grid(self, parameters, data, np.sin(angles) ** 2, most)
 
     def constant(self, data: Data) -> float:
         return float(data.values[2] @ data.multiplicities)

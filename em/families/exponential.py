@@ -9,7 +9,7 @@ from em import limits
 from em.arrays import Array, Parameters
 from em.data import Block, Data
 from em.errors import InputError
-from em.families import linear
+from em.families import linear, scanning
 from em.families.base import Family, Parameter
 from em.inputs import cells
 
@@ -51,6 +51,11 @@ class Exponential(Family):
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {"overall mean": (parameters["weights"] / parameters["rate"]).sum(-1)}
+
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        waits = data.values[0][data.values[0] > 0]
+        rates = 1 / np.geomspace(waits.min(), waits.max(), scanning.GRID_POINTS)
+        return scanning.best_on_grid(self, parameters, data, rates, most)
 
     def spread(self, parameters: Parameters) -> Array:
         return parameters["rate"][..., None, None] ** -2.0

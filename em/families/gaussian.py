@@ -18,6 +18,7 @@ from em.phrases import some_of
 
 STRUCTURES = ("full", "tied", "diag", "spherical")
 _TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
 _ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
 
@@ -184,9 +185,13 @@ class Gaussian(Family):
 
     @np.errstate(divide="ignore")
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        """A blank cell counts as its component's mean. Rows with many would pile up there, and are left out."""
+        data = data.take(np.flatnonzero(np.isnan(data.values).mean(0) <= _FEW_BLANKS)) if len(data.breaks) else data
+        if data.size < 2:
+            return []
         weights, means = parameters["weights"], parameters["means"]
         pooled, centre, values = np.tensordot(weights, parameters["covariances"], 1), weights @ means, data.values
-        if len(data.breaks):
+        if np.isnan(values).any():
             nearest = (np.log(weights)[:, None] + self.log_density(parameters, data.block())).argmax(0)
             values = np.where(np.isnan(values), means.T[:, nearest], values)
         terms = np.log(weights)[:, None] + self.log_density(parameters, Data(values).block())

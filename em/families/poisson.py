@@ -7,9 +7,11 @@ import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data import Block, Data
-from em.families import linear
+from em.families import linear, scanning
 from em.families.base import Family, Parameter
 from em.inputs import cells
+
+_ABOVE_ZERO = 0.1  # on the scale of square roots, where the sd is 0.5: EM cannot move a rate of 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Poisson(Family):
 
     def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         return self.encode({self.columns[0]: rng.poisson(component["rate"], like.shape[1])})
+
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        roots = np.linspace(np.sqrt(data.values[0].min()), np.sqrt(data.values[0].max()), scanning.GRID_POINTS)
+        return scanning.best_on_grid(self, parameters, data, (roots + _ABOVE_ZERO) ** 2, most)
 
     def constant(self, data: Data) -> float:
         return float(data.values[1] @ data.multiplicities)

@@ -62,8 +62,9 @@ def test_bic_seldom_splits_one_normal(step):
         (np.r_[np.linspace(-2, 2, 100), 9, 9.4, 9.9, 10.1], [0, 9.6]),
         (np.repeat([10, 11, 20, 21], [90, 10, 12, 88]), [10.1, 20.88]),
         (np.random.default_rng(0).normal(np.repeat([0, 1], 50), 1e-5), [0, 1]),
+        (np.r_[np.linspace(-10, 10, 200), np.linspace(49.85, 50.15, 8)], [0, 50]),
     ],
-    ids=["few rows", "coarse steps", "tight groups"],
+    ids=["few rows", "coarse steps", "tight groups", "few tight rows"],
 )
 def test_groups_that_stand_apart_are_real(x, means):
     fit = em.fit(x, em.Gaussian(), 2)
@@ -99,3 +100,23 @@ def test_rating_scales_point_to_the_categorical_family(two_groups):
     selection = comparisons.select(ratings, em.Gaussian("diag"), [1, 2])
     assert all("categorical" in shown for shown in (str(selection), selection.to_html(), str(selection.to_dict())))
     assert em.fit(two_groups.round(1), em.Gaussian(), 2).causes == []
+
+
+@pytest.mark.parametrize(("means", "sizes"), [([1e-3, 100], [9, 300]), ([2e-3, 0.05, 40], [150, 3000, 1000])])
+def test_short_waits_beside_long_ones_are_a_group(means, sizes):
+    x = np.random.default_rng(0).exponential(np.repeat(means, sizes))
+    fit = em.fit(x, em.Exponential(), len(means))
+    truth = {"weights": np.divide(sizes, len(x)), "rate": np.reciprocal(np.array(means, float))}
+    assert (fit.causes, fit.log_likelihood > em.log_likelihood(x, em.Exponential(), truth)) == ([], True)
+
+
+def test_a_selection_names_what_rules_out_the_likeliest_model(two_groups):
+    assert "999 in row 401" in " ".join(
+        str(comparisons.select(np.r_[two_groups, 999], em.Gaussian(), [1, 2, 3])).split()
+    )
+
+
+def test_a_rejected_spike_is_traced_to_its_ties():
+    x = np.r_[np.random.default_rng(0).normal(np.repeat([20, 40], 230), 4), np.zeros(40)]
+    fit = em.fit(x, em.Gaussian(), 2)
+    assert "40 rows tied at 0" in next(optimum.degenerate for optimum in fit.optima if optimum.degenerate)

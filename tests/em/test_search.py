@@ -62,3 +62,25 @@ def test_every_listed_optimum_is_one(family):
 def test_a_close_rival_that_many_starts_reach_is_printed(dataset, two_groups):
     assert "-307.1776" in fit_text(em.fit(dataset("iris"), em.Gaussian("diag"), 3))
     assert "Rival" not in fit_text(em.fit(two_groups, em.Gaussian(), 2))
+
+
+@pytest.mark.parametrize("code", [9999, -1e9])
+def test_a_far_code_does_not_hide_the_groups_beside_it(two_groups, code):
+    x, labels = np.r_[two_groups, code], np.repeat([0, 1, 2], [200, 200, 1])
+    assert em.fit(x, em.Gaussian("tied"), 3).log_likelihood > from_labels(x, labels, "tied").log_likelihood - 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_short_waits_that_a_sample_hides(seed):
+    x = np.random.default_rng(seed).exponential(np.repeat([1, 30, 0.001], [30_000, 30_000, 100]))
+    from_truth = em.fit(x, em.Exponential(), 3, start={"weights": [0.499, 0.499, 0.002], "rate": [1, 1 / 30, 1000]})
+    assert em.fit(x, em.Exponential(), 3).log_likelihood > from_truth.log_likelihood - 1e-3
+
+
+def test_blank_cells_do_not_hide_a_dense_group():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [12_000, 12_000, 50])
+    x = np.array([0, 6, 1])[labels, None] + np.array([1, 1, 0.03])[labels, None] * rng.normal(size=(len(labels), 3))
+    start = from_labels(x, labels, "diag").parameters
+    x[rng.random(x.shape) < 0.15] = np.nan
+    family = em.Gaussian("diag")
+    assert em.fit(x, family, 3).log_likelihood > em.fit(x, family, 3, start=start).log_likelihood - 1e-3

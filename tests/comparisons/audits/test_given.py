@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import comparisons
 import em
 from comparisons.audits.given import read_given
 
