@@ -143,16 +143,18 @@ def search_sentence(fit: Fit) -> str:
     run = counted(fit.n_iterations, "iteration")
     if fit.n_starts == 1:
         return f"{run} from {'the one start that K = 1 needs' if fit.optima else 'the given start'}."
-    sound, rejected = ([o for o in fit.optima if bool(o.degenerate) == kind] for kind in (False, True))
     text = f"{run} from the best of {fit.n_starts} starts, about half of which were run to the end."
-    if sound:
-        text += (
-            f" Optima (runs that reached each): {some_of([f'{o.log_likelihood:.3f} ({o.hits})' for o in sound], 4)}."
-        )
-    if sound and rejected:
-        highest = rejected[0]
-        text += f" Rejected: {len(rejected)} higher, up to {highest.log_likelihood:.3f}, where {highest.degenerate}."
-    return text
+    if sound := [f"{o.log_likelihood:.3f} ({o.hits})" for o in fit.optima if not o.degenerate]:
+        text += f" Optima (runs that reached each): {some_of(sound, 4)}."
+    return " ".join(filter(None, [text, rejected_sentence(fit)]))
+
+
+def rejected_sentence(fit: Fit) -> str | None:
+    """The degenerate points above a sound fit."""
+    rejected = [optimum for optimum in fit.optima if optimum.degenerate]
+    if fit.degenerate or not rejected:
+        return None
+    return f"Rejected: {len(rejected)} higher, up to {rejected[0].log_likelihood:.3f}, where {rejected[0].degenerate}."
 
 
 def values_sentence(model: Model, parameters: dict[str, Any], log_likelihood: float) -> str:
