@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def readings(cell: str) -> Readings:
 
 
 def _plain(cell: str) -> str:
-    cell = SYMBOL.sub("", cell if cell.isascii() else cell.translate(TO_ASCII), count=1)
+    cell = SYMBOL.sub("", tidy(cell).translate(TO_ASCII), count=1)
     negative = NEGATIVE.fullmatch(cell)
     return f"-{negative[1] or negative[2]}" if negative else cell
 
@@ -106,21 +107,19 @@ class Notation:
         column = {cell: readings(cell) for cell in set(cells)}
         mark = self.mark(column)
         values: dict[str, float | str | None] = {
-            cell: found.get(mark, cell) if mark else next(iter(found.values()), cell) for cell, found in column.items()
+            cell: found.get(mark or next(iter(found), ""), tidy(cell)) for cell, found in column.items()
         }
-        words = {value for value in values.values() if isinstance(value, str)}
-        numeric = any(column.values()) and all(map(is_missing, words))
-        values.update(dict.fromkeys(words if numeric else words & MISSING))
-        return np.array([values[cell] for cell in cells], dtype=float if numeric or words <= MISSING else object)
+        words = {cell: value for cell, value in values.items() if isinstance(value, str)}
+        numeric = all(map(is_missing if any(column.values()) else MISSING.__contains__, words.values()))
+        values |= {cell: None for cell, word in words.items() if numeric or word in MISSING}
+        return np.array([values[cell] for cell in cells], dtype=float if numeric else object)
 
     def doubts(self, cells: Iterable[str]) -> Iterator[tuple[str, str]]:
         """The cells that `read` could only guess at, each with the question."""
         column = {cell: found for cell in dict.fromkeys(cells) if (found := readings(cell))}
-        units = list(
-            {"".join(SYMBOL.findall(c)).strip(): c for c, found in column.items() if found.get(".", 1)}.values()
-        )
-        if len(units) > 1:
-            yield units[1], f"and {units[0]!r} may be in different units. Write the whole column one way."
+        by_unit = {"".join(SYMBOL.findall(cell)).strip(): cell for cell, found in column.items() if found.get(".", 1)}
+        for one, other in pairwise(by_unit.values()):
+            yield other, f"and {one!r} may be in different units. Write the whole column one way."
         for cell, found in column.items() if self.mark(column) is None else ():
             if len(set(found.values())) > 1:
                 yield cell, f"can mean {found['.']:g} (give --decimal '.') or {found[',']:g} (give --decimal ',')"

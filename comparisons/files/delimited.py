@@ -2,15 +2,15 @@
 
 import csv
 import re
-from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 from charset_normalizer import from_bytes
 
 from comparisons.files.cells import MISSING, Notation, readings, tidy
-from comparisons.files.dialect import FIELD, find_delimiter
+from comparisons.files.dialect import find_delimiter
 from comparisons.files.grid import Grid, squared, tabulate
 from comparisons.files.layout import lay_out
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
@@ -49,16 +49,13 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+    if not encoding:  # The library's test for garbled prose rejects tables, so it gets no text: valid bytes decide.
+        best = from_bytes(data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+        encoding = best.encoding if best else "utf_8"
     try:
-        if encoding:
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"cannot read it with --encoding {encoding} ({error}); try utf-8, cp1252 or cp932") from None
-    # The library's test for garbled prose rejects tables, so it gets no text to judge: valid bytes alone decide.
-    best = from_bytes(data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if best is None:
-        raise InputError("the file is not text in a usual encoding. If it is text, give its --encoding.")
-    return str(best), best.encoding
+        raise InputError(f"cannot read it as {encoding} text ({error}); try --encoding cp1252 or cp932") from None
 
 
 def _rows(lines: list[str], delimiter: str, options: ReadOptions, first: int = 1) -> Iterator[Row]:
@@ -88,8 +85,8 @@ def _rows(lines: list[str], delimiter: str, options: ReadOptions, first: int = 1
 
 def _swallows_rows(cells: list[str], lines: list[str], delimiter: str) -> bool:
     """Whether two of the lines of one row would be rows themselves, with as many fields and any number it has."""
-    numeric = any(readings(tidy(cell)) for cell in cells)
-    split = [[tidy(field.strip('"')) for field in line.split(delimiter)] for line in lines]
+    numeric = any(map(readings, cells))
+    split = [[field.strip('"') for field in line.split(delimiter)] for line in lines]
     return sum(len(fields) >= len(cells) and (not numeric or any(map(readings, fields))) for fields in split) > 1
 
 
@@ -97,15 +94,14 @@ def _align(body: list[Row], names: int, lines: list[str], options: ReadOptions) 
     """Between blanks an empty cell leaves no trace, so the cells of a short row are placed by where they stand."""
     width = max(names, *(len(row.cells) for row in body))
     short = [row for row in body if len(row.cells) < width and row.position not in options.keep]
-    spans = {n: [field.span() for field in FIELD.finditer(lines[n - 1].expandtabs())] for n, _ in body if short}
-    covered = {at for row in spans.values() for span in row for at in range(*span)}
-    starts = sorted(at for at in covered if at - 1 not in covered)
-    places = {n: [bisect(starts, start) - 1 for start, _ in row] for n, row in spans.items()}
-    aligned = len(starts) == width and all(len(set(row)) == len(row) for row in places.values())
+    texts = {n: lines[n - 1].expandtabs() for n, _ in body if short}
+    overlay = "".join(map(max, zip_longest(*texts.values(), fillvalue=" ")))  # blank only where every line is
+    spans = [slice(*column.span()) for column in re.finditer(r"\S+", overlay)]
+    placed = {n: [tidy(text[span]).strip('"') for span in spans] for n, text in texts.items()}
+    aligned = len(spans) == width and all(list(filter(None, placed[n])) == cells for n, cells in body)
     for row in short:
         if aligned:
-            placed = dict(zip(places[row.position], row.cells, strict=False))
-            row.cells[:] = [placed.get(i, "") for i in range(width)]
+            row.cells[:] = placed[row.position]
         elif len(short) < len(body) and re.search(r"(^|\s)\s+\S", lines[row.position - 1]):
             raise skip_or_keep("line", short, "is short, and may lack other cells than its last; write NA in each gap")
 
@@ -131,11 +127,10 @@ def _read_bulk(text: str, head: list[str], delimiter: str, options: ReadOptions)
         )
     except ValueError:
         return None
-    columns = [from_arrow(column) for column in bulk.columns]
-    columns = [np.fromiter(map(tidy, c), object) if c.dtype == object else c.astype(float) for c in columns]
-    irregular = re.search(rf'\n[\s"{re.escape(delimiter)}]*[\n#`]|[ ]"(?<={re.escape(delimiter)} ")', body)
-    repeated = columns[0].dtype == object and grid.header[0] in columns[0]
+    irregular = re.search(rf'\n[\s"{re.escape(delimiter)}]*[\n#`]', body) or f'{delimiter} "' in body
+    repeated = any(f"\n{line}\n" in body for line in head[: first - 1])
     if irregular or repeated or last <= end - TAIL or bulk.num_rows != last - first + 1:
         return None
+    columns = [c if c.dtype == object else c.astype(float, copy=False) for c in map(from_arrow, bulk.columns)]
     notes = [*grid.notes, *(note for cells in grid.columns for note in notation.notes(cells))]
     return replace(grid, columns=columns, positions=np.arange(first, last + 1), notes=notes)

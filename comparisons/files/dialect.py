@@ -39,23 +39,25 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
 
 
 def _is_number(text: str) -> bool:
-    return bool(readings(tidy(text))) or is_missing(tidy(text))
+    return bool(readings(text)) or is_missing(tidy(text))
 
 
 def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
     """Each line could be one number, so a comma or a space may or may not separate two columns."""
-    data = {n: line.strip() for n, line in filled.items() if n > (options.header or 0) and readings(tidy(line))}
+    data = {n: line.strip() for n, line in filled.items() if n > (options.header or 0) and readings(line)}
     delimiter = next((d for d in ", " if any(d in line for line in data.values())), None)
     if delimiter is None or delimiter == options.decimal:
         return NONE
-    above = filled[max(n for n in filled if n < min(data))].strip() if min(filled) < min(data) else ""
-    named, split = delimiter in above.lstrip("# "), [line.split(delimiter) for line in data.values()]
-    if options.header != 0 and above[:1] not in "#" and not named:
-        return delimiter if len(split) > 3 and all(row[0] == str(i) for i, row in enumerate(split, 1)) else NONE
-    if len(set(map(len, split))) > 1 or any(re.match(r"0\d", field) for row in split for field in row[1:]):
-        if not named or delimiter == " ":
-            return NONE
-    elif named or delimiter == " " or options.decimal or len(split[0]) > 2 or "." in "".join(data.values()):
+    header = next((filled[n].strip() for n in range(min(data) - 1, 0, -1) if n in filled and options.header != 0), "#")
+    two_names, rows = delimiter in header.lstrip("# "), [line.split(delimiter) for line in data.values()]
+    if not two_names and not header.startswith("#"):
+        row_numbers = len(rows) > 3 and all(row[0] == str(i) for i, row in enumerate(rows, 1))  # as R writes them
+        return delimiter if row_numbers else NONE
+    columnar = len(set(map(len, rows))) == 1 and not any(re.match(r"0\d", cell) for row in rows for cell in row[1:])
+    decimal_comma = delimiter == "," and not options.decimal and len(rows[0]) == 2 and "." not in "".join(data.values())
+    if columnar and (two_names or not decimal_comma):
         return delimiter
+    if not columnar and (not two_names or delimiter == " "):
+        return NONE
     number, line = next((n, line) for n, line in data.items() if delimiter in line)
     raise InputError(f"line {number}: {line!r} can be one number (give --decimal ',') or two (give --delimiter ',')")

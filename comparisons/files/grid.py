@@ -6,7 +6,7 @@ from statistics import mode
 
 import numpy as np
 
-from comparisons.files.cells import Notation, readings
+from comparisons.files.cells import Notation, readings, tidy
 from comparisons.files.layout import has_row_names
 from comparisons.files.summaries import find_summaries
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
@@ -60,7 +60,7 @@ def tabulate(grid: Grid, options: ReadOptions, delimiter: str = "", index: Seque
     names, renamed = _distinct_names(grid.header)
     named = zip(names, grid.header, grid.columns, strict=True)
     columns = {name: cells for name, given, cells in named if given or cells.dtype != object or cells.any()}
-    samples = [cells[:SAMPLE] for cells in columns.values() if cells.dtype == object]
+    samples = [list(map(tidy, cells[:SAMPLE])) for cells in columns.values() if cells.dtype == object]
     notation = Notation.of(samples, options.decimal, delimiter)
     rows, skipped = _data_rows(grid, notation, options)
 
@@ -79,16 +79,27 @@ def tabulate(grid: Grid, options: ReadOptions, delimiter: str = "", index: Seque
 
 
 def _data_rows(grid: Grid, notation: Notation, options: ReadOptions) -> tuple[np.ndarray, list[tuple[Row, str]]]:
+    """The indices of the rows to fit, and every other row with the reason for skipping it."""
     asked = np.isin(grid.positions, list(options.skip))
     rows, reasons = np.flatnonzero(~asked), dict.fromkeys(np.flatnonzero(asked).tolist(), "--skip asks")
-    columns = [cells[rows] for cells in grid.columns]
+    columns = [cells[rows] for cells in grid.columns] if reasons else grid.columns
     columns = [notation.read(c) if c.dtype == object and any(map(readings, c[:SAMPLE])) else c for c in columns]
-    sure, doubtful = find_summaries(columns, grid.positions[rows], options.keep)
-    if doubtful:
-        suspects = [grid.row(rows[i]) for i in sorted(doubtful)]
-        raise skip_or_keep(grid.unit, suspects, f"may be {doubtful[min(doubtful)]}")
-    reasons |= {rows[i]: reason for i, reason in sure.items()}
-    return np.delete(rows, list(sure)), [(grid.row(i), reasons[i]) for i in sorted(reasons)]
+    numeric = [_numbers(column) for column in columns if float in map(type, column[:SAMPLE].tolist())]
+    numeric = [values for values in numeric if 2 * np.isfinite(values).sum() >= len(values)]
+    if numeric and len(rows) > 2:
+        words, positions = [column for column in columns if column.dtype == object], grid.positions[rows]
+        kept = set(np.flatnonzero(np.isin(positions, list(options.keep))).tolist())
+        sure, doubtful = find_summaries(np.array(numeric).T, words, positions, kept)
+        if doubtful:
+            suspects = [grid.row(rows[i]) for i in sorted(doubtful)]
+            raise skip_or_keep(grid.unit, suspects, f"may be the {doubtful[min(doubtful)]} of other rows")
+        reasons |= {rows[i]: f"the {statistic} of other rows" for i, statistic in sure.items()}
+    return np.delete(np.arange(len(asked)), list(reasons)), [(grid.row(i), reasons[i]) for i in sorted(reasons)]
+
+
+def _numbers(column: np.ndarray) -> np.ndarray:
+    values = np.array([v if type(v) is float else None for v in column], float) if column.dtype == object else column
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _listed(items: Sequence[object], unit: str) -> str:

@@ -68,18 +68,16 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
     return [i for i, cells in enumerate(present) if 0 < len(cells) <= 2 * sum(bool(readings(c)) for c in cells)]
 
 
-def _tally(row: Row, numeric: list[int]) -> tuple[int, int]:
-    """How many numbers, even spoilt ones such as <0.5, and how many words the row has where numbers belong."""
+def _kinds(row: Row, numeric: list[int]) -> set[type]:
+    """What the row has where numbers belong: `float`, even for a spoilt number such as <0.5, and `str` for a word."""
     cells = [cell for i in numeric if not is_missing(cell := row.cell(i))]
-    numbers = sum(bool(readings(cell) or SPOILT.fullmatch(cell)) for cell in cells)
-    return numbers, len(cells) - numbers
+    return {float if readings(cell) or SPOILT.fullmatch(cell) else str for cell in cells}
 
 
 def _is_data(row: Row, rows: list[Row], numeric: list[int]) -> bool:
     """It has numbers where they belong or, in a table of words alone, most of its words come again below."""
     if numeric:
-        numbers, words = _tally(row, numeric)
-        return numbers > 0 and not words and not row.cells[0].endswith(":")
+        return _kinds(row, numeric) == {float} and not row.cells[0].endswith(":")
     below = [other for other in rows if other.position > row.position]
     if row.filled > 1 and 10 * sum(other.cells == row.cells for other in below) < len(below):
         below = [other for other in below if other.cells != row.cells]  # a few exact copies are a repeated header
@@ -87,33 +85,39 @@ def _is_data(row: Row, rows: list[Row], numeric: list[int]) -> bool:
     return 2 * sum(again) >= len(again)
 
 
-def _find_header(rows: list[Row], numeric: list[int], width: int) -> tuple[int, int]:
-    """The header's line, or 0 if there is none, and the last line above the data."""
+def _below_title(rows: list[Row], numeric: list[int], width: int) -> list[Row]:
+    """The first rows that are wide enough to be names or data, less any above a gap that new names follow."""
     top = [row for row in rows[:TOP] if 2 * (row.filled + (not row.cells[0])) > width] or rows[:TOP]
     data, lines = [_is_data(row, rows, numeric) for row in top], {row.position for row in rows}
     for at in range((len(top) - 1) // 2, 0, -1):
-        numbers, words = _tally(top[at], numeric)
-        names = words and not numbers if numeric else data[at + 1] and not any(data[: at + 1])
-        again = any(row.cells == top[at].cells for row in top[:at])
-        if names and not again and top[at].position - 1 not in lines and sum(data[:at]) <= MOST_DETAILS:
-            top, data = top[at:], data[at:]
-            break
-    first = data.index(True) if any(data) else 1
-    above = [row for row in top[:first] if not numeric or _tally(row, numeric)[1]]
+        names = _kinds(top[at], numeric) == {str} if numeric else data[at + 1] and not any(data[: at + 1])
+        new = all(row.cells != top[at].cells for row in top[:at])
+        if names and new and top[at].position - 1 not in lines and sum(data[:at]) <= MOST_DETAILS:
+            return top[at:]
+    return top
+
+
+def _find_header(rows: list[Row], numeric: list[int], width: int) -> tuple[int, int]:
+    """The header's line, or 0 if there is none, and the last line above the data."""
+    top = _below_title(rows, numeric, width)
+    first = next((row for row in top if _is_data(row, rows, numeric)), None)
+    above = top[: top.index(first) if first else 1]
     if above and not numeric:
-        return (max(above, key=lambda row: row.filled).position,) * 2
-    if above:
-        below = [(a, b) for a, b in pairwise(rows[:TOP]) if b in above or set(b.cells) <= {"", "-"}]
-        units = {b.position for a, b in below if a.filled >= b.filled and all(map(UNIT.fullmatch, b.cells))}
-        at = max((not _tally(r, numeric)[0], r.position not in units, r.filled, r.position) for r in above)[-1]
-        return at, at + 1 if at + 1 in units else at
-    top = top[first:] if any(data) else top
-    if numeric and _labels_columns(top):
-        return (top[0].position,) * 2
-    values = (row for row in rows if any(map(row.cell, numeric)) and not _tally(row, numeric)[1])
-    start = min(top[0].position, next(values, top[0]).position) - 1
-    one_short = any(row.position == start and len(row.cells) == 1 == width - 1 for row in rows)  # as R writes it
-    return start if one_short and has_row_names(top) else 0, start
+        line = max(above, key=lambda row: row.filled).position
+        return line, line
+    if names := [row for row in above if str in _kinds(row, numeric)]:
+        under = [row for upper, row in pairwise(rows[:TOP]) if upper.filled >= row.filled]
+        wordy = [row for row in under if row in names or set(row.cells) <= {"", "-"}]
+        units = {row.position for row in wordy if all(map(UNIT.fullmatch, row.cells))}
+        best = max(names[::-1], key=lambda r: (float not in _kinds(r, numeric), r.position not in units, r.filled))
+        return best.position, best.position + 1 if best.position + 1 in units else best.position
+    table = top[len(above) :] if first else top
+    if numeric and _labels_columns(table):
+        return table[0].position, table[0].position
+    values = (row for row in rows if any(map(row.cell, numeric)) and str not in _kinds(row, numeric))
+    line = min(table[0].position, next(values, table[0]).position) - 1
+    one_short = any(row.position == line and len(row.cells) == 1 == width - 1 for row in rows)  # as R writes it
+    return line if one_short and has_row_names(table) else 0, line
 
 
 def _commented_header(filled: dict[int, Row], line: int) -> Row | None:
@@ -163,7 +167,7 @@ def _ask_about_new_words(body: list[Row], numeric: list[int], titled: bool, opti
     for row in (body[0], body[-1]) if body[-1].filled > 1 else body[:1]:
         words = {i: cell.lower() for i, cell in enumerate(row.cells) if not is_missing(cell) and i not in numeric}
         seen = {i: Counter(other.cell(i).lower() for other in rows) for i in words}
-        if row.position in options.keep or _tally(row, numeric)[0] or any(seen[i][words[i]] > 1 for i in words):
+        if row.position in options.keep or float in _kinds(row, numeric) or any(seen[i][words[i]] > 1 for i in words):
             continue
         chance = math.prod(list(tally.values()).count(1) / len(rows) for tally in seen.values())
         if chance < RARE or (titled and chance <= 1 / len(rows) < RARE_UNDER_PHRASE):

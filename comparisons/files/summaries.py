@@ -1,208 +1,192 @@
-"""Rows that sum up the others. Their numbers decide; a label only says how much of a coincidence is needed."""
+"""Rows that sum up the others. Their numbers decide; a label or a look only says how much coincidence is needed."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from comparisons.files.table import SAMPLE
 
-END = 12  # rows at each end of a table in which a block of summaries may stand
-UNLIKELY = 0.05  # the chance below which a match counts in a row that looks unlike the others
-VERY_UNLIKELY = 1e-4  # the same for a row that looks like them, so that clean files are hardly ever asked about
-FEWEST_TERMS = 8  # of a total that nothing labels as one
-MOST_REPEATS = 200  # a label that occurs more often is a level
-MOST_CELLS = 200_000  # in a larger table one ordinary-looking row moves no estimate, and is not worth the time
+END = 12  # rows at each end that a block of summaries may fill
+AFTER_GAP = 6  # the same beyond a blank row, which alone says less
+FEW = 3  # rows at each end that are suspects however ordinary they look
+LONG = 10_000  # rows among which an ordinary one moves no estimate, and is not worth the time
+MOST_REPEATS = 200  # a label that occurs more often is a level, and more labels than this are names such as SE-104
+FEWEST_TERMS = 8  # of a final total that nothing labels as one
+SURE = 0.01  # a match with a smaller chance proves its label right
+UNLIKELY = 0.05  # one with a smaller chance is a doubt, in a row that stands out
+VERY_UNLIKELY = 1e-4  # the same in any other row, so that clean files are hardly ever asked about
 
 _ALL = r"\w*totale?s?|totaal|\w*gesamt|all$|overall|\w*[計计]"
 STATISTICS: dict[str, tuple[str, Callable[[np.ndarray], Any]]] = {  # its labels, and its values by column
     "total": (rf"{_ALL}|sum|\w*summe|somme|suma", lambda x: np.nansum(x, 0)),
     "mean": (f"{_ALL}|mean|average|avg|mittelwert|durchschnitt|moyenne|平均", lambda x: np.nanmean(x, 0)),
-    "standard deviation": (r"s\.?d|std|st\w*\.? ?(dev|abw)\w*|標準偏差", lambda x: _variances(x) ** 0.5),
-    "variance": ("var|variance", lambda x: _variances(x)),
-    "standard error": (r"s\.?e|sem|st\w*\.? ?err\w*", lambda x: (_variances(x) / np.isfinite(x).sum(0)) ** 0.5),
+    "standard deviation": (r"s\.?d|std|st\w*\.? ?(dev|abw)\w*|標準偏差", lambda x: _deviations(x)),
+    "variance": ("var|variance", lambda x: _deviations(x) ** 2),
+    "standard error": (r"s\.?e|sem|st\w*\.? ?err\w*", lambda x: _deviations(x) / np.isfinite(x).sum(0) ** 0.5),
     "count": (f"{_ALL}|n|count|anzahl", lambda x: np.isfinite(x).sum(0)),
     "median or a quartile": ("median|q[13]|quartile|中央値", lambda x: np.nanquantile(x, [0.25, 0.5, 0.75], 0)),
     "least or greatest": ("min|minimum|max|maximum|最[小大]値?", lambda x: [np.nanmin(x, 0), np.nanmax(x, 0)]),
 }
-TELLING = ("total", "mean", "standard deviation", "variance", "standard error")  # ordinary rows often equal the rest
-LABELS = {name: re.compile(rf"(?i:(\w+ )?({words})\b[^,]{{0,20}})") for name, (words, _) in STATISTICS.items()}
+MOMENTS = ("total", "mean", "standard deviation", "variance", "standard error")  # ordinary rows often equal the rest
+LABELS = {name: re.compile(rf"(?i:\s*(\w+ )?({words})\b[^,]{{0,20}})") for name, (words, _) in STATISTICS.items()}
 ANY_LABEL = re.compile("|".join(label.pattern for label in LABELS.values()))
 
 
 class Match(NamedTuple):
     statistic: str
     chance: float  # that an ordinary row would match as well
-    large: bool  # it is a total of many values, and far beyond each
-    whole: bool  # every number of the row is accounted for
-
-
-class Suspects(NamedTuple):
-    """Rows that look unlike data."""
-
-    labelled: dict[int, str]  # a cell names a statistic
-    running: set[int]  # a number is the sum of those above
-    odd: set[int]  # at an end, with a size, digits, kind of label or gap that no inner row has
-    apart: set[int]  # at an end, beyond a gap
+    left_out: list[int]  # if it sums up the table rather than a group: itself, and the other rows that are no data
 
 
 @np.errstate(all="ignore")
 def find_summaries(
-    columns: list[np.ndarray], positions: np.ndarray, keep: Collection[int]
+    x: np.ndarray, words: list[np.ndarray], positions: np.ndarray, kept: set[int]
 ) -> tuple[dict[int, str], dict[int, str]]:
-    """The rows that surely are summaries and those that may be, each with what it would be."""
-    numeric = [values for values in map(_numbers, columns) if 2 * np.isfinite(values).sum() >= len(values)]
-    if not numeric or len(positions) < 3:
-        return {}, {}
-    x, kept = np.array(numeric).T, set(np.flatnonzero(np.isin(positions, list(keep))).tolist())
-    suspects = _suspects(x, [column for column in columns if column.dtype == object], positions)
-    # Summaries are of the data alone, so try which rows to set aside, and take the greatest coincidence.
-    asides = sorted({tuple(sorted(set(trial) - kept)) for trial in _trials(x, suspects)}, key=len)
-    outcomes = ((aside, _matches(x, aside, suspects)) for aside in asides)
-    aside, matches = max(outcomes, key=lambda outcome: _surprise(outcome[1], suspects.labelled))
-    sure, doubtful = _judge(x, matches, suspects)
-    # A row that summaries leave out, or that stands between one and the table's end, is hardly data.
-    others = {*aside} if sure or len(doubtful.keys() & aside) > 1 else set()
-    for row in sure.keys() & suspects.odd:
-        others.update(range(row) if 2 * row < len(x) else range(row, len(x)))
-    doubtful = dict.fromkeys(others, "a summary, as the rows beside it are") | doubtful
-    doubtful = {row: what for row, what in doubtful.items() if row not in sure and row not in kept}
-    if doubtful:  # an unlabelled subtotal is not found again once the ones before it are skipped
-        doubtful |= {row: sure[row] for row in sure if row not in suspects.labelled}
-    return sure, doubtful
+    """The rows of `x` that surely are summaries and those that may be, each with its statistic."""
+    labels, apart, last = _labels(words), _beyond_a_gap(positions), len(x) - 1
+    block = _end_blocks(x, words, {*labels, *apart}) - kept
+    few = range(min(FEW, len(x) // 3) if len(x) < LONG else 0)
+    suspects = {*labels, *block, *few, *(last - row for row in few)} - kept
+    matches = {row: match for row in suspects if (match := _first_match(x, row, labels, block))}
+
+    # A label that recurs is a level, such as "average", unless most of its rows match well.
+    good = Counter(labels.get(row) for row, m in matches.items() if m.chance < UNLIKELY or m.statistic == "total")
+    levels = {label for label, times in Counter(labels.values()).items() if times > 1 and times >= 2 * good[label]}
+    matches = {row: match for row, match in matches.items() if labels.get(row) not in levels}
+
+    totals = [row for row in labels if LABELS["total"].fullmatch(labels[row])]
+    proven = {row for row, match in matches.items() if row in match.left_out and match.chance < SURE}
+    sure = {row: matches[row].statistic for row in proven & block & labels.keys()}
+    if last in block and _ends_in_total(x, words, fewest_terms=2 if last in totals else FEWEST_TERMS):
+        sure[last] = "total"
+
+    doubtful = {*matches, *(row for column in x.T for row in _running_totals(column))}
+    doubtful |= {row for match in matches.values() for row in match.left_out}
+    if totals:
+        doubtful.update(np.compress(_outsized(x[totals], np.delete(x, totals, 0)).any(1), totals).tolist())
+    unmatched = {row for row in block - matches.keys() if row in labels and labels[row] not in levels}
+    doubtful |= unmatched if len(unmatched) > 1 else unmatched & apart
+    return sure, {row: matches[row].statistic if row in matches else "summary" for row in doubtful - {*sure, *kept}}
 
 
-def _numbers(column: np.ndarray) -> np.ndarray:
-    values = np.array([v if type(v) is float else None for v in column], float) if column.dtype == object else column
-    return np.where(np.isinf(values), np.nan, values)
+def _labels(words: list[np.ndarray]) -> dict[int, str]:
+    """The rows with a cell that names a statistic. In a long table, such a name is looked for near the ends."""
+    labels: dict[int, str] = {}
+    for column in words:
+        cells = {*column[:LONG], *column[-LONG:]}
+        names = {cell for cell in cells if isinstance(cell, str) and ANY_LABEL.fullmatch(cell)}
+        if 0 < len(names) <= MOST_REPEATS:
+            times, most = Counter(column), min(MOST_REPEATS, len(column) / 3)
+            labels |= {row: cell for row, cell in enumerate(column) if cell in names and times[cell] <= most}
+    return labels
 
 
-def _suspects(x: np.ndarray, words: list[np.ndarray], positions: np.ndarray) -> Suspects:
-    labelled: dict[int, str] = {}
+def _beyond_a_gap(positions: np.ndarray) -> set[int]:
+    """The rows near an end that are cut off by a wider gap than any between the inner rows."""
+    n, reach, steps = len(positions), min(AFTER_GAP, len(positions) // 3), np.diff(positions)
+    gaps = np.flatnonzero(steps > steps[reach : n - 1 - reach].max(initial=1)).tolist()
+    return {row for gap in gaps for row in (range(gap + 1) if gap < reach else range(gap + 1, n))}
+
+
+def _end_blocks(x: np.ndarray, words: list[np.ndarray], marked: set[int]) -> set[int]:
+    """From each end inward, the rows that are marked or have a size, digits or kind of word that no inner row has."""
     reach = min(END, len(x) // 3)
     ends, inner = np.r_[:reach, len(x) - reach : len(x)], slice(reach, min(len(x) - reach, SAMPLE))
-    unlike = (np.abs(x[ends]) > 2 * np.fmax.reduce(np.abs(x[reach:-reach]))).any(1)
-    unlike |= (_steps(x[ends]) < _steps(x[inner]).min(0)).any(1)
+    unlike = (_outsized(x[ends], x[reach:-reach]) | (_last_digits(x[ends]) < _last_digits(x[inner]).min(0))).any(1)
     for column in words:
-        tally, most = Counter(column), min(MOST_REPEATS, len(x) / 3)
-        cells = tally if x.size <= MOST_CELLS else {*column[ends], *(cell for cell in tally if tally[cell] > 1)}
-        labels = {cell for cell in cells if isinstance(cell, str) and tally[cell] <= most and ANY_LABEL.fullmatch(cell)}
-        labelled |= {row: cell for row, cell in enumerate(column if labels else ()) if cell in labels}
-        kinds = {c: (type(c), tally[c] > 1, bool(re.search(r"\d", str(c)))) for c in (*column[inner], *column[ends])}
+        times = Counter(column if len(column) < LONG else [*column[:LONG], *column[-END:]])
+        kinds = {c: (type(c), times[c] > 1, bool(re.search(r"\d", str(c)))) for c in (*column[inner], *column[ends])}
         unlike |= [kinds[cell] not in set(map(kinds.get, column[inner])) for cell in column[ends]]
-    gaps = np.flatnonzero(np.diff(positions) > np.diff(positions[inner]).max(initial=1))
-    apart = {row for row in ends.tolist() for gap in gaps if row <= gap < reach or len(x) - reach <= gap + 1 <= row}
-    marked = {*ends[unlike].tolist(), *apart, *labelled}
-    odd = {row for inward in (ends[:reach], ends[::-1]) for row in takewhile(marked.__contains__, inward.tolist())}
-    return Suspects(labelled, {row for column in x.T for row in _running_totals(column)}, odd, apart)
+    marked = {*marked, *ends[unlike].tolist()}
+    return {row for inward in (ends[:reach], ends[::-1]) for row in takewhile(marked.__contains__, inward.tolist())}
 
 
-def _running_totals(column: np.ndarray) -> Iterator[int]:
-    """The rows that equal the sum of three or more values since the last such row."""
-    total, terms, largest = 0.0, 0, np.nanmax(np.abs(column))
+def _first_match(x: np.ndarray, row: int, labels: dict[int, str], block: set[int]) -> Match | None:
+    """A statistic that the row equals, if that is unlikely enough for a row of its kind."""
+    named = [name for name, label in LABELS.items() if label.fullmatch(labels.get(row, ""))]
+    statistics = named or (STATISTICS if row in block else MOMENTS)
+    limit = 1 if named else UNLIKELY if row in block else VERY_UNLIKELY
+    for others, left_out in _scopes(x, row, labels, block):
+        chance, statistic = min(_chances(x[row], others, statistics, bool(named)), default=(1, ""))
+        if chance < limit:
+            return Match(statistic, chance, left_out)
+    return None
+
+
+def _scopes(x: np.ndarray, row: int, labels: dict[int, str], block: set[int]) -> Iterator[tuple[np.ndarray, list[int]]]:
+    """What a row may sum up: the table less as little of its ends as will do, a run between labels, or the rest."""
+    n, reach, cuts = len(x), min(END, len(x) // 3), {row, *block}
+    if row in block and _outsized(x[row], x[reach:-reach]).any():
+        cuts |= {0, n - 1}  # a total may leave out a mean at the far end that looks like data
+    starts = [0, *(cut + 1 for cut in cuts if cut < reach)]
+    stops = [n, *(cut for cut in cuts if cut >= n - reach)]
+    for start, stop in sorted(product(starts, stops), key=lambda span: span[0] - span[1]):
+        if not start <= row < stop:
+            yield x[start:stop], [*range(start), *range(stop, n)]
+    if row in labels:
+        yield x[next((above + 1 for above in range(row - 1, -1, -1) if above in labels), 0) : row], []
+        yield x[row + 1 : next((below for below in range(row + 1, n) if below in labels), n)], []
+    if row in labels and len(labels) <= END:
+        yield np.delete(x, row, 0), []
+
+
+def _chances(row: np.ndarray, others: np.ndarray, names: Iterable[str], labelled: bool) -> Iterator[tuple[float, str]]:
+    """The statistics that the row equals, to within its rounding and that of the others, each with its chance."""
+    if not (compared := np.isfinite(row) & (np.isfinite(others).sum(0) >= 2)).any():
+        return
+    values, others = row[compared], others[:, compared]
+    n, digit, their_digit = np.isfinite(others).sum(0), _last_digits(values), _last_digits(others[:SAMPLE]).min(0)
+    spread, ties = 2 * np.nanstd(others, 0) + np.abs(values - np.nanmean(others, 0)), (others == values).sum(0) / n
+    for name in names:
+        rounding = np.where(their_digit < 1, their_digit, 0) * (np.sqrt(n) if name == "total" else 1 / n)
+        tolerance = digit / 2 + rounding + 1e-12 * np.abs(values)
+        equal = np.abs(np.atleast_2d(STATISTICS[name][1](others)) - values).min(0) <= tolerance
+        if (equal & (values != 0)).any() and (len(others) > 2 or name == "total"):
+            chances = np.maximum(ties, 2 * tolerance / (2 * tolerance + spread))[equal]
+            chance = chances.prod() if name in MOMENTS else chances.min()
+            if all(equal | (ties == 1)):
+                yield chance, name
+            elif labelled or name == "total":  # some of the columns say less
+                yield chance / UNLIKELY, name
+
+
+def _running_totals(column: np.ndarray) -> list[int]:
+    """The rows that sum up three or more values since the last such row, if they go on to the end or are outsized."""
+    rows, total, terms, largest = [], 0.0, 0, np.nanmax(np.abs(column))
     for row, value in enumerate(column):
         if terms >= 3 and total and math.isclose(value, total):
-            yield row
+            rows.append(row)
             total, terms = 0.0, 0
         elif abs(total) > largest:
-            return
+            break
         elif abs(value) > 0:
             total, terms = total + value, terms + 1
+    to_the_end = len(rows) > 1 and rows[-1] >= len(column) - 2  # a grand total may follow
+    return rows if to_the_end or (rows and _outsized(column[rows], np.delete(column, rows)).any()) else []
 
 
-def _trials(x: np.ndarray, suspects: Suspects) -> list[Collection[int]]:
-    """Sets of rows to set aside: the suspects, the outermost of them or all but one, and the table's ends."""
-    labelled, running, odd, _ = suspects
-    rows = sorted({*labelled, *running, *odd}, key=lambda row: (row not in labelled, min(row + 1.5, len(x) - row)))
-    tails = [range(row, len(x)) for row in (len(x) - 1, len(x) - 2, *labelled) if row >= len(x) - END]
-    ends = [range(1), *tails] if x.size <= MOST_CELLS else []
-    some = [trial for i in range(END) for trial in (rows[:i], rows[:i] + rows[i + 1 :])]
-    return [labelled, running, rows, *some, *ends, *([*rows, *end] for end in ends)]
+def _ends_in_total(x: np.ndarray, words: list[np.ndarray], fewest_terms: int) -> bool:
+    """The last row has no word of the rows above it, and one of its numbers is the sum of enough of theirs."""
+    familiar = any(isinstance(column[-1], str) and column[-1] and column[-1] in column[-SAMPLE:-1] for column in words)
+    adds_up = np.isclose(x[-1], np.nansum(x[:-1], 0), rtol=1e-6, atol=0) & (abs(x[-1]) > np.fmax.reduce(abs(x[:-1])))
+    return not familiar and any(adds_up & ((abs(x[:-1]) > 0).sum(0) >= fewest_terms))
 
 
-def _matches(x: np.ndarray, aside: tuple[int, ...], suspects: Suspects) -> dict[int, Match]:
-    """What each row set aside is of the others: of them all, or of the run just above or below it."""
-    found, labels = {}, suspects.labelled
-    edges, others = [-1, *aside, len(x)], np.delete(x, aside, 0) if aside else x
-    for above, row, below in zip(edges, aside, edges[2:], strict=False):
-        scopes = [run for run in (x[above + 1 : row], x[row + 1 : below]) if len(run) < len(others)]
-        scopes += [others] if len(aside) <= END or min(row, len(x) - row) <= END else []
-        named = [name for name, label in LABELS.items() if label.fullmatch(labels.get(row, ""))]
-        statistics = named or (STATISTICS if row in suspects.odd else TELLING)
-        if matches := [match for scope in scopes for match in _match(x[row], scope, statistics)]:
-            found[row] = min(matches, key=lambda match: (not match.large, not match.whole, match.chance))
-    # A label that recurs is a level, such as "average", unless most of its rows match well.
-    good = Counter(labels.get(row) for row, m in found.items() if m.statistic == "total" or m.chance < UNLIKELY)
-    levels = {label for label, times in Counter(labels.values()).items() if times > 1 and times >= 2 * good[label]}
-    return {row: match for row, match in found.items() if labels.get(row) not in levels}
+def _outsized(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.abs(rows) > 2 * np.fmax.reduce(np.abs(others), initial=0)
 
 
-def _match(row: np.ndarray, others: np.ndarray, statistics: Collection[str]) -> list[Match]:
-    """The statistics that some of the row's numbers equal, to within the rounding of the row and of the others."""
-    if not (compared := np.isfinite(row) & (np.isfinite(others).sum(0) >= 2)).any():
-        return []
-    values, others = row[compared], others[:, compared]
-    n, own, step = np.isfinite(others).sum(0), _steps(values), _steps(others[:SAMPLE]).min(0)
-    spread, ties = 2 * np.nanstd(others, 0) + np.abs(values - np.nanmean(others, 0)), (others == values).sum(0) / n
-    large = ((np.abs(others) > 0).sum(0) >= FEWEST_TERMS) & (np.abs(values) > 2 * np.nanmax(np.abs(others), 0))
-    explained, found = ties == 1, []
-    for name in (name for name in statistics if len(others) > 2 or name == "total"):
-        gap = np.abs(np.atleast_2d(STATISTICS[name][1](others)) - values).min(0)
-        rounding = np.where(step < 1, step, 0) * (np.sqrt(n) if name == "total" else 1 / n) + 1e-12 * np.abs(values)
-        explained |= gap <= np.where(own < 1, own, step) / 2 + rounding
-        if (equal := (gap <= own / 2 + rounding) & (values != 0)).any():
-            each = np.maximum(ties, 1 / (1 + spread / (own + 2 * rounding)))[equal]
-            chance = max(each.prod(), np.finfo(float).tiny) if name in TELLING else each.min()
-            found.append((name, chance, name == "total" and bool(large[equal].any())))
-    return [Match(*match, whole=bool(explained.all())) for match in found]
+def _deviations(x: np.ndarray) -> np.ndarray:
+    return np.array([np.nanstd(x, 0), np.nanstd(x, 0, ddof=1)])
 
 
-def _variances(x: np.ndarray) -> np.ndarray:
-    return np.array([np.nanvar(x, 0), np.nanvar(x, 0, ddof=1)])
-
-
-def _steps(x: np.ndarray) -> np.ndarray:
+def _last_digits(x: np.ndarray) -> np.ndarray:
     """The unit of each number's last decimal, or 1 for a whole one. Digits beyond the twelfth are float noise."""
     units = 10.0 ** -np.arange(13)
     inexact = np.abs((x[..., None] / units).round() * units - x[..., None]) > 1e-14 * np.abs(x[..., None])
     return np.where(inexact.all(-1), 1e-12 * np.abs(x), units[inexact.argmin(-1)])
-
-
-def _surprise(matches: dict[int, Match], labelled: Collection[int]) -> int:
-    """How unlikely the matches are together, in whole nats. A label that names the right statistic adds to it."""
-    return round(sum(-math.log(match.chance * (UNLIKELY if row in labelled else 1)) for row, match in matches.items()))
-
-
-def _judge(x: np.ndarray, matches: dict[int, Match], suspects: Suspects) -> tuple[dict[int, str], dict[int, str]]:
-    labelled, running, odd, _ = suspects
-    sure: dict[int, str] = {}
-    doubtful = dict.fromkeys(_strays(x, suspects, set(matches)), "a summary, though not of these rows")
-    last = len(x) - 1
-    subtotals = running if len(running) > 1 and max(running) >= last - 1 else ()
-    for row, (statistic, chance, large, whole) in matches.items():
-        small = not ((x[row] % 1 > 0) | (np.abs(x[row]) > 1 / UNLIKELY)).any()  # whole numbers that match too easily
-        telling = statistic in TELLING and chance < UNLIKELY and row in odd and not small
-        if row in labelled:
-            certain, possible = statistic == "total" or telling, whole or chance < UNLIKELY
-        else:
-            certain = large and telling and row == last
-            possible = whole and chance < (UNLIKELY if row in odd else VERY_UNLIKELY)
-        if possible or large or row in subtotals:
-            (sure if whole and certain else doubtful)[row] = f"the {statistic} of other rows"
-    proven = set(map(labelled.get, sure))  # these vouch for a median beside them, or for each group's mean
-    vouched = [row for row in matches if sure and row in labelled and (row in odd or labelled[row] in proven)]
-    return {row: doubtful[row] for row in vouched if row in doubtful and matches[row].whole} | sure, doubtful
-
-
-def _strays(x: np.ndarray, suspects: Suspects, matched: set[int]) -> set[int]:
-    """Labelled rows that are doubtful even if they match nothing: beyond a gap, outsized totals, or a block."""
-    labelled = suspects.labelled
-    usual = np.fmax.reduce(np.abs(np.delete(x, list(labelled), 0)), initial=0)
-    totals = {row for row in labelled if LABELS["total"].fullmatch(labelled[row]) and any(abs(x[row]) > 2 * usual)}
-    times = Counter(labelled.values())
-    block = {row for row in suspects.odd - matched if times[labelled.get(row, "")] == 1}
-    return totals | (labelled.keys() & suspects.apart) | (block if len(block) > 1 else set())

@@ -290,6 +290,12 @@ def test_a_long_file_loses_its_total(read, footer):
     assert "55000" in table.notes[-1]
 
 
+def test_a_long_file_loses_its_padding_and_its_repeated_header(read):
+    rows = " a ; 1,5 \n b ; NA \n" * 6_000
+    assert values(read("s;x\n" + rows * 2)) == {"s": ["a", "b"] * 12_000, "x": [1.5, None] * 12_000}
+    assert values(read(("s;x\n" + rows) * 2)) == values(read("s;x\n" + rows * 2))
+
+
 def test_a_long_file_gets_the_same_questions_and_answers(read):
     lines = ["s;x", *["a;960", "b;12"] * 11_000]
     lines[5000], lines[6000], lines[6002] = "a;1.275", '";960', '";960'

@@ -32,15 +32,9 @@ def in_groups(label, statistic, size=12, first=False):
         [*ROWS, f",{TOTAL}"],
         [*ROWS, f"Total,{X.sum() + 0.2:.1f}"],
         [f"Grand total,{TOTAL}", *ROWS],
-        [*ROWS[:9], f"Sum,{TOTAL}", *ROWS[9:]],
-        [*in_groups("Subtotal", np.sum), f"Total,{TOTAL}"],
-        in_groups("North total", np.sum, size=3),
-        in_groups("Subtotal", np.sum, first=True),
-        in_groups("Mean", np.mean),
         [*ROWS, f"Average,{MEAN}"],
         [f"Mean,{MEAN}", f"SD,{SD}", *ROWS],
         [*ROWS, "", f"Mean,{X.mean():.1f}", f"Std. Dev.,{X.std():.1f}"],
-        [*ROWS, f"n,{len(X)}", f"mean,{MEAN}", f"median,{np.median(X):.2f}", f"min,{X.min()}", f"max,{X.max()}"],
     ],
 )
 def test_a_summary_is_skipped_with_a_note_unless_kept(read, rows):
@@ -63,6 +57,11 @@ def test_a_summary_is_skipped_with_a_note_unless_kept(read, rows):
         [*ROWS, f"Total,{X.sum() - 50:.1f}"],
         [*ROWS, "", "Mean,47.3"],
         [*ROWS, f"Mean A,{X[:18].mean():.1f}", f"Mean B,{X[18:].mean():.1f}"],
+        [*ROWS[:9], f"Sum,{TOTAL}", *ROWS[9:]],
+        [*in_groups("Subtotal", np.sum), f"Total,{TOTAL}"],
+        in_groups("North total", np.sum, size=3),
+        in_groups("Subtotal", np.sum, first=True),
+        in_groups("Mean", np.mean),
         in_groups("Välisumma", np.sum),
         in_groups("", np.sum, size=4),
         [*in_groups("", np.sum), f",{TOTAL}"],
@@ -98,6 +97,11 @@ def test_small_whole_numbers_are_never_dropped_unasked(read, rows):
         read(text(rows))
 
 
+def test_a_short_sum_is_skipped_only_if_labelled_as_one(read):
+    assert len(read(text(["a,10", "b,20", "Total,30"])).positions) == 2
+    assert len(read(text(["a,10", "b,20", "SD,30"])).positions) == 3
+
+
 def test_a_rating_called_average_is_a_level(read):
     rng = np.random.default_rng(0)
     rows = [
@@ -112,6 +116,13 @@ def test_a_row_below_a_summary_is_asked_about(read, last):
     with pytest.raises(InputError, match=r"line 39 .*--skip 39 "):
         read(text(rows))
     assert read(text(rows), skip={39}).columns["x"].tolist() == X.tolist()
+
+
+def test_a_count_and_extremes_beside_a_mean_are_asked_about(read):
+    rows = [*ROWS, f"n,{len(X)}", f"mean,{MEAN}", f"median,{np.median(X):.2f}", f"min,{X.min()}", f"max,{X.max()}"]
+    with pytest.raises(InputError, match="--skip 38,41,42 "):
+        read(text(rows))
+    assert read(text(rows), skip={38, 41, 42}).columns["x"].tolist() == X.tolist()
 
 
 def test_quartiles_among_row_numbers_are_asked_about(read):
