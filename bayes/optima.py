@@ -118,7 +118,7 @@ def nudged(mixture: Mixture, peak: Peak, radius: float, n: int, rng: np.random.G
     climber, found = ascent(mixture, "likelihood"), []
     for direction in rng.standard_normal((n, mixture.size)):
         run = climber.run(peak.vector + peak.scale @ direction * radius / np.linalg.norm(direction), peak.scale)
-        if abs(run.value - peak.value) < SAME / 10:
+        if run.finished and abs(run.value - peak.value) < SAME / 10:
             end = replace(peak, vector=run.vector, value=run.value)
         else:
             end = climber.to_peak(run.vector, peak.scale)

@@ -23,12 +23,12 @@ MOST_ROUNDS = 16
 BUDGET = 3e9
 """No further round starts once evaluations × (K × rows × columns + a call's overhead) pass this: some 20 seconds."""
 _CALL_OVERHEAD = 20_000
-_PRIOR_ROWS = 0.01  # the summaries lean on the prior only enough to stay finite
 _FIRST_STEPS, _MORE_STEPS = 6, 25
 _SETTLED = 1e-3  # a sharpening step that gains less ends the sharpening
 _ASCENTS = 5
 _ITERATIONS, _LEAST_GAIN = 200, 1e-8
 _PARENTS = 3
+_CURVATURES = 3  # about this many, each a gradient for every parameter, take an ascent to its peak
 _CARRIED, _HOPELESS = 2, 25.0  # of a sample's maxima: how many a round takes to all the rows, and from how far behind
 _MOVES_ON_ALL_ROWS = 4
 
@@ -43,24 +43,30 @@ class _Rows:
     is_sound: Callable[[Named], bool]
     maxima: list[Optimum] = field(default_factory=list)
     discarded: list[float] = field(default_factory=list)
+    unsound: Optimum | None = None
+    """Where an ascent ended on a spike. Its other components may still be right."""
     work: float = 0.0
 
     def __post_init__(self) -> None:
         self.groupings = Groupings(self.family, self.mixture.k, self.rng)
         self._log_terms, self._climber = self.mixture.log_terms(), ascent(self.mixture, "likelihood")
 
-    def _spend(self, evaluations: int) -> None:
+    def spend(self, evaluations: int) -> None:
         self.work += evaluations * (self.mixture.k * self.family.values.size + _CALL_OVERHEAD)
 
     def log_terms(self, parameters: Named) -> Array:
-        self._spend(2)
-        return self._log_terms(self.mixture.coordinates(parameters))
+        """NaN where a covariance is singular."""
+        self.spend(2)
+        try:
+            return self._log_terms(self.mixture.coordinates(parameters))
+        except np.linalg.LinAlgError:
+            return np.full((self.mixture.k, len(self.family.counts)), np.nan)
 
     def sharpened(self, grouping: Array, steps: int, family: Family | None = None) -> tuple[Optimum, Array]:
         """The summary after some steps, and its grouping. A group with no rows stays empty: that is K - 1."""
-        value, empty = -np.inf, ~grouping.any(1)
+        value, empty, family = -np.inf, ~grouping.any(1), family or self.family
         for _ in range(steps):
-            parameters = self.mixture.summarise(grouping * self.family.counts, family or self.family, _PRIOR_ROWS)
+            parameters = self.mixture.summarise(grouping * family.counts, family, family.least_prior_rows)
             terms = self.log_terms(parameters)
             terms[empty] = -np.inf
             odds = np.exp(terms - (top := terms.max(0)))
@@ -82,13 +88,20 @@ class _Rows:
 
     def climb(self, start: Optimum) -> None:
         run = self._climber.run(self.mixture.coordinates(start.parameters), None, _ITERATIONS, _LEAST_GAIN)
-        self._spend(run.evaluations)
+        self.spend(run.evaluations)
         self.add(Optimum(self.mixture.parameters(run.vector), run.value, run.finished, start.hits))
 
     def add(self, optimum: Optimum) -> None:
         known_unsound = any(abs(optimum.value - value) < SAME for value in self.discarded)
         if np.isfinite(optimum.value) and not known_unsound and self.is_sound(optimum.parameters):
             self.maxima = distinct([*self.maxima, optimum])
+        elif np.isfinite(optimum.value):
+            self.unsound = optimum
+
+    @property
+    def parents(self) -> list[Optimum]:
+        """The fits that moves start from."""
+        return self.maxima[:_PARENTS] or ([self.unsound] if self.unsound else [])
 
     def without(self, optimum: Optimum, component: int) -> tuple[Array, Array]:
         """The grouping of a fit that has lost a component, and its log-density at each row."""
@@ -117,14 +130,14 @@ class _Rows:
         starts = []
         for i in range(n):
             component = int(self.rng.integers(self.mixture.k))
-            rest = self.without(self.maxima[i % min(_PARENTS, len(self.maxima))], component)[0]
+            rest = self.without(self.parents[i % len(self.parents)], component)[0]
             move = self.groupings.with_split if self.rng.random() < 0.6 else self.groupings.with_random_patch
             starts.append(move(rest, component))
         return [start for start in starts if np.isfinite(start).all()]
 
     def strays(self, n: int) -> list[Array]:
         """The best fit with some of its least likely rows moved."""
-        terms = self.log_terms(self.maxima[0].parameters)
+        terms = self.log_terms(self.parents[0].parameters)
         responsibilities, log_density = softmax(terms, 0), logsumexp(terms, 0)
         return [self.groupings.with_strays_moved(responsibilities, log_density) for _ in range(n)]
 
@@ -133,7 +146,7 @@ class _Rows:
 
         Without covariances a group can hide only in a tail.
         """
-        smaller = [self.without(self.maxima[0], c)[0] for c in range(self.mixture.k)]
+        smaller = [self.without(self.parents[0], c)[0] for c in range(self.mixture.k)]
         fits = [self.sharpened(grouping, _FIRST_STEPS // 2)[0] for grouping in smaller]
         component = int(np.argmax([fit.value for fit in fits]))
         if not np.isfinite(fits[component].value):
@@ -169,7 +182,7 @@ class Search:
     def run_round(self, *, on_all_rows: bool = False) -> None:
         """`on_all_rows` adds moves that no sample could guide, at far more cost."""
         scout, n = self._scout, STARTS_A_ROUND if self._all.mixture.k > 1 else 1
-        if scout.maxima and n > 1:
+        if scout.parents and n > 1:
             starts = (
                 scout.fresh(n // 4) + scout.moves(5 * n // 12) + scout.crowded_patches(n // 6) + scout.strays(n // 6)
             )
@@ -178,7 +191,7 @@ class Search:
         self._race(scout, starts)
         if scout is not self._all:
             self._carry()
-            if on_all_rows and self.maxima and n > 1:
+            if on_all_rows and self._all.parents and n > 1:
                 rows, n = self._all, _MOVES_ON_ALL_ROWS
                 self._race(rows, rows.crowded_patches(n) + rows.strays(n) + rows.moves(1))
         self.rounds += 1
@@ -189,7 +202,7 @@ class Search:
 
     def _carry(self) -> None:
         """Take the sample's best maxima to all the rows, each once."""
-        scouted, margin = self._scout.maxima, _HOPELESS * self._scout.mixture.stands_for
+        scouted, margin = self._scout.maxima or self._scout.parents, _HOPELESS * self._scout.mixture.stands_for
         new = [o for o in scouted if not any(abs(o.value - value) < SAME for value in self._carried)]
         for optimum in new[:_CARRIED]:
             if optimum.value > scouted[0].value - margin or not self.maxima:
@@ -201,6 +214,7 @@ class Search:
         """Go on from a listed maximum with the curvature's help. On a long ridge a brief ascent stops short."""
         mixture = self._all.mixture
         peak = ascent(mixture, "likelihood").to_peak(mixture.coordinates(optimum.parameters))
+        self._all.spend(_CURVATURES * mixture.size)
         self._all.maxima = [other for other in self.maxima if other is not optimum]
         self._all.add(as_optimum(mixture, peak, optimum.hits))
 

@@ -6,9 +6,10 @@ import numpy as np
 
 import em
 
-COLUMNS = {2: 0.25, 3: 0.17, 4: 0.15, 6: 0.13, 8: 0.1, 12: 0.08, 20: 0.06, 30: 0.03, 40: 0.03}
+COLUMNS = {2: 0.25, 3: 0.19, 4: 0.16, 6: 0.14, 8: 0.1, 12: 0.08, 20: 0.04, 30: 0.02, 40: 0.02}
 STRUCTURES = {"full": 0.7, "tied": 0.1, "diag": 0.15, "spherical": 0.05}
 TRAITS = {"flat": 0.3, "nested": 0.2, "rare": 0.25, "ties": 0.2, "outliers": 0.2, "blanks": 0.15, "surplus": 0.2}
+RARE_DENSITY = 20  # at least, over that of a unit normal which holds all the rows
 MOST_ROWS = 100_000
 MOST_WORK = 2e7
 """Rows × parameters × columns / 4. It bounds the rows of wide problems, so that the whole run takes under an hour."""
@@ -80,8 +81,9 @@ def rows(rng, groups, d, structure, traits):
         means[1], sds[1] = means[0] + rng.normal(0, 0.3, d), sds[0] * rng.uniform(0.15, 0.4)
     if "rare" in traits and structure != "tied":
         sds[-1] *= rng.uniform(0.05, 0.2)
-        if rng.random() < 0.5:  # inside the first group, rather than apart
+        if rng.random() < 0.5:  # inside the first group, and dense enough to be seen there
             means[-1] = means[0] + rng.normal(0, 1, d)
+            sds[-1] = np.minimum(sds[-1], ((groups == k - 1).mean() / RARE_DENSITY) ** (1 / d))
     x = means[groups] + sds[groups] * rng.normal(size=(len(groups), d))
     if "flat" in traits:
         x[:, span:] *= 3 * x[:, :span].std(0).max()
@@ -95,7 +97,7 @@ def spoil(rng, x, groups, traits):
         x[far] += x.std(0) * rng.standard_t(4, (len(far), d))
         groups[far] = -1
     if "ties" in traits:
-        step = rng.choice([0.02, 0.05, 0.1])
+        step = min(rng.choice([0.02, 0.05, 0.1]), x[groups == groups.max()].std(0).min())
         x[:] = (x / step).round() * step
     if "blanks" in traits:
         x[:, : min(d - 1, 3)][rng.random((n, min(d - 1, 3))) < rng.uniform(0.03, 0.15)] = np.nan

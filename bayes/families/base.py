@@ -37,6 +37,8 @@ class Family(ABC):
     name: ClassVar[str]
     has_covariances: ClassVar[bool] = False
     """Whether groups can differ in shape, and so hide across the columns or inside each other."""
+    least_prior_rows: ClassVar[float] = 0.01
+    """How much a summary must lean on the prior, to stay where a gradient can act on it."""
     values: Array
     counts: Array
     options: dict[str, Any]

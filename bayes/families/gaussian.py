@@ -20,6 +20,7 @@ _TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
 class Gaussian(Family):
     name = "gaussian"
     has_covariances = True
+    least_prior_rows = 1e-6  # more would widen a small, tight group until it is lost
 
     @cached_property
     def tighter(self) -> list[Self]:

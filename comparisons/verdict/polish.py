@@ -93,7 +93,8 @@ def _perturbed(
     level = ascent.end.value
     for radius in tolerances.NUDGES:
         runs = optima.nudged(mixture, around.peak, radius, _NUDGED_RUNS, rng)
-        if all(abs(run.value - level) <= tolerances.SAME_OPTIMUM for run in runs):
+        at_the_level = all(abs(run.value - level) <= tolerances.SAME_OPTIMUM for run in runs)
+        if at_the_level and any(run.converged for run in runs):
             return replace(ascent, came_back=True)
         higher = [run for run in runs if _is_higher(run, level)]
         ascent = replace(ascent, others=(*ascent.others, *higher))

@@ -20,6 +20,7 @@ from em.result import Finding, Fit
 
 _FEWEST_ROUNDS = 2  # one of fresh starts, and one of moves
 _NEAR = 1.0  # an ascent that ends this little below the maximum may only have stopped short of it
+_WITHIN_REACH = 25.0  # the same for one that was cut off
 _CONVERGE = Settings(max_iter=2000)
 
 
@@ -123,7 +124,7 @@ def _searched(contest: _Contest, level: float, rng: np.random.Generator) -> baye
 
 def _may_have_stopped_short(optimum: Optimum, level: float) -> bool:
     gap = level - optimum.value
-    return abs(gap) < _NEAR and (gap > tolerances.SAME_OPTIMUM or not optimum.converged)
+    return tolerances.SAME_OPTIMUM < gap < _NEAR if optimum.converged else -_NEAR < gap < _WITHIN_REACH
 
 
 def _hits(search: bayes.Search, level: float) -> int:

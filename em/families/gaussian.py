@@ -186,6 +186,7 @@ class Gaussian(Family):
     @np.errstate(divide="ignore")
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
         """A blank cell counts as its component's mean. Rows with many would pile up there, and are left out."""
+        steps = np.array([resolution.step for resolution in data.resolutions])
         data = data.take(np.flatnonzero(np.isnan(data.values).mean(0) <= _FEW_BLANKS)) if len(data.breaks) else data
         if data.size < 2:
             return []
@@ -197,7 +198,9 @@ class Gaussian(Family):
         terms = np.log(weights)[:, None] + self.log_density(parameters, Data(values).block())
         root = np.linalg.cholesky(pooled)
         log_density = np.logaddexp.reduce(terms[weights > 0]) + np.log(np.diag(root)).sum()
-        rows = gaussian_patches.Rows((values.T - centre) @ np.linalg.inv(root).T, data.multiplicities, log_density)
+        whiten = np.linalg.inv(root)
+        step_variance = np.mean(whiten**2 @ steps**2) / 2
+        rows = gaussian_patches.Rows((values.T - centre) @ whiten.T, data.multiplicities, log_density, step_variance)
         return [
             {"weights": np.array(p.weight), "means": centre + root @ p.centre, "covariances": p.variance * pooled}
             for p in gaussian_patches.patches(rows, most, self.covariance != "tied", rng)

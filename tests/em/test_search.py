@@ -77,6 +77,13 @@ def test_short_waits_that_a_sample_hides(seed):
     assert em.fit(x, em.Exponential(), 3).log_likelihood > from_truth.log_likelihood - 1e-3
 
 
+def test_ties_do_not_hide_a_dense_group():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [30_000, 30_000, 25])
+    x = np.array([0, 6, 1])[labels, None] + np.array([1, 1, 0.01])[labels, None] * rng.normal(size=(len(labels), 2))
+    x = x.round(2)
+    assert em.fit(x, em.Gaussian(), 3).log_likelihood > from_labels(x, labels).log_likelihood - 1e-3
+
+
 def test_blank_cells_do_not_hide_a_dense_group():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [12_000, 12_000, 50])
     x = np.array([0, 6, 1])[labels, None] + np.array([1, 1, 0.03])[labels, None] * rng.normal(size=(len(labels), 3))
