@@ -9,24 +9,23 @@ from enum import Enum
 
 import numpy as np
 
-from em import overfitting
+from em import chance, overfitting
 from em.arrays import Array
 from em.climbing import Settings, climb
 from em.data import Source, at_hand
 from em.model import Model
-from em.step import memberships, step
+from em.step import memberships
 
 FEW_ROWS = 10
 THIN = 1e-3
 """With FEW_ROWS: a small group with under this share of the pooled variance must stand apart without it."""
 _NARROW = 0.5  # of the pooled variance; a wider component of few rows gains too little by chance to mislead
 _FLAT = 0.05  # the same with up to FEW_ROWS rows a column, which can still line up by chance
-_FALSE_GROUPS = 0.02  # how often chance may give a clump that passes for a group
 _SINGULAR_CORRELATION = 1e-10  # the least eigenvalue at which a Cholesky factor still has a few digits
 _SINGULAR_VARIANCE = 1e-22  # of the pooled one: the square of what float64's noise reaches
 _NOISE_VARIANCE = 1e-6  # of the pooled one: below it, a few distinct values are taken for one with float noise
+_NEGLIGIBLE = 1e-6  # of a component's greatest share of a row; such rows are not worth sorting
 _WITHIN_A_LEVEL = 0.01  # in steps of the resolution: with this sd, under one row in 10,000 is on another level
-_RESOLVED = 0.6  # in steps: from this sd up, a normal density summed over the grid is within 0.2% of one
 _TURNOVER = 0.3  # real groups keep their rows, and overfitted ones lose most; half of this when rows are few
 _A_FEW_STEPS = Settings(tol=0, max_iter=3, accelerate=False)
 
@@ -104,7 +103,7 @@ def reasons(
     reject(Kind.COLLAPSED, judged & _is_singular(spread, pooled))
     if model.k == 1:
         return found
-    in_steps = _least_variance_in_steps(spread, data)
+    in_steps = _least_variance_in_steps(spread, chance.steps_of(model, data))
     reject(Kind.COLLAPSED, judged & (in_steps < _WITHIN_A_LEVEL**2))
     reject(Kind.COLLAPSED, _rest_on_noise(model, data, points, spread, pooled, judged))
     thin, d = judged & small & (ratio < THIN), spread.shape[-1]
@@ -112,13 +111,13 @@ def reasons(
     if model.entries("real").any():  # ties with float noise can pass for distinct values about any location
         may_be_real &= ratio > _NOISE_VARIANCE
     reject(Kind.THIN, thin & ~may_be_real)
-    reject(Kind.THIN, _gain_by_chance(model, data, points, judged & thin & maxima, widening=THIN))
+    reject(Kind.THIN, chance.explains(model, data, points, judged & thin & maxima, widening=THIN))
     can_overfit = sizes < overfitting.shape_entries(model)
     reject(Kind.OVERFITTED, _overfit(model, data, points, judged & can_overfit, sizes < 2 * (d + 1)))
     judged &= model.is_free("weights") & maxima
     clumps = (small & (ratio < _NARROW)) | ((sizes < FEW_ROWS * d) & (ratio < _FLAT))
-    reject(Kind.CHANCE, _gain_by_chance(model, data, points, judged & clumps & ~can_overfit))
-    reject(Kind.UNRESOLVED, _gain_by_chance(model, data, points, judged & (in_steps < _RESOLVED**2)))
+    reject(Kind.CHANCE, chance.explains(model, data, points, judged & clumps & ~can_overfit))
+    reject(Kind.UNRESOLVED, chance.explains(model, data, points, judged & (in_steps < chance.RESOLVED**2)))
     return found
 
 
@@ -143,13 +142,8 @@ def _is_singular(spread: Array, pooled: Array) -> Array:
     return flat | (_variances(_scaled(spread, pooled)).min(-1) < _SINGULAR_VARIANCE)
 
 
-def _steps(data: Source, n_columns: int) -> Array:
-    return np.array([resolution.step for resolution in at_hand(data).resolutions[:n_columns]])
-
-
-def _least_variance_in_steps(spread: Array, data: Source) -> Array:
+def _least_variance_in_steps(spread: Array, steps: Array) -> Array:
     """Each component's least variance over the columns, each measured in its own step."""
-    steps = _steps(data, spread.shape[-1])
     return np.where(steps > 0, _variances(spread) / steps**2, np.inf).min(-1)
 
 
@@ -159,7 +153,9 @@ def _rest_on_noise(model: Model, data: Source, points: Array, spread: Array, poo
     found = np.zeros_like(judged)
     for s, c in np.argwhere(judged & (relative.min(-1) < _NOISE_VARIANCE)):
         held = memberships(model.family, model.unpack(points[s]), rows.block())[0][c] * rows.multiplicities
-        by_value = np.bincount(np.unique(rows.values[relative[s, c].argmin()], return_inverse=True)[1], held)
+        column = rows.values[relative[s, c].argmin()]
+        own = np.isfinite(column) & (held > _NEGLIGIBLE * held.max())
+        by_value = np.bincount(np.unique(column[own], return_inverse=True)[1], held[own])
         n_values = by_value.sum() ** 2 / (by_value @ by_value)  # as many equally common ones would tie as often
         found[s, c] = n_values < min(FEW_ROWS, by_value.sum() / 2)
     return found
@@ -171,39 +167,3 @@ def _overfit(model: Model, data: Source, points: Array, suspects: Array, few_row
         allowed = np.where(few_rows[tested], _TURNOVER / 2, _TURNOVER)
         found[tested] &= overfitting.turnover(model, data, points[tested]) > allowed
     return found
-
-
-def _gain_by_chance(model: Model, data: Source, points: Array, suspects: Array, widening: float = 0.0) -> Array:
-    """Which suspects add no more to the log-likelihood than the tightest chance clump would.
-
-    A component of m rows can sit exactly on d of them: D under a full covariance, and otherwise one. There are about
-    nᵈ ways to choose those, and the other rows lie close enough to gain g with a chance of about exp(-g (m - d) / m).
-    That counts a weight, one location and one scale; each further parameter gains another half by chance.
-    `widening` is the share of the pooled covariance that is first added to the suspect's.
-    """
-    found = suspects.copy()
-    if not suspects.any():
-        return found
-    runs, components = np.nonzero(suspects)
-    parameters, n = model.unpack(points[runs]), data.n_observations
-    without = climb(model, data, model.without(points[runs], components), _A_FEW_STEPS).points
-    widened, where = points[runs], model.entries("covariance")
-    pooled = np.einsum("sk,skw->sw", parameters["weights"], widened)
-    widened[np.arange(len(runs)), components] += widening * pooled * where
-    with_it, without_it = (step(model, data, _resolved(model, data, p)).log_likelihood for p in (widened, without))
-    m = parameters["weights"][np.arange(len(runs)), components] * n
-    d = len(model.family.columns) if overfitting.shape_entries(model) else 1
-    further = max(sum(p.n_free for p in model.family.layout if not p.shared) - 2, 0)
-    gain = with_it - without_it - further / 2
-    found[suspects] = gain * np.maximum(m - d, 0) / m < d * np.log(n) - np.log(_FALSE_GROUPS)
-    return found
-
-
-def _resolved(model: Model, data: Source, points: Array) -> Array:
-    """The points with every variance raised to what the data's resolution can show."""
-    parameters = model.unpack(points)
-    for name in (parameter.name for parameter in model.layout if parameter.kind == "covariance"):
-        d = parameters[name].shape[-1]
-        lacking = np.maximum((_RESOLVED * _steps(data, d)) ** 2 - _variances(parameters[name]), 0)
-        parameters[name] = parameters[name] + lacking[..., None] * np.eye(d)
-    return model.pack(parameters)

@@ -1,0 +1,113 @@
+"""The starts of PyMC's search. Each is a grouping of the rows, (K, rows).
+
+A grouping is *sharpened* by summarising its groups and sharing the rows out again under PyMC's densities.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from bayes.arrays import Array, Named
+from bayes.families.base import Family
+from bayes.groupings import Groupings
+from bayes.mixture import Mixture
+from bayes.optima import Optimum
+
+FIRST_STEPS = 6
+"""Enough sharpening to tell a promising start from a poor one."""
+_SETTLED = 1e-3  # a step that gains less ends the sharpening
+_EVALUATIONS_A_STEP = 2  # a summary costs about as much as the densities
+_SPLITS = 0.6  # the share of moves that split a component; the others take a patch
+_TURNS_A_STRUCTURE = 8  # fresh starts before the next tighter structure takes over
+
+
+class Starts:
+    """`family` holds the rows that `mixture` is on. `evaluations` counts the work done."""
+
+    def __init__(self, mixture: Mixture, family: Family, rng: np.random.Generator) -> None:
+        self.mixture, self.family, self.rng = mixture, family, rng
+        self.evaluations = 0
+        self._groupings, self._log_terms = Groupings(family, mixture.k, rng), mixture.log_terms()
+
+    def log_terms(self, parameters: Named) -> Array:
+        """log(weight × density), (K, rows); NaN if a covariance is singular."""
+        self.evaluations += _EVALUATIONS_A_STEP
+        try:
+            return self._log_terms(self.mixture.coordinates(parameters))
+        except np.linalg.LinAlgError:
+            return np.full((self.mixture.k, len(self.family.counts)), np.nan)
+
+    def sharpened(self, grouping: Array, steps: int, family: Family | None = None) -> tuple[Optimum, Array]:
+        """The summary after some steps, and its grouping. A group with no rows stays empty: that is K - 1."""
+        value, empty, family = -np.inf, ~grouping.any(1), family or self.family
+        for _ in range(steps):
+            parameters = self.mixture.summarise(grouping * family.counts, family, family.least_prior_rows)
+            terms = self.log_terms(parameters)
+            terms[empty] = -np.inf
+            highest = terms.max(0)
+            odds = np.exp(terms - highest)
+            total = odds.sum(0)
+            before, value, grouping = value, float((highest + np.log(total)) @ family.counts), odds / total
+            if not value > before + _SETTLED * self.mixture.stands_for:
+                break
+        return Optimum(parameters, value if np.isfinite(value) else -np.inf, converged=False), grouping
+
+    def fresh(self, n: int) -> list[Array]:
+        """In turn: two from a tighter structure, of which one looks for hidden splits; one from K - 1; a random one."""
+        starts = []
+        for i in range(n):
+            turn = i % 4
+            if turn == 1 and self.family.has_covariances:
+                start = self._groupings.along_least_normal_axes()
+            else:
+                start = self._groupings.random()
+            if turn < 2 and (tighter := self.family.tighter):
+                _, start = self.sharpened(start, 2 * FIRST_STEPS, tighter[i // _TURNS_A_STRUCTURE % len(tighter)])
+            elif turn == 2 and self.mixture.k > 2:
+                _, smaller = self.sharpened(self._groupings.random(empty=True), FIRST_STEPS)
+                start = self._groupings.with_split(smaller, int(smaller.sum(1).argmin()))
+            starts.append(start)
+        return _usable(starts)
+
+    def moves(self, parents: Sequence[Optimum], n: int) -> list[Array]:
+        """One component of a good fit is put on half of another, or on a patch of rows."""
+        starts = []
+        for i in range(n):
+            component = int(self.rng.integers(self.mixture.k))
+            rest, _ = self._without(parents[i % len(parents)], component)
+            move = self._groupings.with_split if self.rng.random() < _SPLITS else self._groupings.with_random_patch
+            starts.append(move(rest, component))
+        return _usable(starts)
+
+    def strays(self, parent: Optimum, n: int) -> list[Array]:
+        """A fit with some of its least likely rows moved."""
+        terms = self.log_terms(parent.parameters)
+        responsibilities, log_density = softmax(terms, 0), logsumexp(terms, 0)
+        return [self._groupings.with_strays_moved(responsibilities, log_density) for _ in range(n)]
+
+    def small_groups(self, parent: Optimum, n: int) -> list[Array]:
+        """The component that a fit misses least is put where the others leave most rows unexplained.
+
+        Without covariances a group can hide only in a tail.
+        """
+        smaller = [self._without(parent, component)[0] for component in range(self.mixture.k)]
+        fits = [self.sharpened(grouping, FIRST_STEPS // 2)[0] for grouping in smaller]
+        component = int(np.argmax([fit.value for fit in fits]))
+        if not np.isfinite(fits[component].value):
+            return []
+        rest, log_density = self._without(fits[component], component)
+        if not self.family.has_covariances:
+            return [self._groupings.with_tail(rest, component) for _ in range(n)]
+        centres = self._groupings.crowded_rows(log_density)
+        return [self._groupings.with_crowded_patch(rest, component, centres) for _ in range(n)]
+
+    def _without(self, fit: Optimum, component: int) -> tuple[Array, Array]:
+        """The grouping of a fit that has lost a component, and its log-density at each row."""
+        terms = self.log_terms(fit.parameters)
+        terms[component] = -np.inf
+        return softmax(terms, 0), logsumexp(terms, 0)
+
+
+def _usable(starts: list[Array]) -> list[Array]:
+    return [start for start in starts if np.isfinite(start).all()]
