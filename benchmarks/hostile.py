@@ -16,9 +16,10 @@ from hostile_problems import problem
 from joblib import Parallel, delayed
 from scipy import special, stats
 
-import comparisons
 import em
 from comparisons.reports.terminal import table
+from comparisons.verdict import crosscheck
+from comparisons.verdict.judgement import judge
 
 SAME = 2e-3
 OTHER_SEED = 1
@@ -57,17 +58,24 @@ def known_maxima(case):
     yield "the truth", from_the_truth(case)
 
 
+def judged(fit):
+    """The four checks as `compare` runs them by default. The MAP, which takes as long again, has no say in them."""
+    options = crosscheck.Options()
+    return judge(fit, crosscheck.build(fit, options), options.generators()[0], options.progress)
+
+
 def outcome(index):
     case, began = problem(index), time.process_time()
-    report = comparisons.compare(case.x, case.family, case.k, posterior=False)
-    seconds, verdict, beaten = time.process_time() - began, report.verdict, []
-    if verdict.em in ("confirmed", "close"):
-        level = scipy_log_likelihood(case.x, report.fit.parameters)
+    judgement = judged(em.fit(case.x, case.family, case.k))
+    seconds, verdict, beaten = time.process_time() - began, judgement.verdict(), []
+    if verdict in ("confirmed", "close"):
+        level = scipy_log_likelihood(case.x, judgement.fit.parameters)
         for source, fit in known_maxima(case):
             if not fit.degenerate and (gap := scipy_log_likelihood(case.x, fit.parameters) - level) > SAME:
                 beaten.append(f"{gap:.3g} below {source}")
-    line = f"{index:3} {verdict.em:12} {seconds:5.1f} s  {case}  {verdict.causes or ''} {'; '.join(beaten)}"
-    return "surplus" if "surplus" in case.traits else "right", verdict.em, bool(beaten), line
+    causes = [finding.cause for finding in judgement.findings]
+    line = f"{index:3} {verdict:12} {seconds:5.1f} s  {case}  {causes or ''} {'; '.join(beaten)}"
+    return "surplus" if "surplus" in case.traits else "right", verdict, bool(beaten), line
 
 
 def main():
