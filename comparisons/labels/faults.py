@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import xarray as xr
 
+from comparisons.labels.account import RHAT_LIMIT
 from comparisons.labels.dependence import depends_on_labelling
+from comparisons.labels.diagnostics import worst_rhat
 from comparisons.labels.layout import Layout, drawn
 from comparisons.labels.permutations import inverse, permute, reorder, switches
 from comparisons.labels.series import plain_permutations
@@ -55,6 +57,10 @@ def fault_of_permuted(variable: xr.DataArray, values: np.ndarray, layout: Layout
     """
     if axes := _better_axes(variable, layout, permutations):
         return f"its components lie along {' and '.join(axes)}"
+    if len(axes_of_labels := layout.axes(variable)) > 1:
+        diagonal = values.diagonal(0, *variable.get_axis_num(axes_of_labels[:2]))
+        if worst_rhat(values) > RHAT_LIMIT >= worst_rhat(diagonal):
+            return "the chains differ off its diagonal, which may not tell the components apart"
     first_label_unused = variable.name in layout.allocations and variable.min() > layout.first_label
     if first_label_unused and depends_on_labelling(values, permutations):
         return f"{_DEPENDENT}; do its labels count from {layout.first_label + 1}?"

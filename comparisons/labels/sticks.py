@@ -42,7 +42,7 @@ def stick_fractions(posterior: xr.Dataset, layout: Layout, draws: Mapping[str, n
 def _shares(variables: Mapping[str, xr.DataArray]) -> dict[str, np.ndarray]:
     """The numbers and vectors from 0 to 1, as (chain, draw, entries)."""
     arrays = {name: np.atleast_3d(v.to_numpy()) for name, v in variables.items() if v.ndim <= 3 and v.dtype.kind == "f"}
-    return {name: values for name, values in arrays.items() if values.size and 0 <= values.min() <= values.max() <= 1}
+    return {name: v for name, v in arrays.items() if v.size and 0 <= v.min() <= v.max() <= 1 + _TOLERANCE}
 
 
 def _weights(fractions: np.ndarray, k: int) -> list[np.ndarray]:

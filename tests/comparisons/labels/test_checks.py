@@ -245,3 +245,22 @@ def test_a_damaged_file_is_bad_input(rng, mixcheck, monkeypatch, landmark, offse
     done = mixcheck("relabel", "trace.nc", "--vars", "mu", "--out", "new.nc")
     assert (done.status, len(done.err.splitlines())) == (2, 1)
     assert "cannot read trace.nc" in done.err
+
+
+def test_a_matrix_whose_diagonal_hides_the_labels_does_not_pass():
+    rng, truth = np.random.default_rng(0), np.array([[0.6, 0.35, 0.05], [0.2, 0.6, 0.2], [0.1, 0.3, 0.6]])
+    moves = np.stack([rng.dirichlet(200 * row, (2, 400)) for row in truth], axis=2)
+    moves[1] = moves[1][:, [1, 2, 0]][:, :, [1, 2, 0]]
+    result = relabel(xr.Dataset({"T": (("chain", "draw", "from", "to"), moves)}), "T:from,T:to")
+    assert (result.report.ok, result.report.label_dependent) == (False, ["T"])
+
+
+def test_fractions_that_pass_one_by_rounding_take_no_part():
+    rng = np.random.default_rng(0)
+    w, mu = rng.dirichlet([180, 120, 60], (2, 400)), rng.normal([0, 4, 8], 0.2, (2, 400, 3))
+    w[1], mu[1] = w[1][:, [1, 2, 0]], mu[1][:, [1, 2, 0]]
+    draws = {"w": w, "mu": mu, "v": w / (1 - w.cumsum(2) + w)}
+    assert draws["v"].max() > 1
+    result = relabel(xr.Dataset({name: (("chain", "draw", "k"), v) for name, v in draws.items()}), dim="k")
+    assert result.report.label_dependent == ["v"]
+    assert np.sort(result.trace["posterior"]["mu"].mean(("chain", "draw"))) == pytest.approx([0, 4, 8], abs=0.05)
