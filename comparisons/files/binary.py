@@ -42,11 +42,13 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=merges_known) for name in names)
         sheet = max(sheets, key=lambda sheet: min(sheet.height, 3))
         cells = [[_text(cell, options) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges_known else ():
+        merges = sheet.merged_cell_ranges if merges_known else ()
+        for (top, left), (bottom, _) in merges:
             for row in cells[top + 1 : bottom + 1]:
                 row[left : left + 1] = cells[top][left : left + 1]
     margin = min((next(i for i, cell in enumerate(row) if cell) for row in cells if any(row)), default=0)
-    grid = squared(*lay_out([Row(n, row[margin:]) for n, row in enumerate(cells, 1)], options, "row"), "row")
+    across = [top + 1 for (top, left), (_, right) in merges if right > left]
+    grid = squared(*lay_out([Row(n, row[margin:]) for n, row in enumerate(cells, 1)], options, "row", across), "row")
     others = ", ".join(repr(other) for other in book.sheet_names if other != sheet.name)
     notes = [f"Sheet {sheet.name!r} is read" + (f"; --sheet chooses from the others: {others}." if others else ".")]
     if not merges_known and not all(column.all() for column in grid.columns):

@@ -128,7 +128,9 @@ class Notation:
         """What reading a column with these cells assumes."""
         column = {cell: found for cell in dict.fromkeys(cells) if (found := readings(cell))}
         mark, marks = self.mark(column), set("".join(map(_plain, column))) & set(".,' ")
+        respelled = mark and len({found.get(mark, cell) for cell, found in column.items()}) < len(column)
         assumed = {
+            "A number that is written in two ways, like 1.1 and 1.10, is one value or level.": respelled,
             "Commas in numbers are read as decimal marks.": mark == "," and mark in marks,
             "Separators between thousands are ignored.": mark and marks - {mark},
             "Currency and percent signs are ignored: 5% is read as 5.": any(map(SYMBOL.search, column)),

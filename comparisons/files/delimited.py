@@ -43,7 +43,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
         lines = text.split("\n")
         header, body, skipped = lay_out(list(_rows(lines, delimiter, options)), options, "line")
         if delimiter == " ":
-            _align(body, len(header.cells) if header else 0, lines, options)
+            _align(header, body, lines, options)
         grid = squared(header, body, skipped, "line")
     return tabulate(replace(grid, notes=(*notes, *grid.notes)), options, delimiter)
 
@@ -90,20 +90,26 @@ def _swallows_rows(cells: list[str], lines: list[str], delimiter: str) -> bool:
     return sum(len(fields) >= len(cells) and (not numeric or any(map(readings, fields))) for fields in split) > 1
 
 
-def _align(body: list[Row], names: int, lines: list[str], options: ReadOptions) -> None:
-    """Between blanks an empty cell leaves no trace, so the cells of a short row are placed by where they stand."""
-    width = max(names, *(len(row.cells) for row in body))
-    short = [row for row in body if len(row.cells) < width and row.position not in options.keep]
-    texts = {n: lines[n - 1].expandtabs() for n, _ in body if short}
-    overlay = "".join(map(max, zip_longest(*texts.values(), fillvalue=" ")))  # blank only where every line is
+def _align(header: Row | None, body: list[Row], lines: list[str], options: ReadOptions) -> None:
+    """Between blanks an empty cell leaves no trace and a phrase falls apart, so cells are told by where they stand."""
+    if not (padded := [row for row in body if re.search(r"(^|\s)\s+\S", lines[row.position - 1])]):
+        return
+    texts = [lines[row.position - 1].expandtabs() for row in body]
+    overlay = "".join(map(max, zip_longest(*texts, fillvalue=" ")))  # blank only where every line is
     spans = [slice(*column.span()) for column in re.finditer(r"\S+", overlay)]
-    placed = {n: [tidy(text[span]).strip('"') for span in spans] for n, text in texts.items()}
-    aligned = len(spans) == width and all(list(filter(None, placed[n])) == cells for n, cells in body)
-    for row in short:
-        if aligned:
-            row.cells[:] = placed[row.position]
-        elif len(short) < len(body) and re.search(r"(^|\s)\s+\S", lines[row.position - 1]):
-            raise skip_or_keep("line", short, "is short, and may lack other cells than its last; write NA in each gap")
+    placed = [[tidy(text[span]).strip('"') for span in spans] for text in texts]
+    names, width = header.cells if header else [], max(len(row.cells) for row in body)
+    phrases = re.split(r"\s\s+", lines[header.position - 1].strip("# \t")) if header else []
+    if len(names) > len(phrases) == len(spans) == width:
+        names[:] = phrases
+    new = [cell for row, cells in zip(body, placed, strict=True) for cell in cells if cell and cell not in row.cells]
+    no_phrase = any('"' in cell or " " not in cell or readings(cell.split()[0]) for cell in new)
+    run_together = 2 * sum(any(map(readings, cell.split())) for cell in new) > len(body)
+    if len(spans) in (width, len(names)) and not (no_phrase or run_together):
+        for row, cells in zip(body, placed, strict=True):
+            row.cells[:] = cells
+    elif short := [row for row in padded if len(row.cells) < width and row.position not in options.keep]:
+        raise skip_or_keep("line", short, "is short, and may lack other cells than its last; write NA in each gap")
 
 
 def _read_bulk(text: str, head: list[str], delimiter: str, options: ReadOptions) -> Grid | None:

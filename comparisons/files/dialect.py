@@ -29,8 +29,10 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
     widths, tabs = set(map(len, fields)), {line.count("\t") for line in middle}
     if max(widths) > 1 and all(_is_number(field) for row in fields for field in row):
         return "\t" if "\t" in candidates and (len(tabs) == 1 or " " not in "".join(middle)) else " "
-    if candidates:  # a comma between digits may be a decimal mark, so it gets no vote
-        return max(candidates, key=lambda d: sum(d in re.sub(r"(?<=\d),(?=\d)", "", line) for line in bare))
+    if {"\t", ";"} & set(candidates):  # beside these a comma between digits may be a decimal mark, so it gets no vote
+        bare = [re.sub(r"(?<=\d),(?=\d)", "", line) for line in bare]
+    if candidates:
+        return max(candidates, key=lambda d: sum(d in line for line in bare))
     numbers = any(readings(field) for row in fields for field in row)
     even = len(widths if numbers else {len(FIELD.findall(line)) for line in sample}) == 1
     padded = 2 * sum("  " in line.strip() for line in middle) > len(middle)
@@ -55,7 +57,7 @@ def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
         return delimiter if row_numbers else NONE
     columnar = len(set(map(len, rows))) == 1 and not any(re.match(r"0\d", cell) for row in rows for cell in row[1:])
     decimal_comma = delimiter == "," and not options.decimal and len(rows[0]) == 2 and "." not in "".join(data.values())
-    if columnar and (two_names or not decimal_comma):
+    if columnar and ((two_names and ", " not in header) or not decimal_comma):  # "weight, kg" may be one name
         return delimiter
     if not columnar and (not two_names or delimiter == " "):
         return NONE

@@ -1,5 +1,6 @@
 """From the cells of any format to a table: names, numbers, and a note for every line that is left out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
@@ -58,6 +59,8 @@ def squared(header: Row | None, body: list[Row], skipped: list[tuple[Row, str]],
 def tabulate(grid: Grid, options: ReadOptions, delimiter: str = "", index: Sequence[str] = ()) -> Table:
     """The grid without its summary rows, and without columns that have neither a name nor a value."""
     names, renamed = _distinct_names(grid.header)
+    unnamed = next((i for i, name in enumerate(grid.header) if name not in ("", "row_names")), 0)
+    index = index or (names[:unnamed] if unnamed > 1 else ())  # as pandas writes an index of several levels
     named = zip(names, grid.header, grid.columns, strict=True)
     columns = {name: cells for name, given, cells in named if given or cells.dtype != object or cells.any()}
     samples = [list(map(tidy, cells[:SAMPLE])) for cells in columns.values() if cells.dtype == object]
@@ -84,7 +87,7 @@ def _data_rows(grid: Grid, notation: Notation, options: ReadOptions) -> tuple[np
     rows, reasons = np.flatnonzero(~asked), dict.fromkeys(np.flatnonzero(asked).tolist(), "--skip asks")
     columns = [cells[rows] for cells in grid.columns] if reasons else grid.columns
     columns = [notation.read(c) if c.dtype == object and any(map(readings, c[:SAMPLE])) else c for c in columns]
-    numeric = [_numbers(column) for column in columns if float in map(type, column[:SAMPLE].tolist())]
+    numeric = [_numbers(column, notation.usual) for column in columns if float in map(type, column[:SAMPLE].tolist())]
     numeric = [values for values in numeric if 2 * np.isfinite(values).sum() >= len(values)]
     if numeric and len(rows) > 2:
         words, positions = [column for column in columns if column.dtype == object], grid.positions[rows]
@@ -97,9 +100,12 @@ def _data_rows(grid: Grid, notation: Notation, options: ReadOptions) -> tuple[np
     return np.delete(np.arange(len(asked)), list(reasons)), [(grid.row(i), reasons[i]) for i in sorted(reasons)]
 
 
-def _numbers(column: np.ndarray) -> np.ndarray:
-    values = np.array([v if type(v) is float else None for v in column], float) if column.dtype == object else column
-    return np.where(np.isinf(values), np.nan, values)
+def _numbers(column: np.ndarray, mark: str) -> np.ndarray:
+    """Finite numbers or NaN. Text such as "63.4 (14.9)" counts as the number that it starts with."""
+    if column.dtype == object:
+        values = [readings(re.split("[(±]", v)[0]).get(mark) if isinstance(v, str) else v for v in column]
+        column = np.array(values, float)
+    return np.where(np.isinf(column), np.nan, column)
 
 
 def _listed(items: Sequence[object], unit: str) -> str:

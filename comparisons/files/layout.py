@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 from statistics import mode
 
@@ -15,16 +16,27 @@ MOST_DETAILS = 3  # rows such as "Rows,150" above a gap; more of them are a tabl
 RARE = 0.05  # a row of new words is asked about if the other rows make it less likely than this
 RARE_UNDER_PHRASE = 0.25  # the same for a column's only new word, under a header that may be a title
 COMMENT = re.compile(r"#[\s#]|```")
-UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]?|[kcmµμnd]?[mgslL]|°[CF]|(sec|min|hour|day|year|yr|unit|lb)s?|h|in|USD|EUR")
+FEWEST_BELOW = 7  # rows that it takes to show what data look like
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[%$€]?|[-=:+]+|\S+/\S+|[kcmµμndhM]?([mgslLVW]|mol|Pa|Hz)[23²³]?|°[CF]|[pr]pm"
+    r"|(sec|min|hour|day|year|yr|unit|lb)s?|h|in|USD|EUR"
+)
 SOURCE = re.compile(r"(?i)(sources?|notes?|quelle|出典|注) ?[:：]|(total|sum|mean|合計) ?[:：=] ?\S|\(\d+ rows")
-SPOILT = re.compile(r"#[A-Z/0]+[!?]|[<>~≈≤≥] ?\d.*|(.* )?\W?\d+[.,]\d+.*|(approx|about|ca?)\.? .*\d|\d+ ?\D{1,3}")
+SPOILT = re.compile(
+    r"#[A-Z/0]+[!?]|[<>~≈≤≥] ?\d.*|(.* )?\W?\d+[.,]\d+.*|(approx|about|ca?)\.? .*\d|\d+ ?\D{1,3}"
+    r"|ND|n\.d\.?|BDL|[<B] ?LO[DQ]"
+)
 
 
-def lay_out(rows: list[Row], options: ReadOptions, unit: str) -> tuple[Row | None, list[Row], list[tuple[Row, str]]]:
-    """The header if there is one, the data, and every other row with the reason for skipping it."""
+def lay_out(
+    rows: list[Row], options: ReadOptions, unit: str, merged: Collection[int] = ()
+) -> tuple[Row | None, list[Row], list[tuple[Row, str]]]:
+    """The header if there is one, the data, and every other row with its reason. Rows in `merged` join columns."""
     filled = {row.position: row for row in rows if any(row.cells)}
     width = mode([row.filled for row in rows[:SAMPLE] if row.filled][::-1] or [1])
     reasons = {n: "a comment" for n, row in filled.items() if _is_comment(row, width) and n not in options.keep}
+    headings = [n for n in merged if n in filled and filled[n].filled == 1 < width]
+    reasons |= {n: "a heading" for n in headings if n not in options.keep}
     reasons |= dict.fromkeys(options.skip, "--skip asks")
     if not (content := [row for n, row in filled.items() if n not in reasons]):
         raise InputError(f"every {unit} is a comment or is skipped" if filled else "the file is empty")
@@ -47,6 +59,11 @@ def lay_out(rows: list[Row], options: ReadOptions, unit: str) -> tuple[Row | Non
         reasons[body.pop().position] = "a remark"
     if not body:
         raise InputError("there are no data below the header. If the file has no header, give --header 0.")
+    remarks = [row for n, row in filled.items() if n > start and reasons.get(n) in ("a comment", "a remark")]
+    if doubtful := [row for row in remarks if _could_be_data(row, body, numeric, width)]:
+        raise skip_or_keep(unit, doubtful, "may be a remark or data")
+    if options.header is None and numeric:
+        _ask_about_header(header, body, content[:TOP], options, unit)
     if width > 1 or options.header is None:
         titled = width == 1 and header is not None and " " in header.cells[0]
         _ask_about_new_words(body, numeric, titled, options, unit)
@@ -156,6 +173,54 @@ def _is_remark(body: list[Row], numeric: list[int], width: int) -> bool:
     apart = any(below.position > above.position + 1 for above, below in pairwise(body[-3:]))
     misplaced = (apart or width > 1) if " " in text else (apart and at in numeric)
     return bool(SOURCE.match(text)) or (body[-1].filled == 1 and misplaced and not SPOILT.fullmatch(text))
+
+
+def _could_be_data(remark: Row, body: list[Row], numeric: list[int], width: int) -> bool:
+    """Its text is where words belong, and it has every number or else is a short phrase that ends the table."""
+    at, text = next((i, cell) for i, cell in enumerate(remark.cells) if cell)
+    if at in numeric or width == 1:
+        return False
+    if remark.filled > 1:
+        return len(remark.cells) == len(body[-1].cells) and _kinds(remark, numeric) == {float}
+    short = text.count(" ") <= 1 + max(row.cell(at).count(" ") for row in body[-SAMPLE:])
+    return short and remark.position == body[-1].position + 1 and not (SOURCE.match(text) or text.startswith("#"))
+
+
+def _ask_about_header(header: Row | None, body: list[Row], top: list[Row], options: ReadOptions, unit: str) -> None:
+    """Ask about a header that is like the data and lies under other names, or a first row that is unlike the data."""
+    first, *below = body[:SAMPLE]
+    if header is None:
+        signs = sum(_signs_of_a_name(cell, [row.cell(i) for row in below]) for i, cell in enumerate(first.cells))
+        needed = 1 if first.cells == ["0"] else 2  # pandas calls an unnamed column 0
+        if signs >= needed and len(below) >= FEWEST_BELOW and first.position not in options.keep:
+            n = first.position
+            raise InputError(f"{unit} {first} can be the header (give --header {n}) or data (give --keep {n})")
+        return
+    n, names = header.position, list(filter(None, header.cells))
+    if any(row.position == n - 1 and len(set(row.cells) - {""}) == len(names) > 1 for row in top):
+        alike = any(_form(name) == _form(row.cell(i)) for i, name in enumerate(header.cells) if name for row in below)
+        if alike or len(set(names)) == 1:
+            choices = f"data (give --header {n - 1}) or neither (give --header {n - 1} --skip {n})"
+            raise InputError(f"{unit} {header} can be the header (give --header {n}), {choices}")
+
+
+def _form(cell: str) -> str:
+    """What s1 and s22 have in common, or -1.5 and 2.25."""
+    return re.sub(r"-?\d+", "0", cell)
+
+
+def _signs_of_a_name(cell: str, below: list[str]) -> int:
+    """In how many ways a cell is unlike all those below it. An outlier or a rare word is unlike them in one."""
+    forms = Counter(_form(other) for other in below if not is_missing(other))
+    if is_missing(cell) or not forms:
+        return 0
+    new_form = _form(cell) not in forms and min(forms.values()) > 1
+    values = [min(found.values()) for other in below if (found := readings(other))]
+    if not values or not readings(cell):
+        return new_form
+    value, reach = min(readings(cell).values()), (max(values) - min(values)) / 2
+    far = reach > 0 and not min(values) - reach <= value <= max(values) + reach
+    return new_form + far
 
 
 def _ask_about_new_words(body: list[Row], numeric: list[int], titled: bool, options: ReadOptions, unit: str) -> None:

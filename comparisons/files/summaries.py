@@ -16,21 +16,23 @@ AFTER_GAP = 6  # the same beyond a blank row, which alone says less
 FEW = 3  # rows at each end that are suspects however ordinary they look
 LONG = 10_000  # rows among which an ordinary one moves no estimate, and is not worth the time
 MOST_REPEATS = 200  # a label that occurs more often is a level, and more labels than this are names such as SE-104
-FEWEST_TERMS = 8  # of a final total that nothing labels as one
+FEWEST_TERMS = 8  # of a lone total that nothing labels as one
+SMALL_COUNT = 50  # whole numbers below this are often the sum of their two neighbours
 SURE = 0.01  # a match with a smaller chance proves its label right
 UNLIKELY = 0.05  # one with a smaller chance is a doubt, in a row that stands out
 VERY_UNLIKELY = 1e-4  # the same in any other row, so that clean files are hardly ever asked about
 
 _ALL = r"\w*totale?s?|totaal|\w*gesamt|all$|overall|\w*[計计]"
+_MEAN = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|平均"
 STATISTICS: dict[str, tuple[str, Callable[[np.ndarray], Any]]] = {  # its labels, and its values by column
     "total": (rf"{_ALL}|sum|\w*summe|somme|suma", lambda x: np.nansum(x, 0)),
-    "mean": (f"{_ALL}|mean|average|avg|mittelwert|durchschnitt|moyenne|平均", lambda x: np.nanmean(x, 0)),
+    "mean": (f"{_ALL}|{_MEAN}", lambda x: np.nanmean(x, 0)),
     "standard deviation": (r"s\.?d|std|st\w*\.? ?(dev|abw)\w*|標準偏差", lambda x: _deviations(x)),
     "variance": ("var|variance", lambda x: _deviations(x) ** 2),
     "standard error": (r"s\.?e|sem|st\w*\.? ?err\w*", lambda x: _deviations(x) / np.isfinite(x).sum(0) ** 0.5),
     "count": (f"{_ALL}|n|count|anzahl", lambda x: np.isfinite(x).sum(0)),
-    "median or a quartile": ("median|q[13]|quartile|中央値", lambda x: np.nanquantile(x, [0.25, 0.5, 0.75], 0)),
-    "least or greatest": ("min|minimum|max|maximum|最[小大]値?", lambda x: [np.nanmin(x, 0), np.nanmax(x, 0)]),
+    "median or a quartile": ("m[eé]dian[ae]?|q[13]|quartile|中央値", lambda x: np.nanquantile(x, [0.25, 0.5, 0.75], 0)),
+    "least or greatest": ("m([ií]n|[aá]x)(imum|imo)?|最[小大]値?", lambda x: [np.nanmin(x, 0), np.nanmax(x, 0)]),
 }
 MOMENTS = ("total", "mean", "standard deviation", "variance", "standard error")  # ordinary rows often equal the rest
 LABELS = {name: re.compile(rf"(?i:\s*(\w+ )?({words})\b[^,]{{0,20}})") for name, (words, _) in STATISTICS.items()}
@@ -65,7 +67,7 @@ def find_summaries(
     if last in block and _ends_in_total(x, words, fewest_terms=2 if last in totals else FEWEST_TERMS):
         sure[last] = "total"
 
-    doubtful = {*matches, *(row for column in x.T for row in _running_totals(column))}
+    doubtful = {*matches, *(row for column in x.T for row in _totals(column))}
     doubtful |= {row for match in matches.values() for row in match.left_out}
     if totals:
         doubtful.update(np.compress(_outsized(x[totals], np.delete(x, totals, 0)).any(1), totals).tolist())
@@ -75,11 +77,17 @@ def find_summaries(
 
 
 def _labels(words: list[np.ndarray]) -> dict[int, str]:
-    """The rows with a cell that names a statistic. In a long table, such a name is looked for near the ends."""
+    """The rows with a cell that names a statistic, or is the only word of its column to recur.
+
+    In a long table, such a name is looked for near the ends.
+    """
     labels: dict[int, str] = {}
     for column in words:
         cells = {*column[:LONG], *column[-LONG:]}
         names = {cell for cell in cells if isinstance(cell, str) and ANY_LABEL.fullmatch(cell)}
+        (commonest, often), *others = Counter(column[:SAMPLE]).most_common()
+        if isinstance(commonest, str) and often > 2 and all(times == 1 for _, times in others):
+            names.add(commonest)
         if 0 < len(names) <= MOST_REPEATS:
             times, most = Counter(column), min(MOST_REPEATS, len(column) / 3)
             labels |= {row: cell for row, cell in enumerate(column) if cell in names and times[cell] <= most}
@@ -110,7 +118,7 @@ def _first_match(x: np.ndarray, row: int, labels: dict[int, str], block: set[int
     """A statistic that the row equals, if that is unlikely enough for a row of its kind."""
     named = [name for name, label in LABELS.items() if label.fullmatch(labels.get(row, ""))]
     statistics = named or (STATISTICS if row in block else MOMENTS)
-    limit = 1 if named else UNLIKELY if row in block else VERY_UNLIKELY
+    limit = 1 if named else UNLIKELY if row in block or row in labels else VERY_UNLIKELY
     for others, left_out in _scopes(x, row, labels, block):
         chance, statistic = min(_chances(x[row], others, statistics, bool(named)), default=(1, ""))
         if chance < limit:
@@ -155,11 +163,22 @@ def _chances(row: np.ndarray, others: np.ndarray, names: Iterable[str], labelled
                 yield chance / UNLIKELY, name
 
 
+def _totals(column: np.ndarray) -> Iterator[int]:
+    """The rows that sum up all the others, or else a group that lies above or below them."""
+    if (abs(column) > 0).sum() > FEWEST_TERMS:
+        halves = np.flatnonzero(np.isclose(2 * column, np.nansum(column), rtol=1e-9, atol=0))
+        yield from halves[_outsized(column[halves], np.delete(column, halves))].tolist()
+    yield from _running_totals(column)
+    if len(upward := _running_totals(column[::-1])) > 1:
+        yield from (len(column) - 1 - row for row in upward)
+
+
 def _running_totals(column: np.ndarray) -> list[int]:
-    """The rows that sum up three or more values since the last such row, if they go on to the end or are outsized."""
+    """The rows that sum up the values since the last such row, if they go on to the end or are outsized."""
     rows, total, terms, largest = [], 0.0, 0, np.nanmax(np.abs(column))
+    fewest = 3 if largest < SMALL_COUNT and (column == column.round()).all() else 2
     for row, value in enumerate(column):
-        if terms >= 3 and total and math.isclose(value, total):
+        if terms >= fewest and total and math.isclose(value, total):
             rows.append(row)
             total, terms = 0.0, 0
         elif abs(total) > largest:
@@ -167,7 +186,8 @@ def _running_totals(column: np.ndarray) -> list[int]:
         elif abs(value) > 0:
             total, terms = total + value, terms + 1
     to_the_end = len(rows) > 1 and rows[-1] >= len(column) - 2  # a grand total may follow
-    return rows if to_the_end or (rows and _outsized(column[rows], np.delete(column, rows)).any()) else []
+    enough = len(rows) > 1 or (rows and rows[0] >= FEWEST_TERMS)
+    return rows if to_the_end or (enough and _outsized(column[rows], np.delete(column, rows)).any()) else []
 
 
 def _ends_in_total(x: np.ndarray, words: list[np.ndarray], fewest_terms: int) -> bool:

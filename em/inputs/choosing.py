@@ -1,5 +1,6 @@
 """Which columns are fitted: those asked for, or else all that are neither IDs nor free text."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from shlex import quote
@@ -17,6 +18,7 @@ _ID_NAME = re.compile(
     r"|.*[a-z](ID|Id)|.*番号"
 )
 _COUNT_NAME = re.compile(r"(?i)freq\w*|counts?|n|häufigkeit|anzahl|度数|人数")
+_CLASS = re.compile(r"[\[(]?-?\d{1,3}(\.\d+)? ?(-|–|,|to) ?-?\d+(\.\d+)?[\])]?")  # 0-4 or (0, 5], but not 2023-01
 _DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|日付)([\W_].*)?")
 _SERIAL_DAYS = 20_000, 60_000  # how a spreadsheet stores the years 1954 to 2064
 _NUMBERING = "a row numbering"
@@ -26,6 +28,8 @@ _LONGEST_TALLY = 30  # rows from 0 that are taken for a frequency table whatever
 _TAIL = 1 / 3  # of the greatest count; a sample that was sorted, or drawn group by group, is smooth but has no tail
 _SMOOTH = 0.75  # von Neumann's ratio, halved: near 1 for a sample, and far less for a frequency table
 _MOST_LEVELS_UNASKED = 20
+_HIGHEST_RATING = 10  # whole numbers up to this may be one more item of a survey
+_ROUNDING = 0.02  # of the greatest percentage, when it is written without decimals
 
 
 def find(table: Mapping[str, Array], name: str) -> str:
@@ -66,20 +70,50 @@ def refuse_frequency_table(
 ) -> None:
     """Ask, when neither columns nor counts were named, if one column could say how often the others occur."""
     names = [name for name in table if name in chosen or left_out.get(name) in (_NUMBERING, _ALL_DISTINCT)]
-    counts = next((name for name in chosen if _COUNT_NAME.fullmatch(name)), chosen[-1])
-    values, tally = [name for name in names if name != counts], table[counts]
-    if not values or tally.dtype.kind not in "iuf" or (np.abs(np.floor(tally)) != tally).any():
+    candidates = [name for name in names if name in chosen or (words and not _is_numbering(table[name]))]
+    named = next((name for name in candidates if _COUNT_NAME.fullmatch(name)), None)
+    counts = named or candidates[-1]
+    tally = table[counts]
+    if tally.dtype.kind not in "iuf" or (np.abs(np.floor(tally)) != tally).any():
         return
-    if (one_column and len(chosen) == 2) or (words and _COUNT_NAME.fullmatch(counts)):
+    values = [name for name in names if name != counts]
+    values[1:] = [name for name in values[1:] if not _restates(table[name], tally.astype(float))]
+    if not values:
+        labels = [name for name, why in left_out.items() if why == "text" or name == "row_names"]
+        values = [name for name in labels if named and _labels_counts(table[name], tally.astype(float))]
+        doubtful = bool(values)
+    elif (one_column and len(chosen) == 2) or (words and (named or _is_cross_table(table, values, tally))):
         doubtful = len(set(zip(*(table[name].tolist() for name in values), strict=False))) == len(tally)
     else:
         doubtful = len(values) == 1 and _is_tally(table[values[0]], tally.astype(float), counts)
     if doubtful:
+        columns = quote(values[-1] if one_column else ",".join(values))
+        first = "write each class as one number and " if not words and table[values[-1]].dtype == object else ""
         raise InputError(
-            f"this can be how often each row occurs (give --columns {quote(','.join(values))} --counts {quote(counts)})"
+            f"this can be how often each row occurs ({first}give --columns {columns} --counts {quote(counts)})"
             f" or values to fit (give --columns {quote(counts if one_column else ','.join(chosen))})",
             column=counts,
         )
+
+
+def _restates(column: Array, counts: Array) -> bool:
+    """Whether a column is the counts or their running sum on another scale, such as percentages."""
+    if column.dtype.kind not in "iuf" or len(column) != len(counts) or not (column.max() > 0 and counts.any()):
+        return False
+    return any(np.allclose(column / column.max(), own / own.max(), atol=_ROUNDING) for own in (counts, counts.cumsum()))
+
+
+def _labels_counts(column: Array, counts: Array) -> bool:
+    """Whether text or row names are classes such as 0-4, or the values of pandas' `value_counts`."""
+    if column.dtype == object:
+        return 2 * sum(bool(_CLASS.fullmatch(str(cell))) for cell in column) > len(column)
+    return len(counts) >= _SHORTEST_NUMBERING and bool((np.diff(counts) <= 0).all())
+
+
+def _is_cross_table(table: Columns, values: list[str], counts: Array) -> bool:
+    """There are rows for half the combinations of levels or more, so that a sample would repeat some."""
+    combinations = math.prod(len(set(table[name].tolist())) for name in values)
+    return len(values) > 1 and combinations <= 2 * len(counts) and counts.max() > _HIGHEST_RATING
 
 
 def _is_tally(values: Array, counts: Array, name: str) -> bool:

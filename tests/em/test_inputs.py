@@ -174,6 +174,9 @@ def test_a_frequency_table_is_asked_about(values, days):
         ({"times": [109, 65, 22, 3, 1], "x": range(5)}, em.Poisson()),
         ({"x": np.arange(8) / 4 + 1, "times": [4, 15, 40, 52, 37, 20, 6, 2]}, em.Gaussian()),
         ({"x": [1, 2, 3, 4, 5], "n": [7, 12, 30, 12, 9]}, em.Categorical()),
+        ({"x": range(5), "n": [40, 80, 50, 20, 10], "percent": [20, 40, 25, 10, 5]}, em.Poisson()),
+        ({"x": range(5), "n": [40, 80, 50, 20, 10], "so far": [40, 120, 170, 190, 200]}, em.Gaussian()),
+        ({"x": ["0-4", "5-9", "10+"], "count": [12, 30, 7]}, em.Poisson()),
     ],
 )
 def test_frequency_tables_of_other_shapes(table, family):
@@ -184,6 +187,11 @@ def test_frequency_tables_of_other_shapes(table, family):
 def test_counts_of_patterns_are_asked_about_and_a_numbered_sample_is_not():
     with pytest.raises(em.InputError, match="--columns a,b --counts n"):
         em.fit({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]}, em.Categorical(), 1)
+    with pytest.raises(em.InputError, match="--columns a,b --counts cases"):
+        em.fit({"a": list("pppqqq"), "b": list("uvwuvw"), "cases": [10, 17, 24, 12, 3, 8]}, em.Categorical(), 1)
+    with pytest.raises(em.InputError, match="--columns row_names --counts count"):
+        em.fit({"row_names": [2, 1, 3, 0, 7], "count": [40, 31, 20, 9, 2]}, em.Poisson(), 1)
+    assert em.fit({"site": list("abcde"), "count": [40, 31, 20, 9, 2]}, em.Poisson(), 1).usage.n_rows == 5
     sample = {"day": range(100), "count": np.random.default_rng(0).poisson(3, 100)}
     assert em.fit(sample, em.Poisson(), 1).usage.left_out == {"day": "a row numbering"}
 

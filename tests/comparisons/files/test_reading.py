@@ -20,6 +20,10 @@ ROWS = "1.5,10\n-2.25,20\n3,35\n"
 DITTO = 'x,s\n1,a\n2,"\n3,a\n4,"\n'
 RAGGED = "x y\n1 2\n 5\n300 4\n"
 SURVEY = "a,b\nSmoke?,Run?\n" + "yes,no\nno,yes\n" * 4
+DECIMALS = [40.5 + i for i in range(8)]
+SERIES = "0\n" + "".join(f"{x}\n" for x in DECIMALS)
+YEARS = "town,1990\n" + "".join(f"a,{x}\n" for x in DECIMALS)
+UNMEASURED = "s,x\ns0,lost\ns1,1.5\ns2,3\ns3,4\n"
 ANSWERS = {"a": ["yes", "no"] * 4, "b": ["no", "yes"] * 4}
 
 
@@ -59,6 +63,24 @@ def values(table):
         ("x,y\n$1.50,10%\n-$2.25,20%\n$3,35%\n", XY, "percent"),
         (ROWS, BARE, "No header"),
         ("x,y\n-,-\n" + ROWS, XY, "units: line 2"),
+        ("x,y\nmg/dL,kPa\n" + ROWS, XY, "units: line 2"),
+        ("x|y\n---:|:--\n1.5|10\n-2.25|20\n3|35\n", XY, "units: line 2"),
+        ("s,x\nann,ND\nbob,1\ncy,2\n", {"s": ["ann", "bob", "cy"], "x": ["ND", 1, 2]}, None),
+        ("s,t\n0|0,0|1\n0|1,0|1\n", {"s": ["0|0", "0|1"], "t": ["0|1", "0|1"]}, "header"),
+        ("x|y\n1,5|10\n-2,25|20\n3,0|35\n", XY, "decimal marks"),
+        ("q\n1.1\n1.10\n", {"q": [1.1, 1.1]}, "one value or level"),
+        ("a b c\n1.5  2 3\n10.25 20 30\n", {"a": [1.5, 10.25], "b": [2, 20], "c": [3, 30]}, "Spaces"),
+        ("x y\nr1 1.5  2\nr100 2  3\n", {"row_names": ["r1", "r100"], "x": [1.5, 2], "y": [2, 3]}, "row names"),
+        (
+            "body mass  wing len\n      1.5        10\n                 20\n        3        35\n",
+            {"body mass": [1.5, None, 3], "wing len": XY["y"]},
+            "Spaces",
+        ),
+        (
+            "who     x    y\nAl Lee  1.5  10\nBo 2         20\nCecil   3    35\n",
+            {"who": ["Al Lee", "Bo 2", "Cecil"], "x": [1.5, None, 3], "y": XY["y"]},
+            "Spaces",
+        ),
         ("My study\n# s t x\na b 1.5\nb a 2\n", {"s": ["a", "b"], "t": ["b", "a"], "x": [1.5, 2]}, "title"),
         ("NA\n1.5\n2\n", {"column_1": [None, 1.5, 2]}, "line 1 is data"),
         (
@@ -171,6 +193,19 @@ def test_western_words(read, encoding):
         (SURVEY, "--header 2", {"header": 2}, {"Smoke?": ANSWERS["a"], "Run?": ANSWERS["b"]}),
         (SURVEY.replace("Smoke?,Run?\n", "") + "50%,60%\n", "line 10.*--skip 10", {"skip": {10}}, ANSWERS),
         ("My draws\nc\n" + "a\nb\n" * 3, "line 2.*--keep 2", {"header": 1}, {"My draws": ["c"] + ["a", "b"] * 3}),
+        (SERIES, "line 1.*--header 1", {"header": 1}, {"0": DECIMALS}),
+        (SERIES, "line 1.*--keep 1", {"keep": {1}}, {"column_1": [0, *DECIMALS]}),
+        (YEARS, "line 1.*--header 1", {"header": 1}, {"town": ["a"] * 8, "1990": DECIMALS}),
+        (
+            UNMEASURED,
+            "line 2.*--header 1 --skip 2",
+            {"header": 1, "skip": {2}},
+            {"s": ["s1", "s2", "s3"], "x": [1.5, 3, 4]},
+        ),
+        ("s,x\na,1\n# 2,5\nb,3\n", "line 3.*--skip 3", {"skip": {3}}, {"s": ["a", "b"], "x": [1, 3]}),
+        ("s,x\na,1\nNote: b,3\n", "line 3.*--keep 3", {"keep": {3}}, {"s": ["a", "Note: b"], "x": [1, 3]}),
+        ("s,x\na,1\nnot sure,\n", "line 3.*--keep 3", {"keep": {3}}, {"s": ["a", "not sure"], "x": [1, None]}),
+        ("mass, kg\n1,5\n2,25\n", "line 2.*--decimal", {"decimal": ","}, {"mass, kg": [1.5, 2.25]}),
         ("red\n", "--header 0", {"header": 0}, {"column_1": ["red"]}),
     ],
 )
@@ -351,6 +386,23 @@ def test_merged_cells_count_in_every_row_that_they_span(tmp_path):
     frame = pd.DataFrame({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]})
     frame.set_index(["a", "b"]).to_excel(tmp_path / "data.xlsx")
     assert values(read_table(tmp_path / "data.xlsx")) == frame.to_dict("list")
+
+
+def test_a_row_merged_across_the_table_is_a_heading(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], [2020], [1.5, 10], [-2.25, 20], [2021], [3, 35]]:
+        book.active.append(row)
+    for cells in ("A2:B2", "A5:B5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "data.xlsx")
+    table = read_table(tmp_path / "data.xlsx")
+    assert values(table) == XY
+    assert "a heading: rows 2 ('2020'), 5" in table.notes[1]
+
+
+def test_unnamed_levels_of_an_index_are_not_fitted(read):
+    frame = pd.concat([pd.DataFrame(XY), pd.DataFrame(XY) + 1], keys=["p", "q"])
+    assert em.fit(read(frame.to_csv()).columns, em.Gaussian(), 1).model.family.columns == ("x", "y")
 
 
 def test_an_ods_file_with_blanks_warns_of_merged_cells(tmp_path):
