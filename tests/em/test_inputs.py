@@ -142,7 +142,7 @@ def test_more_classes_than_outcomes_are_not_identifiable(family, k):
 def test_items_that_never_vary_change_nothing():
     rng = np.random.default_rng(0)
     items = (rng.random((300, 4)) < rng.choice([0.2, 0.8], (300, 1))).astype(float)
-    x = np.c_[np.zeros(300), items, np.ones(300), np.where(items[:, 0], 7, np.nan)]
+    x = np.c_[items[:, 0], np.zeros(300), items[:, 1:], np.ones(300), np.where(items[:, 0], 7, np.nan)]
     fit, without = em.fit(x, em.Categorical(), 2), em.fit(items, em.Categorical(), 2)
     assert (fit.log_likelihood, fit.bic) == pytest.approx((without.log_likelihood, without.bic))
     assert fit.standard_errors["weights"] == pytest.approx(without.standard_errors["weights"], rel=1e-3)
