@@ -121,7 +121,7 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
         "better": wording.values_sentence(fit.model, better.parameters, better.log_likelihood) if better else None,
         "search": wording.rejected_sentence(fit),
         "rival": wording.rival_sentence(fit),
-        "simpler": wording.simpler_sentence(report),
+        "advice": wording.simpler_sentence(report),
         "labels": " ".join(describe(account)) if account and fit.model.k > 1 else None,
         "model": wording.model_sentence(fit),
         "data": wording.data_sentence(fit),
