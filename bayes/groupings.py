@@ -15,6 +15,7 @@ _ROUGH_NEIGHBOURS = 3.0  # distances may be this much too long, which keeps the 
 _ROWS_TRIED = 20_000
 _CROWDED_ROWS = 30  # a patch is centred on one of this many most crowded rows
 _LARGEST_PATCH = 128
+_FEWEST_STRAYS, _STRAY_SHARE = 40, 0.01  # a move takes up to so many rows, or this share if that is more
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,11 @@ class Groupings:
             score = centred @ centred[self._row(weights * (centred**2).sum(1))]
         return _given(responsibilities, empty, host * (score <= score[self._row(weights)]))
 
-    def with_strays_moved(self, responsibilities: Array, log_density: Array) -> Array:
-        """Some of the least likely rows go to one group. Each stretches the group that holds it, which keeps it."""
-        strays = np.argsort(log_density)[: self.rng.geometric(self.rng.choice([0.5, 0.05]))]
-        claimed = np.zeros(len(log_density))
+    def with_strays_moved(self, responsibilities: Array, closeness: Array) -> Array:
+        """Some of the farthest rows go to one group. Each stretches the group that holds it, which keeps it."""
+        most = max(_FEWEST_STRAYS, _STRAY_SHARE * len(closeness))
+        strays = np.argsort(closeness)[: int(most ** self.rng.random())]
+        claimed = np.zeros(len(closeness))
         claimed[strays] = self.rng.random(len(strays)) < self.rng.uniform(0.3, 1.5)
         return _given(responsibilities, int(self.rng.integers(self.k)), claimed)
 

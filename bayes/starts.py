@@ -19,6 +19,7 @@ FIRST_STEPS = 6
 _SETTLED = 1e-3  # a step that gains less ends the sharpening
 _EVALUATIONS_A_STEP = 2  # a summary costs about as much as the densities
 _SPLITS = 0.6  # the share of moves that split a component; the others take a patch
+_WIDER = 9.0
 _TURNS_A_STRUCTURE = 8  # fresh starts before the next tighter structure takes over
 
 
@@ -81,10 +82,16 @@ class Starts:
         return _usable(starts)
 
     def strays(self, parent: Optimum, n: int) -> list[Array]:
-        """A fit with some of its least likely rows moved."""
+        """A fit with some of its least likely rows moved.
+
+        With covariances, those are the rows that wider ones would help most, whatever cells are blank.
+        """
         terms = self.log_terms(parent.parameters)
-        responsibilities, log_density = softmax(terms, 0), logsumexp(terms, 0)
-        return [self._groupings.with_strays_moved(responsibilities, log_density) for _ in range(n)]
+        closeness = logsumexp(terms, 0)
+        if self.family.has_covariances:
+            wider = parent.parameters | {"covariances": _WIDER * parent.parameters["covariances"]}
+            closeness -= logsumexp(self.log_terms(wider), 0)
+        return [self._groupings.with_strays_moved(softmax(terms, 0), closeness) for _ in range(n)]
 
     def small_groups(self, parent: Optimum, n: int) -> list[Array]:
         """The component that a fit misses least is put where the others leave most rows unexplained.

@@ -47,6 +47,8 @@ class Exploration:
             if self.found and not idle:
                 fits = smaller_fits(model, data, self.found[0], list(self.starts.fresh(_PARENTS)))
                 self.smaller = min(filter(None, [self.smaller, *fits]), key=rank, default=None)
+                if not self.found[0].degenerate:
+                    first = [*first, *self.starts.with_outliers_moved(self.found[0].point)]
             if self.smaller and idle % self._patience() == 0:
                 first = [*first, *self.starts.on_patches(self.smaller.point, _PATCHES)]
             batch, leader = np.array([*first, *self._batch(n)]), self.found[:1]
@@ -62,8 +64,9 @@ class Exploration:
             leaders = np.array([c.point for c in self.found[: n // 4]])
             varied = overfitting.shrunk(model, data, np.concatenate([leaders, starts.fresh(n // 2 - len(leaders))]))
         elif parents:
-            leader = np.array(parents[:1])
-            varied = np.concatenate([starts.moves(np.array(parents), 5 * n // 8), starts.reassignments(leader, n // 6)])
+            varied = np.concatenate(
+                [starts.moves(np.array(parents), 5 * n // 8), starts.reassignments(parents[0], n // 6)]
+            )
         else:
             return starts.fresh(n)
         return np.concatenate([starts.fresh(n - len(varied)), varied])

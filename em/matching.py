@@ -10,12 +10,13 @@ from em.step import memberships
 
 
 def ordering_keys(model: Model, point: Array, order_by: str | None) -> Array:
-    """What components are sorted by, (..., K): by default the first entry of the family's first parameter.
+    """What components are sorted by, (..., K): by default the first entry of the first parameter that can vary.
 
     `order_by` names a parameter (`p`, `means`) or one entry of it (`means:waiting`); a leading minus sign reverses it.
     """
     if order_by is None:
-        return point[..., 1]
+        first = next(parameter for parameter in model.family.layout if parameter.n_free)
+        return point[..., model.slices[first.name].start]
     places: dict[str, int] = {}
     for parameter in model.layout:
         first, labels = model.slices[parameter.name].start, next(iter(parameter.axes.values()), ())

@@ -10,6 +10,7 @@ from em.model import Model
 from em.step import BLOCK_CELLS, memberships, over_blocks, step
 
 _SHRUNK_STEPS = 8  # enough for the rows that only the overfit held to leave
+_TIGHT = 0.4  # of the pooled variances, on average; rows picked by chance seldom have so little
 _LARGEST_PART = 0.999  # a row that is a whole component cannot be left out of it
 _LEAST_BLOCK = 256
 
@@ -21,12 +22,18 @@ def shape_entries(model: Model) -> int:
 
 @np.errstate(all="ignore")
 def shrunk(model: Model, data: Source, points: Array) -> Array:
-    """A few EM steps, before each of which every covariance gets as many rows of the pooled one as it has entries."""
+    """A few EM steps, before each of which every covariance gets as many rows of the pooled one as it has entries.
+
+    A group that is tighter in every column borrows only the pooled shape: no overfit makes all the variances small.
+    """
     points, where, pseudo_rows = points.copy(), model.entries("covariance"), shape_entries(model)
+    variances = np.eye(len(model.family.columns), dtype=bool).ravel()
     for _ in range(_SHRUNK_STEPS):
         weights, covariances = model.unpack(points)["weights"][..., None], points[..., where]
         pooled = (weights * covariances).sum(-2, keepdims=True)
-        points[..., where] += (pooled - covariances) * pseudo_rows / (pseudo_rows + weights * data.n_observations)
+        scale = np.mean((covariances / pooled)[..., variances], axis=-1, keepdims=True)
+        target = pooled * np.minimum(scale / _TIGHT, 1)
+        points[..., where] += (target - covariances) * pseudo_rows / (pseudo_rows + weights * data.n_observations)
         points = step(model, data, model.normalise(points)).after
     return points
 

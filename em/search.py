@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from em import anatomy
-from em.candidates import LONG_RUN, SAME_OPTIMUM, Candidate, continued, ends, merged, rank
+from em.candidates import LONG_RUN, SAME_OPTIMUM, Candidate, continued, ends, merged, race, rank
 from em.climbing import Climb, Settings, climb
 from em.data import Data, Source, at_hand
 from em.exploring import HOPELESS, Exploration, contenders, smaller_fits, tighter_maxima
 from em.model import Model
+from em.outliers import has_outliers
 from em.starts import Starts
 
 MOST_OPTIMA = 20
@@ -17,6 +18,7 @@ _SAMPLE_ROWS, _ROWS_A_PARAMETER = 2048, 8
 _GROWTH = 12  # of the second sample over the first
 _MOST_ROUNDS, _ROUNDS_ON_SECOND_SAMPLE = 12, 2
 _FINALISTS = 4
+_ROWS_FOR_OUTLIERS = 50_000  # beyond twice this they are sampled, with the extremes
 _ON_SECOND_SAMPLE = replace(LONG_RUN, tol=0.1)  # this only ranks the optima, for the run on all the rows
 _MOST_ITERATIONS = 1000  # for an optimum that is only listed
 _NEAR = 2.0  # an unfinished run this little below the best may yet pass it
@@ -108,12 +110,15 @@ def _on_many_rows(first: Exploration, data: Source, settings: Settings) -> Searc
     larger = data.sample(_GROWTH * first.starts.data.size, rng)
     carried = contenders(first.found, 3 * _FINALISTS)
     second = Exploration(Starts(model, larger, rng), continued(model, larger, carried, _ON_SECOND_SAMPLE))
-    unclear = second.found[0].degenerate or len(contenders(second.found, 2)) > 1
+    leader = second.found[0]
+    unclear = leader.degenerate or len(contenders(second.found, 2)) > 1 or has_outliers(model, larger, leader.point)
     if unclear or (larger is data and len(carried) > 1):
         second.run(_MOST_ROUNDS if larger is data else _ROUNDS_ON_SECOND_SAMPLE, [])
     finalists = contenders(second.found, _FINALISTS)
     if first.smaller and _is_dispensable(model, first.found[0], first.smaller):
         finalists = _with_hidden_groups(model, data, finalists, first.smaller, rng)
+    if unclear and larger is not data:
+        finalists = _with_outliers_moved(model, data, finalists, rng)
     return Search(*_converged_in_turn(model, data, finalists, settings), first.n_starts + second.n_starts)
 
 
@@ -152,6 +157,17 @@ def _with_hidden_groups(
         if found[0].point is leader.point:
             break
     return found
+
+
+def _with_outliers_moved(
+    model: Model, data: Source, finalists: list[Candidate], rng: np.random.Generator
+) -> list[Candidate]:
+    """The finalists and, where there are outliers, the best maxima that share them out in other ways."""
+    starts, leader = Starts(model, data.sample(_ROWS_FOR_OUTLIERS, rng), rng), finalists[0]
+    if leader.degenerate or not (points := starts.with_outliers_moved(leader.point)):
+        return finalists
+    moved = race(model, starts.data, np.array(points), settings=_ON_SECOND_SAMPLE)
+    return continued(model, data, [*finalists, *contenders(moved, _FINALISTS)], _ON_SECOND_SAMPLE)
 
 
 def _at_least(

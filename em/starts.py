@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from em import outliers
 from em.arrays import Array
 from em.data import Data
 from em.model import Model
@@ -13,7 +14,7 @@ from em.step import from_responsibilities, memberships
 
 _MOST_FEATURES = 40
 _FEWEST_TO_HIDE = 3  # in fewer columns, random starts find any direction that splits the rows
-_WORST_ROWS = 40
+_FARTHEST_ROWS = 40
 _VIEW_CHANCES = (0.4, 0.35, 0.25)
 _PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
 _TRACE = 1e-30  # in every third start instead, since a tenth of a row near 9999 would swamp a variance
@@ -115,19 +116,20 @@ class Starts:
         shares[every, moved] += claimed
         return self._points(shares)
 
-    def reassignments(self, points: Array, n: int) -> Array:
-        """Neighbours of good fits in which some of the worst-fitted rows go to another component.
-
-        A far row stretches the component that holds it, and so stays there under EM, though another may suit it better.
-        """
-        parents = points[np.arange(n) % len(points)]
-        shares, by_row = memberships(self.model.family, self.model.unpack(parents), self.data.block())
-        shares, worst = np.nan_to_num(shares), np.argsort(by_row)[:, :_WORST_ROWS]
-        for own, rows in zip(shares, worst, strict=True):
-            rows = rows[: int(len(rows) ** self.rng.random()) + 1]
+    def reassignments(self, point: Array, n: int) -> Array:
+        """Neighbours of a good fit in which some of the farthest rows go to one component."""
+        distances, ways = outliers.Distances.of(self.model, self.data, point), []
+        farthest = np.argsort(-distances.by_row)[:_FARTHEST_ROWS]
+        for _ in range(n):
+            rows = farthest[: int(len(farthest) ** self.rng.random()) + 1]
             rows = rows[self.rng.random(len(rows)) < self.rng.choice([0.3, 1])]
-            own[:, rows] = (np.arange(self.model.k) == self.rng.integers(self.model.k))[:, None]
-        return self._points(shares)
+            ways.append(distances.given_to(int(self.rng.integers(self.model.k)), rows))
+        return self._points_near(point, ways)
+
+    def with_outliers_moved(self, point: Array) -> list[Array]:
+        """A fit with its outliers shared out in other ways; nothing if it has none."""
+        ways = outliers.other_ways(self.model, self.data, point)
+        return list(self._points_near(point, ways)) if ways else []
 
     def on_patches(self, point: Array, most: int) -> Array:
         """A fit with its lightest component put on each of the small groups of rows that the others overlook."""
@@ -137,6 +139,11 @@ class Starts:
         for start, component in zip(points, components, strict=True):
             start[parameters["weights"].argmin()] = model.pack(component)
         return model.normalise(points)
+
+    def _points_near(self, point: Array, responsibilities: list[Array]) -> Array:
+        """An M-step on each, which changes no more than they do: blank cells are filled in as the fit has them."""
+        points = np.repeat(point[None], len(responsibilities), axis=0)
+        return from_responsibilities(self.model, self.data, points, np.array(responsibilities))
 
     def _points(self, responsibilities: Array) -> Array:
         counts = self.data.multiplicities

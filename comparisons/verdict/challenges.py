@@ -1,4 +1,4 @@
-"""Further searches by EM, for a fit that had none of its own or that stands among many maxima of about its height."""
+"""Further searches by EM, for a fit that had none of its own or that is likely to be one of many maxima."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ import numpy as np
 from em.arrays import Array
 from em.candidates import SAME_OPTIMUM
 from em.climbing import Settings
+from em.outliers import has_outliers
 from em.result import Fit
 from em.search import search
 
@@ -21,8 +22,10 @@ def challengers(fit: Fit, level: float, rng: np.random.Generator) -> Iterator[Ar
     model, data = fit.model, fit.fitted_problem.data
     seen = [optimum.log_likelihood for optimum in fit.optima if not optimum.degenerate]
     searches, idle = int(np.clip(_WORK / (data.size * model.held.size), _FEWEST_SEARCHES, _MOST_SEARCHES)), 0
+    outlying = has_outliers(model, fit.fitted_problem.probe, fit.point)  # each way to share them out is a maximum
     for _ in range(searches):
-        if idle == _IDLE_SEARCHES or (seen and sum(other > level - _CROWD for other in seen) < 2):
+        crowded = sum(other > level - _CROWD for other in seen) > 1
+        if idle == _IDLE_SEARCHES or (seen and not crowded and not outlying):
             return
         found = search(model, data, rng, Settings())
         yield found.best.points[0]

@@ -120,3 +120,9 @@ def test_a_rejected_spike_is_traced_to_its_ties():
     x = np.r_[np.random.default_rng(0).normal(np.repeat([20, 40], 230), 4), np.zeros(40)]
     fit = em.fit(x, em.Gaussian(), 2)
     assert "40 rows tied at 0" in next(optimum.degenerate for optimum in fit.optima if optimum.degenerate)
+
+
+def test_a_tight_group_with_fewer_rows_than_covariance_entries_is_real():
+    x = np.random.default_rng(0).normal(size=(1050, 12)) * np.repeat([1, 0.1], [1000, 50])[:, None]
+    fit = em.fit(x, em.Gaussian(), 2)
+    assert (fit.causes, round(1050 * fit.parameters["weights"].min())) == ([], 50)

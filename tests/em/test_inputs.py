@@ -273,3 +273,10 @@ BAD = [
 def test_bad_input_raises_the_documented_error(x, family, options, message):
     with pytest.raises(em.InputError, match=message):
         em.fit(x, family, **{"k": 2} | options)
+
+
+def test_a_constant_first_item_does_not_decide_the_order(dataset):
+    items = dataset("carcinoma")
+    with_constant = em.fit({"same": np.ones(len(items)), **items}, em.Categorical(), 3)
+    weights = em.fit(items, em.Categorical(), 3).parameters["weights"]
+    assert with_constant.parameters["weights"] == pytest.approx(weights, abs=1e-4)

@@ -91,3 +91,14 @@ def test_blank_cells_do_not_hide_a_dense_group():
     x[rng.random(x.shape) < 0.15] = np.nan
     family = em.Gaussian("diag")
     assert em.fit(x, family, 3).log_likelihood > em.fit(x, family, 3, start=start).log_likelihood - 1e-3
+
+
+@pytest.mark.parametrize("gaps", [[0, 6], [0, 3.5, 30]], ids=["held by a group", "on their own"])
+def test_outliers_go_where_they_cost_least(gaps):
+    rng, k = np.random.default_rng(0), len(gaps)
+    labels, outlier = np.repeat(np.arange(k), 3000), np.arange(3000 * k) % 150 == 0
+    x = rng.normal(size=(3000 * k, 3)) + np.outer(np.array(gaps)[labels], [1, 0, 0])
+    x[outlier] += x.std(0).max() * rng.standard_t(4, (outlier.sum(), 3))
+    ways = [np.where(outlier, owner, labels) for owner in range(k)] + [np.where(outlier, 0, np.maximum(labels, 1))]
+    best = max(from_labels(x, way).log_likelihood for way in ways)
+    assert min(em.fit(x, em.Gaussian(), k, seed=seed).log_likelihood for seed in range(3)) > best - 1e-3
