@@ -40,9 +40,10 @@ def scipy_log_likelihood(x, parameters):
 
 
 def from_the_truth(case):
-    """Outliers start shared out equally, and a surplus component takes every other row of a group."""
+    """Outliers start in the largest group, and a surplus component takes every other row of a group."""
     true_k = case.groups.max() + 1
-    shares = np.where(case.groups[:, None] < 0, 1 / case.k, np.eye(case.k)[case.groups])
+    largest = np.bincount(case.groups[case.groups >= 0]).argmax()
+    shares = np.eye(case.k)[np.where(case.groups < 0, largest, case.groups)]
     for extra in range(true_k, case.k):
         taken = np.flatnonzero(case.groups == extra - true_k)[::2]
         shares[taken] = np.eye(case.k)[extra]

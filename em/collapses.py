@@ -4,7 +4,6 @@ import numpy as np
 
 from em.arrays import Array
 from em.degeneracy import FEW_ROWS, Degeneracy, Kind
-from em.inputs.cells import spelled
 from em.phrases import some_of
 from em.problem import Problem
 from em.step import memberships
@@ -56,7 +55,7 @@ def _outliers(column: Array, held: Array, counts: Array) -> Array:
 
 
 def _of_outliers(name: str, column: Array, far: Array, numbered: bool) -> str:
-    values = some_of([spelled(value) for value in np.unique(column[far]).tolist()])
+    values = some_of([f"{value:.9g}" for value in np.unique(column[far]).tolist()])
     place = ""
     if numbered:
         place = f" in {'row' if len(far) == 1 else 'rows'} {some_of([str(row + 1) for row in far.tolist()])}"
