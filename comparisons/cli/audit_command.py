@@ -2,7 +2,6 @@
 
 import argparse
 from decimal import Decimal
-from typing import Any
 
 from comparisons.cli import options, outputs
 from em.errors import InputError
@@ -47,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
             from comparisons.audits.given import read_given
             from comparisons.cli import duration
 
-            given = read_given(source.table.columns, _as_written(args.fit), family, **shared, **source.keywords)
+            fitted = inputs.json_argument(args.fit, Decimal)
+            given = read_given(source.table.columns, fitted, family, **shared, **source.keywords)
             duration.announce(given.problem, fits=10, sampled=not args.no_posterior)
             progress("Loading PyMC", None)
             from comparisons.audits.auditing import examine
@@ -55,12 +55,3 @@ def run(args: argparse.Namespace) -> int:
 
             result = examine(given.on(source.noted(given.problem)), Options(**chosen, progress=progress))
     return outputs.deliver(args, result)
-
-
-def _as_written(argument: str) -> Any:
-    """JSON text or a JSON file, with every number's digits kept."""
-    from em.storage import parse_json, read_json
-
-    if options.is_json_text(argument):
-        return parse_json(argument, repr(argument[:60]), Decimal)
-    return read_json(argument, Decimal)

@@ -2,8 +2,7 @@
 
 import argparse
 import csv
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,17 +13,14 @@ from em.climbing import Settings
 from em.errors import InputError
 from em.families import FAMILIES, Family
 from em.problem import Problem, prepare
-from em.storage import read_json
+from em.storage import parse_json, read_json
 
 
-def json_argument(argument: str | None) -> Any:
+def json_argument(argument: str | None, parse_float: Callable[[str], Any] = float) -> Any:
     """JSON text, or the name of a JSON file."""
     if argument is None or not is_json_text(argument):
-        return argument and read_json(argument)
-    try:
-        return json.loads(argument)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"cannot read {argument[:60]!r} as JSON: {error}") from None
+        return argument and read_json(argument, parse_float)
+    return parse_json(argument, repr(argument[:60]), parse_float)
 
 
 def parameters_argument(argument: str | None) -> Any:
