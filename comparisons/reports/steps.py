@@ -4,6 +4,7 @@ from typing import Any
 
 from comparisons.audits.steps import StepReport
 from comparisons.reports.terminal import paragraph, table
+from comparisons.reports.text import blocks, findings_text
 from comparisons.reports.wording import Grid
 from em.storage import SCHEMA, plain
 
@@ -35,13 +36,13 @@ def entries(report: StepReport) -> Grid:
 
 
 def step_text(report: StepReport) -> str:
-    blocks = [paragraph(sentence(report), f"Steps {report.verdict.upper()}: ")]
-    if report.findings:
-        blocks.append("\n".join(paragraph(f"{finding.cause}: {finding.message}", "- ") for finding in report.findings))
-    if len(report.entries) > 1:
-        blocks.append(table(*entries(report)))
-    blocks.append("\n".join(f"{name:15}{status}" for name, status in statuses(report).items()))
-    return "\n\n".join([*blocks, *map(paragraph, report.notes)])
+    return blocks(
+        paragraph(sentence(report), f"Steps {report.verdict.upper()}: "),
+        findings_text(report.findings),
+        table(*entries(report)) if len(report.entries) > 1 else None,
+        "\n".join(f"{name:15}{status}" for name, status in statuses(report).items()),
+        *map(paragraph, report.notes),
+    )
 
 
 def step_record(report: StepReport) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def blocks(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _findings(findings: Any) -> str:
+def findings_text(findings: Any) -> str:
     return "\n".join(paragraph(f"{finding.cause}: {finding.message}", "- ") for finding in findings)
 
 
@@ -49,7 +49,7 @@ def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
     resampled = f"Of {bootstrap.n_replicates} resamples, {bootstrap.failed} had no sound fit." if bootstrap else None
     return blocks(
         paragraph(wording.model_sentence(fit), f"{state}: "),
-        _findings(fit.findings),
+        findings_text(fit.findings),
         table(["", "estimate", *columns], rows),
         labelled(
             data=wording.data_sentence(fit),
@@ -131,7 +131,7 @@ def report_text(report: "Report", before_table: str | None = None, estimator: st
     }
     return blocks(
         "\n".join(verdicts),
-        _findings(report.findings),
+        findings_text(report.findings),
         before_table,
         _most_telling(wording.estimates(report.table, estimator), gaps, _MOST_ROWS // (2 if before_table else 1)),
         "\n".join(paragraph(f"{check.status}: {check.detail}", f"{check.name:17}") for check in report.checks),
@@ -160,7 +160,7 @@ def selection_text(selection: "Selection") -> str:
     fit = next((candidate.fit for candidate in selection.candidates if candidate.fit), None)
     return blocks(
         paragraph(wording.selection_sentence(selection)),
-        _findings(wording.selection_findings(selection)),
+        findings_text(wording.selection_findings(selection)),
         table(*wording.candidates(selection)),
         labelled(
             scores="Lower is better; * marks each criterion's choice.", data=wording.data_sentence(fit) if fit else None
