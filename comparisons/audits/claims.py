@@ -8,7 +8,7 @@ from comparisons.audits import lag
 from comparisons.audits.given import Given
 from comparisons.verdict import tolerances
 from comparisons.verdict.checks import Check, rounding
-from comparisons.verdict.polish import Polish
+from comparisons.verdict.polish import Polish, gain_of_a_step
 from em.arrays import Array
 from em.problem import Problem
 from em.result import Finding
@@ -61,7 +61,7 @@ def with_claim(check: Check, given: Given, level: float, polish: Polish) -> Chec
     if misreading := claim.misreading(problem):
         return _misread(check, value, level, misreading)
     unrounded = given.point if polish.unrounded is None else polish.unrounded
-    if value > level and replace(claim, highest=claim.highest + lag.next_gain(problem, unrounded)).fits():
+    if value > level and replace(claim, highest=claim.highest + gain_of_a_step(problem, unrounded)).fits():
         return _forgiven(check, value, level, "a lead of one step")
     last = _LastStep(given, polish, unrounded, level)
     if value < level and last.explains(claim):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from comparisons.audits.scales import scales
+from comparisons.verdict.polish import gain_of_a_step
 from em.arrays import Array
 from em.problem import Problem
 from em.step import from_responsibilities, step
@@ -86,7 +87,7 @@ def could_leap_from(problem: Problem, point: Array, level: float) -> bool:
     if not (low_enough := blurred.log_likelihood <= level).any():
         return False
     landing = blurred.after[low_enough.argmax()]
-    return next_gain(problem, landing) <= _AS_NEAR * next_gain(problem, point) + _noise(problem, level)
+    return gain_of_a_step(problem, landing) <= _AS_NEAR * gain_of_a_step(problem, point) + _noise(problem, level)
 
 
 def is_unfinished_step(problem: Problem, point: Array, level: float) -> bool:
@@ -95,11 +96,7 @@ def is_unfinished_step(problem: Problem, point: Array, level: float) -> bool:
     both = np.array([point, step(model, problem.data, point[None]).after[0]])
     own, after = np.array(list(model.family.overall(model.unpack(both)).values())).T
     matched = np.allclose(own, after, rtol=_SAME_FEATURE, atol=_SAME_FEATURE * np.abs(after).max())
-    return matched and next_gain(problem, point) > _noise(problem, level)
-
-
-def next_gain(problem: Problem, point: Array) -> float:
-    return float(gains_ahead(problem, point, 1)[0][0])
+    return matched and gain_of_a_step(problem, point) > _noise(problem, level)
 
 
 def _noise(problem: Problem, level: float) -> float:

@@ -12,6 +12,7 @@ from comparisons.verdict.rounding import best_unrounded
 from em import degeneracy
 from em.arrays import Array
 from em.climbing import Settings, climb
+from em.problem import Problem
 from em.result import Finding, Fit
 from em.step import step
 
@@ -112,8 +113,8 @@ def _degenerate(fit: Fit, optimum: optima.Optimum) -> degeneracy.Degeneracy | No
     return degeneracy.judge(fit.model, fit.fitted_problem.data, fit.model.pack(optimum.parameters))
 
 
-def _gain_of_a_step(fit: Fit, point: Array) -> float:
-    model, data = fit.model, fit.fitted_problem.data
+def gain_of_a_step(problem: Problem, point: Array) -> float:
+    model, data = problem.model, problem.data
     first = step(model, data, point[None])
     gain = float(step(model, data, first.after).log_likelihood[0] - first.log_likelihood[0])
     return gain if np.isfinite(gain) else 0.0
@@ -121,7 +122,7 @@ def _gain_of_a_step(fit: Fit, point: Array) -> float:
 
 def _wrong_step(fit: Fit, end: optima.Optimum) -> Check | None:
     """Acceleration follows the true gradient, and can carry a wrong M-step to the maximum; one plain step shows it."""
-    loss = -_gain_of_a_step(fit, fit.model.pack(end.parameters))
+    loss = -gain_of_a_step(fit.fitted_problem, fit.model.pack(end.parameters))
     if not loss > _LOSS + rounding(fit.fitted_problem, end.value) or _degenerate(fit, end):
         return None
     detail = f"one EM step from PyMC's maximum loses {loss:.3g}"
@@ -178,5 +179,5 @@ def _why_short(fit: Fit, ascent: _Ascent, gain: float) -> Finding:
 
 
 def _looks_like_a_saddle(fit: Fit, ascent: _Ascent, gain: float) -> bool:
-    stalled = ascent.curves_upward and _gain_of_a_step(fit, fit.point) < _STALLED * gain
+    stalled = ascent.curves_upward and gain_of_a_step(fit.fitted_problem, fit.point) < _STALLED * gain
     return stalled or has_alike_components(fit)
