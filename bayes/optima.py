@@ -1,6 +1,6 @@
 """Ascents from random starts, or from near a given point."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,27 +77,30 @@ def distinct_peaks(
         some = sampled(family, size, rng)
         scout, weight = ascent(mixture.on_rows(some.values, some.counts), goal), family.counts.sum() / size
     runs = [scout.run(start, None, _SCOUTING_ITERATIONS) for start in starts]
-    ends = _grouped((run.vector, run.value, 1) for run in runs)
-    peaks = [(scout.to_peak(vector), hits) for vector, _, hits in ends[: 2 * _MOST_POLISHED]]
+    ends = by_level(runs, lambda run: run.value)
+    peaks = [(scout.to_peak(group[0].vector), len(group)) for group in ends[: 2 * _MOST_POLISHED]]
     if scout is not full:
         sound = [peak.value for peak, _ in peaks if peak.converged]
         near = [(p, hits) for p, hits in peaks if p.converged and p.value > max(sound) - 25 * weight] or peaks[:1]
-        distinct = _grouped((p, p.value, hits) for p, hits in near)[: _MOST_POLISHED // 2]
-        peaks = [(full.to_peak(peak.vector, peak.scale), hits) for peak, _, hits in distinct]
+        peaks = [(full.to_peak(peak.vector, peak.scale), hits) for peak, hits in _merged(near)[: _MOST_POLISHED // 2]]
     best = max((peak.value for peak, _ in peaks), default=0)
-    return [
-        (peak, hits) for peak, value, hits in _grouped((p, p.value, hits) for p, hits in peaks) if value > best - within
-    ]
+    return [(peak, hits) for peak, hits in _merged(peaks) if peak.value > best - within]
 
 
-def _grouped[T](found: Iterable[tuple[T, float, int]]) -> list[tuple[T, float, int]]:
-    groups: list[tuple[T, float, int]] = []
-    for item, value, hits in sorted((entry for entry in found if np.isfinite(entry[1])), key=lambda entry: -entry[1]):
-        if groups and groups[-1][1] - value < SAME:
-            groups[-1] = (*groups[-1][:2], groups[-1][2] + hits)
+def by_level[T](found: Iterable[T], value: Callable[[T], float]) -> list[list[T]]:
+    """Those of finite value, highest first, in groups that count as one optimum."""
+    groups: list[list[T]] = []
+    for item in sorted((item for item in found if np.isfinite(value(item))), key=value, reverse=True):
+        if groups and value(groups[-1][0]) - value(item) < SAME:
+            groups[-1].append(item)
         else:
-            groups.append((item, value, hits))
+            groups.append([item])
     return groups
+
+
+def _merged(peaks: list[tuple[Peak, int]]) -> list[tuple[Peak, int]]:
+    """The highest peak of each level, with the hits of all."""
+    return [(group[0][0], sum(hits for _, hits in group)) for group in by_level(peaks, lambda pair: pair[0].value)]
 
 
 def explore(mixture: Mixture, parameters: Named) -> Neighbourhood:

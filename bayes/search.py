@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from bayes.arrays import Array, Named
 from bayes.mixture import Mixture
-from bayes.optima import SAME, Optimum, as_optimum, ascent, sample_size, sampled
+from bayes.optima import SAME, Optimum, as_optimum, ascent, by_level, sample_size, sampled
 from bayes.starts import FIRST_STEPS, Starts
 
 MOST_ROUNDS = 16
@@ -158,11 +158,7 @@ def _is_among(value: float, values: list[float]) -> bool:
 
 def _distinct(optima: list[Optimum]) -> list[Optimum]:
     """Highest first, with the hits of those at one level added up."""
-    found: list[Optimum] = []
-    for optimum in sorted((o for o in optima if np.isfinite(o.value)), key=lambda o: -o.value):
-        if found and found[-1].value - optimum.value < SAME:
-            converged = found[-1].converged or optimum.converged
-            found[-1] = replace(found[-1], converged=converged, hits=found[-1].hits + optimum.hits)
-        else:
-            found.append(optimum)
-    return found
+    return [
+        replace(group[0], converged=any(o.converged for o in group), hits=sum(o.hits for o in group))
+        for group in by_level(optima, lambda optimum: optimum.value)
+    ]
