@@ -24,9 +24,9 @@ from comparisons.verdict.estimates import Bayes
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
 from em.arrays import Array
-from em.families.base import Family
+from em.engine.step import memberships
+from em.model.family import Family
 from em.problem import Problem
-from em.step import memberships
 
 KEPT = 99  # draws left by thinning, so there are 100 ranks; the diagnostics ask for an ESS of 400
 LEVEL = 0.01  # for a model's quantities together, by Bonferroni

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from em import anatomy, collapses, degeneracy, uncertainty
 from em.arrays import Array
-from em.climbing import Climb
+from em.engine.loop import Climb
+from em.inference import anatomy, collapses, degeneracy, uncertainty
 from em.phrases import counted, some_of
 from em.problem import Problem
 from em.result import Finding, Fit
-from em.search import Search
+from em.search.stages import Search
 
 _NO_ERRORS = {
     "degenerate": "the fit is degenerate",

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from em import anatomy, collapses, degeneracy, limits
+from em import limits
 from em.arrays import Array
 from em.assessment import assess
-from em.candidates import SAME_OPTIMUM, Candidate, race
-from em.climbing import Climb, Settings, climb
+from em.engine.loop import Climb, Settings, climb
 from em.errors import InputError
-from em.families.base import Family
-from em.inputs.parameters import nested, read_parameters
-from em.matching import ordering, ordering_keys
+from em.inference import anatomy, collapses, degeneracy
+from em.inference.matching import ordering, ordering_keys
+from em.model.family import Family
+from em.model.written import nested, read_parameters
 from em.problem import Problem, prepare
 from em.result import Fit, Optimum
-from em.search import MOST_OPTIMA, Search, search
-from em.starts import Starts, neutral_point
+from em.search.candidates import SAME_OPTIMUM, Candidate, race
+from em.search.stages import MOST_OPTIMA, Search, search
+from em.search.starts import Starts, neutral_point
 
 _ESCAPE_STARTS = 24
 

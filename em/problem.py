@@ -9,14 +9,14 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data import Data, Source
+from em.data import cells
+from em.data.columns import choose, find, refuse_frequency_table
+from em.data.rows import Data, Source
+from em.data.tables import Columns, as_column, as_table, dask_array
 from em.errors import InputError
-from em.families.base import Family
-from em.inputs import cells
-from em.inputs.choosing import choose, find, refuse_frequency_table
-from em.inputs.parameters import read_parameters
-from em.inputs.tables import Columns, as_column, as_table, dask_array
-from em.model import Model
+from em.model.family import Family
+from em.model.mixture import Model
+from em.model.written import read_parameters
 
 _PROBE_ROWS = 50_000
 
@@ -83,7 +83,7 @@ def prepare(
     if not isinstance(family, Family):
         raise InputError(f"the family must be one such as em.Gaussian() or em.Binomial(10), not {family!r}")
     if (array := dask_array(x)) is not None:
-        from em.chunked import prepare_chunks
+        from em.data.chunks import prepare_chunks
 
         chunks = prepare_chunks(array, family, counts, columns)
         return chunks.with_model(chunks.model.family, k, fixed)

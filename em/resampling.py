@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from em import degeneracy, limits
+from em import limits
 from em.arrays import Array
-from em.climbing import Settings, climb
-from em.data import Data
+from em.data.rows import Data
+from em.engine.loop import Settings, climb
 from em.errors import InputError
-from em.inputs.parameters import nested
-from em.matching import match
-from em.model import Model
+from em.inference import degeneracy
+from em.inference.matching import match
+from em.model.mixture import Model
+from em.model.written import nested
 from em.result import Fit
-from em.starts import Starts
+from em.search.starts import Starts
 
 type Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
 """Anything that acts as `map` does, in this process or elsewhere."""

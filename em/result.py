@@ -10,14 +10,14 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data import Data
+from em.data.rows import Data
 from em.errors import InputError
-from em.inputs.parameters import nested
-from em.model import Model
+from em.inference.uncertainty import Uncertainty
+from em.model.mixture import Model
+from em.model.simulation import simulate_rows, template
+from em.model.written import nested
 from em.problem import Problem, Usage, encode
 from em.rowwise import by_row
-from em.simulation import simulate_rows, template
-from em.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.data import Data
+from em.data.rows import Data
+from em.data.tables import as_table
+from em.engine.step import from_responsibilities, memberships
 from em.errors import InputError
-from em.families.base import Family
-from em.inputs.parameters import nested, read_parameters
-from em.inputs.tables import as_table
-from em.inputs.values import numeric
-from em.model import Model
+from em.model.family import Family
+from em.model.mixture import Model
+from em.model.values import numeric
+from em.model.written import nested, read_parameters
 from em.problem import bind, blank_rows, encode, informative
-from em.starts import neutral_point
-from em.step import from_responsibilities, memberships
+from em.search.starts import neutral_point
 
 
 def by_row(family: Family, parameters: Parameters, rows: Data) -> tuple[Array, Array]:

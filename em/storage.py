@@ -14,12 +14,12 @@ import numpy as np
 from em.atomic import whole
 from em.errors import InputError
 from em.families import FAMILIES
-from em.families.base import Family
-from em.inputs.parameters import flattened, nested, read_parameters
-from em.model import Model
+from em.inference.uncertainty import Uncertainty
+from em.model.family import Family
+from em.model.mixture import Model
+from em.model.written import flattened, nested, read_parameters
 from em.problem import Usage
 from em.result import Finding, Fit, Optimum
-from em.uncertainty import Uncertainty
 
 SCHEMA = 1
 

@@ -58,7 +58,7 @@ def test_a_git_url_runs_the_demo(tmp_path):
 
 def test_kernels_compile_when_no_folder_is_writable(tmp_path):
     (tmp_path / "script.py").write_text(
-        "from em.compiled import kernel\n\n@kernel\ndef twice(x):\n    return 2 * x\n\nprint(twice(21))\n"
+        "from em.kernels.compiled import kernel\n\n@kernel\ndef twice(x):\n    return 2 * x\n\nprint(twice(21))\n"
     )
     block_caches(tmp_path)
     nowhere = {"XDG_CACHE_HOME": str(tmp_path / "__pycache__"), "NUMBA_CACHE_DIR": ""}

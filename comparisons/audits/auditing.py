@@ -15,17 +15,17 @@ from comparisons.audits.report import AuditReport, Offset
 from comparisons.verdict import checks, crosscheck, tolerances
 from comparisons.verdict.crosscheck import Options
 from comparisons.verdict.judgement import Judgement, judge
-from em import degeneracy
 from em.assessment import assess
-from em.climbing import Settings, climb
+from em.engine.loop import Settings, climb
+from em.engine.step import step
 from em.errors import InputError
-from em.families.base import Family
 from em.fitting import generator, solve
-from em.inputs.parameters import flattened
-from em.matching import match
+from em.inference import degeneracy
+from em.inference.matching import match
+from em.model.family import Family
+from em.model.written import flattened
 from em.result import Finding, Fit
-from em.starts import neutral_point
-from em.step import step
+from em.search.starts import neutral_point
 
 _JUST_INSIDE = 1e-12  # the share of the way to a broad fit that gives every row some likelihood
 

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from em.arrays import Array
-from em.families.base import Parameter
+from em.engine.step import step
+from em.model.family import Parameter
 from em.problem import Problem
 from em.result import Finding
-from em.step import step
 
 _UNEXPLAINED = 0.01  # of a step's gain, when a pattern alone must identify the fault
 _ALONE = 1e-4  # of a step's gain: the other parameters have settled if they hold less

@@ -11,8 +11,8 @@ from comparisons.audits.returned import as_points, misspelling, parameter_names
 from comparisons.audits.trials import Trial, carried_rounding
 from em.arrays import Array
 from em.errors import InputError, unknown
-from em.families.gaussian_forms import SPREADS
-from em.inputs.parameters import flattened, nested
+from em.families.gaussian.gaussian_forms import SPREADS
+from em.model.written import flattened, nested
 from em.problem import Problem
 
 _HANDED_SPREADS = ("covariances", "variances", "sds")

@@ -14,8 +14,8 @@ from em import limits
 from em.arrays import Array
 from em.errors import InputError
 from em.families import FAMILIES, Family
-from em.inputs.parameters import flattened
-from em.inputs.values import numeric
+from em.model.values import numeric
+from em.model.written import flattened
 from em.result import Fit
 from em.storage import family_from_dict, model_to_dict, read_json
 

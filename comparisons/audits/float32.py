@@ -5,10 +5,10 @@ import numpy as np
 from comparisons.audits.scales import scales
 from comparisons.verdict import tolerances
 from em.arrays import Array
+from em.engine.step import step
 from em.families import Gaussian
 from em.problem import Problem
 from em.result import Finding
-from em.step import step
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _PAIRWISE_SUM = 4  # epsilons in a total: one for its terms, and a few for adding them in pairs

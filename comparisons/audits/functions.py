@@ -12,14 +12,14 @@ from comparisons.audits.trials import Trial
 from comparisons.verdict.checks import rounding
 from em import limits
 from em.arrays import Array
-from em.climbing import Settings
+from em.engine.loop import Settings
+from em.engine.step import from_responsibilities, step
 from em.errors import InputError
-from em.families.base import Family
 from em.fitting import generator, solve
+from em.model.family import Family
 from em.problem import Problem, prepare
 from em.result import Finding
-from em.starts import Starts, neutral_point
-from em.step import from_responsibilities, step
+from em.search.starts import Starts, neutral_point
 
 _MOST_TRIES = 10_000
 _START_ROWS = 2000  # enough to place components on the data

@@ -11,11 +11,11 @@ from comparisons.audits.description import Description, describe
 from comparisons.audits.precision import Written
 from em import limits
 from em.arrays import Array
+from em.data.tables import as_table
 from em.errors import InputError
 from em.families import Family, Gaussian
-from em.inputs.parameters import flattened, read_parameters
-from em.inputs.tables import as_table
-from em.inputs.values import numeric
+from em.model.values import numeric
+from em.model.written import flattened, read_parameters
 from em.problem import Problem, bind, prepare
 
 _TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")

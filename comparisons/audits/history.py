@@ -14,11 +14,11 @@ from comparisons.audits.returned import as_points, parameter_names
 from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
 from comparisons.audits.trials import Trial, carried_rounding
 from em.arrays import Array
+from em.data.tables import as_table
+from em.engine.step import step
 from em.errors import InputError
 from em.families import Family, Gaussian
-from em.inputs.tables import as_table
 from em.problem import Problem, prepare
-from em.step import step
 
 
 def check_history(

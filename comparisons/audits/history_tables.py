@@ -13,10 +13,10 @@ import numpy as np
 from comparisons.audits.precision import Written
 from comparisons.files.reading import read_table
 from em.arrays import Array
+from em.data import cells
+from em.data.tables import as_table
 from em.errors import InputError
-from em.inputs import cells
-from em.inputs.parameters import flattened
-from em.inputs.tables import as_table
+from em.model.written import flattened
 from em.storage import read_json
 
 _LEVEL_COLUMN = re.compile(r"(probs:.+?)[\[_.](\d+[,_.] ?\d+)\]?")

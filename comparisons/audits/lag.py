@@ -6,8 +6,8 @@ from scipy.optimize import least_squares
 from comparisons.audits.scales import scales
 from comparisons.verdict.polish import gain_of_a_step
 from em.arrays import Array
+from em.engine.step import from_responsibilities, step
 from em.problem import Problem
-from em.step import from_responsibilities, step
 
 _STEEPEST = 10  # gains fall faster than this only with proof: any disturbed maximum shows such a fall
 _STEEPEST_SETTLED = 100  # the same once a step has cleared the disturbance; about that of groups 6 sds apart

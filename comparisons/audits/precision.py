@@ -17,9 +17,10 @@ from comparisons.audits import float32
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
-from em.families import Gaussian, gaussian_forms
-from em.inputs.values import floats
-from em.model import Model
+from em.families import Gaussian
+from em.families.gaussian import gaussian_forms
+from em.model.mixture import Model
+from em.model.values import floats
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
 _ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"

@@ -7,11 +7,11 @@ import numpy as np
 from comparisons.verdict.estimates import Posterior
 from comparisons.verdict.tolerances import TAILS
 from em.arrays import Array
-from em.data import Data
+from em.data.rows import Data
+from em.model.simulation import simulate_rows
 from em.phrases import some_of
 from em.problem import Problem
 from em.result import Finding
-from em.simulation import simulate_rows
 
 REPLICATES = 400
 _MOST_ROWS = 5000  # which keeps the simulations to seconds

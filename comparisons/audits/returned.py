@@ -8,9 +8,10 @@ import numpy as np
 
 from em.arrays import Array
 from em.errors import InputError
-from em.families import Family, Gaussian, gaussian_forms
-from em.inputs.values import floats, with_component_axis
-from em.model import Model
+from em.families import Family, Gaussian
+from em.families.gaussian import gaussian_forms
+from em.model.mixture import Model
+from em.model.values import floats, with_component_axis
 
 _NEARLY = 0.8  # as alike as "sd" is to "sds"; "old_means" is less like "means"
 

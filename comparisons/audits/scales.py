@@ -3,7 +3,7 @@
 import numpy as np
 
 from em.arrays import Array
-from em.model import Model
+from em.model.mixture import Model
 
 _FAR_LOCATION = 1e-8  # a location this many times its own size has only float64's last 8 digits left
 _SMALL_PROPORTION = 1e-6  # below this, a proportion is as good as 0

@@ -10,10 +10,10 @@ from scipy.special import softmax
 
 from comparisons.audits.trials import Trial
 from em.arrays import Array, Parameters
-from em.data import Data
+from em.data.rows import Data
+from em.engine.step import from_responsibilities, step
 from em.families import Exponential, Gaussian, Poisson
 from em.problem import Problem, informative
-from em.step import from_responsibilities, step
 
 type Stage = Literal["E-step", "M-step"]
 

@@ -12,8 +12,8 @@ import numpy as np
 from comparisons.audits.slips import Stage
 from comparisons.audits.trials import Trial, disturbed, greatest_effect
 from em.arrays import Array
-from em.model import Model
-from em.step import from_responsibilities
+from em.engine.step import from_responsibilities
+from em.model.mixture import Model
 
 _CLEAR = 30  # limits by which a step must miss, before an entry within its limit counts as untouched by the mistake
 

@@ -11,7 +11,7 @@ from comparisons.audits.slips import Stage
 from comparisons.audits.trials import Trial
 from comparisons.displayable import Displayable
 from comparisons.verdict import tolerances
-from em.families.base import Parameter
+from em.model.family import Parameter
 from em.result import Finding
 
 _MOST_ENTRIES = 12  # a screen's worth

@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from comparisons.audits.scales import scales
 from em.arrays import Array
+from em.engine.step import memberships, step
 from em.problem import Problem
-from em.step import memberships, step
 
 _AGREEMENT = 1e-6  # of an entry's own scale: far above float64's rounding, and below the 1 / n of a wrong denominator
 _ROUNDING_TRIALS = 16

@@ -1,8 +1,8 @@
 """A rough forecast of a run's length, so that a very long one can be announced."""
 
 from comparisons.cli.outputs import warn
+from em.inference.uncertainty import MOST_PARAMETERS
 from em.problem import Problem
-from em.uncertainty import MOST_PARAMETERS
 
 _LONG = 300  # seconds
 _PASSES, _GRADIENTS = 200, 40_000

@@ -9,7 +9,7 @@ from typing import Any
 
 from comparisons.cli.options import is_json_text
 from comparisons.files.reading import ReadOptions, Table, read_table
-from em.climbing import Settings
+from em.engine.loop import Settings
 from em.errors import InputError
 from em.families import FAMILIES, Family
 from em.problem import Problem, prepare

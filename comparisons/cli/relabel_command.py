@@ -14,7 +14,7 @@ from em.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
-    from em.families.base import Family
+    from em.model.family import Family
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,8 +13,8 @@ from comparisons.files.cells import TWO_WAYS, tidy
 from comparisons.files.grid import Grid, squared, tabulate
 from comparisons.files.layout import lay_out
 from comparisons.files.table import ReadOptions, Row, Table
+from em.data.tables import from_arrow, pandas_index
 from em.errors import InputError, unknown
-from em.inputs.tables import from_arrow, pandas_index
 
 
 @contextmanager

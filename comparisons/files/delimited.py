@@ -14,8 +14,8 @@ from comparisons.files.dialect import find_delimiter
 from comparisons.files.grid import Grid, squared, tabulate
 from comparisons.files.layout import lay_out
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
+from em.data.tables import from_arrow
 from em.errors import InputError
-from em.inputs.tables import from_arrow
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "shift_jis", "euc_jp"]
 BULK_LINES = 20_000  # below this, importing pyarrow costs more than it saves

@@ -11,9 +11,9 @@ from comparisons.files.cells import Notation, readings, tidy
 from comparisons.files.layout import has_row_names
 from comparisons.files.summaries import find_summaries
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
+from em.data.cells import spelled
+from em.data.tables import Columns
 from em.errors import InputError
-from em.inputs.cells import spelled
-from em.inputs.tables import Columns
 from em.phrases import some_of
 
 MOST_LISTED = 20  # lines in one note, which must still fit a screen

@@ -9,7 +9,7 @@ import xarray as xr
 import em
 from comparisons.labels.layout import SAMPLE, Layout, drawn, stacked
 from em.errors import InputError, unknown
-from em.families.base import Family
+from em.model.family import Family
 
 _CHECKED_DRAWS = 20  # a parameter that is left behind shows in nearly every draw that moved
 _ROUNDING = 1e-9  # relative; the order of a sum changes no more

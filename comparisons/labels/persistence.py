@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from comparisons.labels.permutations import inverse, reorder
-from em.compiled import kernel
+from em.kernels.compiled import kernel
 
 type Pair = tuple[int, int]
 type Costs = Callable[[np.ndarray], np.ndarray]

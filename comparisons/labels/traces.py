@@ -18,7 +18,7 @@ from comparisons.labels.rewriting import labels_of, posterior_groups, rewrite
 from comparisons.labels.spread import widens
 from comparisons.labels.sticks import stick_fractions
 from em.errors import InputError
-from em.families.base import Family
+from em.model.family import Family
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from matplotlib.figure import Figure
 from comparisons.displayable import Displayable
 from comparisons.labels.account import describe
 from comparisons.reports import figures, records, wording
-from em.inputs.parameters import flattened
-from em.model import Model
+from em.model.mixture import Model
+from em.model.written import flattened
 
 _SHARED_TEMPLATES = {"sensitivity": "study"}
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run

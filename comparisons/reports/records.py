@@ -5,7 +5,7 @@ from platform import python_version
 from typing import TYPE_CHECKING, Any
 
 from comparisons.reports import wording
-from em.inputs.parameters import nested
+from em.model.written import nested
 from em.storage import SCHEMA, plain, to_dict
 
 if TYPE_CHECKING:

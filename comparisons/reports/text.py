@@ -6,7 +6,7 @@ import numpy as np
 
 from comparisons.reports import wording
 from comparisons.reports.terminal import paragraph, table
-from em.inputs.parameters import flattened
+from em.model.written import flattened
 from em.resampling import Bootstrap
 from em.result import Fit
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from comparisons.verdict import tolerances
-from em.inputs.parameters import flattened
-from em.model import Model
-from em.overfitting import shape_entries
+from em.inference.overfitting import shape_entries
+from em.model.mixture import Model
+from em.model.written import flattened
 from em.phrases import counted, some_of
 from em.result import Finding, Fit
 

@@ -11,14 +11,14 @@ from comparisons.displayable import Displayable
 from comparisons.progress import Progress, silent
 from comparisons.selection.ratio_test import RatioTest, ratio_test
 from em import limits
-from em.climbing import Settings
+from em.engine.loop import Settings
+from em.engine.step import memberships
 from em.errors import InputError
-from em.families.base import Family
 from em.fitting import generator, solve
+from em.model.family import Family
 from em.problem import Problem, prepare
 from em.resampling import Mapper
 from em.result import Fit
-from em.step import memberships
 
 LEVEL = 0.05
 _DISQUALIFYING = ("degenerate", "redundant", "not_identifiable", "stopped_early")

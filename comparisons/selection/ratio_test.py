@@ -7,13 +7,13 @@ import numpy as np
 
 from comparisons.progress import Progress
 from em.arrays import Array
-from em.climbing import Settings
-from em.data import Data
-from em.model import Model
+from em.data.rows import Data
+from em.engine.loop import Settings
+from em.model.mixture import Model
+from em.model.simulation import simulate_rows, template
 from em.resampling import Mapper
 from em.result import Fit
-from em.search import search
-from em.simulation import simulate_rows, template
+from em.search.stages import search
 
 
 @dataclass(frozen=True)

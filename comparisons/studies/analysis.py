@@ -16,13 +16,13 @@ from comparisons.verdict import agreement, tolerances
 from comparisons.verdict.estimates import Bayes, Peak
 from comparisons.verdict.twin import twin
 from em.arrays import Array
-from em.climbing import Settings
+from em.engine.loop import Settings
 from em.fitting import solve
-from em.inputs.parameters import flattened, nested
-from em.matching import match
+from em.inference.matching import match
+from em.inference.uncertainty import Uncertainty
+from em.model.written import flattened, nested
 from em.result import Fit
 from em.storage import plain
-from em.uncertainty import Uncertainty
 
 _Z = NormalDist().inv_cdf(tolerances.TAILS[1])
 _STEP = 1e-3

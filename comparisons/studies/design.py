@@ -12,7 +12,7 @@ import numpy as np
 from comparisons.studies.truth import Truth
 from em import limits
 from em.errors import InputError
-from em.inputs.parameters import flattened, nested
+from em.model.written import flattened, nested
 from em.storage import model_from_dict, model_to_dict, plain
 
 SIZES, REPLICATES, DRAWS, ROUNDS = (50, 200), 100, 1000, 1

@@ -17,7 +17,7 @@ from comparisons.reports.records import versions
 from comparisons.studies import summaries
 from comparisons.studies.design import Cell, Design, Task
 from comparisons.studies.outcome import EVENTS, METHODS, Outcome
-from em.simulation import simulate_rows, template
+from em.model.simulation import simulate_rows, template
 from em.storage import SCHEMA, plain
 
 

@@ -17,7 +17,7 @@ from comparisons.studies.result import Study
 from comparisons.studies.truth import read_truth
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
-from em.families.base import Family
+from em.model.family import Family
 from em.problem import Problem
 
 WORKER_STARTUP = 5.0  # seconds for a worker to import PyMC and load the compiled model

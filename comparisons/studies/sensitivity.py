@@ -17,9 +17,9 @@ from comparisons.studies.running import WORKER_STARTUP
 from comparisons.verdict.posterior import MOST_ROUNDS
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
-from em.climbing import Settings
-from em.families.base import Family
+from em.engine.loop import Settings
 from em.fitting import generator, solve
+from em.model.family import Family
 from em.problem import Problem, prepare
 from em.result import Fit
 from em.storage import to_dict

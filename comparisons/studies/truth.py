@@ -13,12 +13,12 @@ from comparisons.scenarios.catalogue import scenario
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
-from em.families.base import Family
-from em.inputs.parameters import flattened, nested, read_parameters
-from em.inputs.values import numeric
-from em.model import Model
+from em.model.family import Family
+from em.model.mixture import Model
+from em.model.simulation import simulate_rows, template
+from em.model.values import numeric
+from em.model.written import flattened, nested, read_parameters
 from em.problem import Problem, tidy
-from em.simulation import simulate_rows, template
 from em.storage import from_dict, read_json
 
 _INSIDE = 1e-4  # a 0 or a 1 is infinitely far away on these scales

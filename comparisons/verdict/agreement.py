@@ -10,7 +10,7 @@ import numpy as np
 from comparisons.verdict import tolerances
 from comparisons.verdict.estimates import Peak, Posterior
 from em.arrays import Array, Parameters
-from em.inputs.parameters import flattened
+from em.model.written import flattened
 from em.phrases import counted, some_of
 from em.result import Finding, Fit
 

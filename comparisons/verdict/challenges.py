@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from em.arrays import Array
-from em.candidates import SAME_OPTIMUM
-from em.climbing import Settings
-from em.outliers import has_outliers
+from em.engine.loop import Settings
 from em.result import Fit
-from em.search import search
+from em.search.candidates import SAME_OPTIMUM
+from em.search.outliers import has_outliers
+from em.search.stages import search
 
 _CROWD = 8.0  # chance maxima lie within a few units of each other, so one this near the top hints at more
 _IDLE_SEARCHES = 6

@@ -10,11 +10,11 @@ import bayes
 from bayes import optima
 from comparisons.verdict import tolerances
 from comparisons.verdict.twin import on_given_rows
-from em import anatomy
+from em.engine.step import step
+from em.inference import anatomy
 from em.phrases import counted
 from em.problem import Problem
 from em.result import Finding, Fit
-from em.step import step
 
 type Status = Literal["holds", "fails", "not checked"]
 

@@ -18,11 +18,11 @@ from comparisons.verdict.twin import twin
 from em import limits
 from em.arrays import Array
 from em.assessment import reordered
-from em.climbing import Settings
-from em.families.base import Family
+from em.engine.loop import Settings
 from em.fitting import generator, solve
-from em.inputs.parameters import nested, read_parameters
-from em.matching import match
+from em.inference.matching import match
+from em.model.family import Family
+from em.model.written import nested, read_parameters
 from em.problem import prepare
 from em.result import Finding, Fit
 

@@ -14,11 +14,11 @@ from comparisons.labels import Account
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior import MOST_ROUNDS, Draws, Sampler
-from em import anatomy, degeneracy
 from em.arrays import Array
-from em.inputs.parameters import nested
-from em.matching import match, ordering
-from em.model import Model
+from em.inference import anatomy, degeneracy
+from em.inference.matching import match, ordering
+from em.model.mixture import Model
+from em.model.written import nested
 from em.problem import Problem
 from em.storage import model_to_dict, to_json
 

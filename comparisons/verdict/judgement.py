@@ -13,8 +13,8 @@ from comparisons.verdict.checks import Check
 from comparisons.verdict.nested import nested_fits
 from comparisons.verdict.polish import Polish, same_optimum
 from comparisons.verdict.rivals import Rival, best_optimum
-from em import degeneracy
 from em.arrays import Array
+from em.inference import degeneracy
 from em.result import Finding, Fit
 
 _JUDGED_HERE = ("stopped_early", "saddle")

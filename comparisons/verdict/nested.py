@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from em.arrays import Array
-from em.climbing import Settings
+from em.engine.loop import Settings
 from em.fitting import solve
-from em.model import Model
+from em.model.mixture import Model
 from em.result import Fit
 
 

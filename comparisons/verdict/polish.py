@@ -9,12 +9,12 @@ from bayes import optima
 from comparisons.verdict import tolerances
 from comparisons.verdict.checks import Check, failed_optimiser, has_alike_components, power_of_ten, rounding
 from comparisons.verdict.rounding import best_unrounded
-from em import degeneracy
 from em.arrays import Array
-from em.climbing import Settings, climb
+from em.engine.loop import Settings, climb
+from em.engine.step import step
+from em.inference import degeneracy
 from em.problem import Problem
 from em.result import Finding, Fit
-from em.step import step
 
 _NAME = "same_optimum"
 _NUDGED_RUNS = 4  # each leaves a saddle unless it starts almost exactly on the ridge, so a few are enough

@@ -14,11 +14,11 @@ from comparisons.labels import Alignment, align
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
 from em.arrays import Array, Parameters
-from em.data import Data
-from em.matching import ordering_keys
-from em.model import Model
+from em.data.rows import Data
+from em.engine.step import memberships
+from em.inference.matching import ordering_keys
+from em.model.mixture import Model
 from em.problem import Problem
-from em.step import memberships
 
 CHAINS = 4
 MOST_ROUNDS = 4

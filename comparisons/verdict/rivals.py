@@ -12,9 +12,9 @@ from comparisons.verdict.challenges import challengers
 from comparisons.verdict.checks import Check, failed_optimiser, has_alike_components
 from comparisons.verdict.nested import as_point
 from comparisons.verdict.polish import Polish
-from em import anatomy, collapses, degeneracy
 from em.arrays import Array, Parameters
-from em.climbing import Settings, climb
+from em.engine.loop import Settings, climb
+from em.inference import anatomy, collapses, degeneracy
 from em.phrases import counted
 from em.result import Finding, Fit
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from comparisons.verdict import tolerances
 from em.arrays import Array
+from em.engine.step import step
 from em.problem import Problem
-from em.step import step
 
 _MOST_STEPS = 30  # only the values that rounding leaves free still move, so they settle in a few
 

@@ -1,10 +1,10 @@
 """The component distributions."""
 
-from em.families.base import Family
 from em.families.binomial import Binomial
 from em.families.categorical import Categorical
 from em.families.exponential import Exponential
-from em.families.gaussian import Gaussian
+from em.families.gaussian.family import Gaussian
 from em.families.poisson import Poisson
+from em.model.family import Family
 
 FAMILIES: dict[str, type[Family]] = {f.name: f for f in (Gaussian, Binomial, Poisson, Exponential, Categorical)}

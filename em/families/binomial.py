@@ -8,14 +8,14 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array, Parameters
-from em.data import Block, Data
+from em.data import cells
+from em.data.columns import find
+from em.data.rows import Block, Data
+from em.data.tables import as_column
 from em.errors import InputError, unknown
 from em.families import linear, scanning
-from em.families.base import Parameter
 from em.families.words import WordFamily
-from em.inputs import cells
-from em.inputs.choosing import find
-from em.inputs.tables import as_column
+from em.model.family import Parameter
 from em.phrases import counted
 
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array, Parameters
-from em.compiled import kernel
-from em.data import Block, Data
+from em.data import cells
+from em.data.redundancy import refuse_redundant
+from em.data.rows import Block, Data
 from em.errors import InputError
-from em.families.base import Parameter
 from em.families.linear import ratio
 from em.families.words import WordFamily
-from em.inputs import cells
-from em.inputs.shape import refuse_redundant
+from em.kernels.compiled import kernel
+from em.model.family import Parameter
 
 _RANK_TRIES = 3
 _MOST_PAIRED_COLUMNS = 12

@@ -7,11 +7,11 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array, Parameters
-from em.data import Block, Data
+from em.data import cells
+from em.data.rows import Block, Data
 from em.errors import InputError
 from em.families import linear, scanning
-from em.families.base import Family, Parameter
-from em.inputs import cells
+from em.model.family import Family, Parameter
 
 
 @dataclass(frozen=True)

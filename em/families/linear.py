@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from em.arrays import Array
-from em.compiled import kernel
-from em.data import Block
+from em.data.rows import Block
+from em.kernels.compiled import kernel
 
 
 def combine(block: Block, slopes: list[Array], intercept: Array | float = 0.0) -> Array:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.data import Block, Data
+from em.data import cells
+from em.data.rows import Block, Data
 from em.families import linear, scanning
-from em.families.base import Family, Parameter
-from em.inputs import cells
+from em.model.family import Family, Parameter
 
 _ABOVE_ZERO = 0.1  # on the scale of square roots, where the sd is 0.5: EM cannot move a rate of 0
 

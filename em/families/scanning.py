@@ -3,8 +3,8 @@
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.data import Data
-from em.families.base import Family
+from em.data.rows import Data
+from em.model.family import Family
 
 GRID_POINTS = 30
 """Several for each component's own width, on data of any usual range."""

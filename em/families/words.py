@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from em.families.base import Family
-from em.inputs.cells import Spellings
+from em.data.cells import Spellings
+from em.model.family import Family
 
 
 @dataclass(frozen=True)

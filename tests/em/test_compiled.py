@@ -7,8 +7,9 @@ from pathlib import Path
 import em
 
 SCRIPT = """
-from em.compiled import kernel
-from em.lanes import same, total
+from em.kernels.compiled import kernel
+from em.kernels.vectors import same
+from em.kernels.vectors import total
 
 @kernel
 def lane_sum(x):
@@ -27,7 +28,7 @@ def test_a_change_to_an_inlined_file_is_compiled_again_and_then_cached(tmp_path)
         return subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment, text=True).split()
 
     assert result_and_cache_hits() == ["8.0", "0"]
-    lanes = tmp_path / "em" / "lanes.py"
-    lanes.write_bytes(lanes.read_bytes().replace(b"for half in (4, 2, 1)", b"for half in (2, 1)"))
+    vectors = tmp_path / "em" / "kernels" / "vectors.py"
+    vectors.write_bytes(vectors.read_bytes().replace(b"for half in (4, 2, 1)", b"for half in (2, 1)"))
     assert result_and_cache_hits() == ["4.0", "0"]
     assert result_and_cache_hits() == ["4.0", "1"]

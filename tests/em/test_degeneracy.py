@@ -5,7 +5,7 @@ import pytest
 
 import comparisons
 import em
-from em.resolution import resolution_of
+from em.data.resolution import resolution_of
 
 
 def message(fit):

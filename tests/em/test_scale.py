@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import em
-from em.softmax import share_out
+from em.kernels.softmax import share_out
 
 
 def groups(n, d, k, seed=0):

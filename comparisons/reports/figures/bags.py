@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from comparisons.reports.figures.canvas import EM, INK, POSTERIOR, literal, panels, with_legend
 from comparisons.reports.figures.scene import scene_of
 from em.arrays import Array
-from em.climbing import Settings, climb
+from em.engine.loop import Settings, climb
 from em.errors import InputError
 from em.result import Fit
 

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from comparisons.reports.figures.canvas import POSTERIOR, colour, literal, panels
 from comparisons.reports.figures.scene import Scene, line_style
 from em.arrays import Array
-from em.data import Data
-from em.model import Model
-from em.step import memberships
+from em.data.rows import Data
+from em.engine.step import memberships
+from em.model.mixture import Model
 
 _MOST_COLUMNS, _ROWS, _DRAWS = 4, 2000, 50
 _RADIUS = math.sqrt(-2 * math.log(0.05))  # holds 95% of a normal distribution in the plane

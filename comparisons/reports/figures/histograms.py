@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from comparisons.reports.figures.canvas import DATA, POSTERIOR, colour, literal, panels
 from comparisons.reports.figures.scene import Scene, interval, line_style, marker
 from em.arrays import Array
-from em.data import Data
+from em.data.rows import Data
 
 _BAND_DRAWS, _MOST_BARS = 400, 60
 _BAND = {"color": POSTERIOR, "label": "95% posterior band"}

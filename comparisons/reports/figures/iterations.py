@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from comparisons.reports.figures.canvas import panels, with_legend
 from comparisons.reports.figures.scene import GIVEN, line_style, scene_of
+from em.engine.step import step
 from em.result import Fit
-from em.step import step
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report

@@ -10,7 +10,7 @@ from comparisons.labels.account import shown
 from comparisons.reports.figures.canvas import INK, colour, literal, panels, thinned, with_legend
 from em.arrays import Array
 from em.errors import InputError
-from em.model import Model, Quantity
+from em.model.mixture import Model, Quantity
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report

@@ -1,0 +1,43 @@
+"""Checks on whole columns: constant, repeated, or determined by the others."""
+
+import numpy as np
+
+from em import limits
+from em.data.rows import Data
+from em.errors import InputError
+
+_COLLINEAR = 1e-11  # share of a column's variance that the others leave unexplained
+_PROBE = 2000
+
+
+def refuse_redundant(data: Data, names: tuple[str, ...]) -> None:
+    """Refuse a column that is empty, constant, or a copy of another."""
+    seen: dict[bytes, list[int]] = {}
+    for j, (name, column) in enumerate(zip(names, data.values, strict=True)):
+        width = np.fmax.reduce(column) - np.fmin.reduce(column)
+        if not width > 0:
+            raise InputError("every cell is blank or the same; leave it out with --columns", column=name)
+        if width < 1 / limits.MAGNITUDE:
+            raise InputError(f"the values differ by less than {1 / limits.MAGNITUDE:g}; rescale them", column=name)
+        alike = seen.setdefault(column[:_PROBE].tobytes(), [])
+        for other in alike:
+            if np.array_equal(column, data.values[other], equal_nan=True):
+                raise InputError(f"this is a copy of {names[other]!r}; leave one out with --columns", column=name)
+        alike.append(j)
+
+
+def refuse_collinear(data: Data, names: tuple[str, ...]) -> None:
+    """Refuse a column that is a linear function of earlier ones, which makes every full covariance singular."""
+    for rows in (data.values[:, :: max(1, data.size // _PROBE)], data.values):
+        rows = rows[:, np.isfinite(rows).all(0)]
+        if rows.shape[1] <= len(names):
+            if len(data.breaks):
+                return
+            raise InputError(f"{len(names)} columns need more than {data.size} distinct rows, or --covariance diag")
+        centred = (rows - rows.mean(1, keepdims=True)).T
+        dependent = np.diag(np.linalg.qr(centred, mode="r")) ** 2 <= _COLLINEAR * (centred**2).sum(0)
+        if not dependent.any():
+            return
+    if not len(data.breaks) or rows.shape[1] > 10 * len(names):
+        problem = "this is a linear function of the columns before it; leave it out, or use --covariance diag"
+        raise InputError(problem, column=names[dependent.argmax()])

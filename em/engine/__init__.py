@@ -1,0 +1,1 @@
+"""The EM step, and the loop that repeats it."""

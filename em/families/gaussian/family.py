@@ -1,0 +1,260 @@
+"""Measurements: log f(x) = -(D log 2π + log|Σ| + (x - μ)ᵀ Σ⁻¹ (x - μ)) / 2, over a row's observed cells."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from em.arrays import Array, Parameters
+from em.data import cells
+from em.data.redundancy import refuse_collinear, refuse_redundant
+from em.data.rows import Block, Data
+from em.errors import InputError, unknown
+from em.families.gaussian import gaussian_forms, kernels, patches
+from em.model.family import Family, Parameter
+from em.phrases import some_of
+
+STRUCTURES = ("full", "tied", "diag", "spherical")
+_TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_FEW_BLANKS = 0.2  # of a row's cells
+_RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
+_ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """Any number of numeric columns. Parameters: `means` (K, D) and `covariances` (K, D, D) for every structure."""
+
+    covariance: str = "full"
+    units: tuple[float, ...] = field(default=(), kw_only=True)
+    """For `spherical`: the components are spheres once each column is divided by its unit."""
+    name = "gaussian"
+    one_column = False
+
+    def __post_init__(self) -> None:
+        if self.covariance not in STRUCTURES:
+            raise unknown("covariance structure", self.covariance, STRUCTURES)
+
+    @property
+    def title(self) -> str:
+        return f"gaussian, {self.covariance} covariance" + " in scaled units" * bool(self.units)
+
+    @property
+    def _diagonal(self) -> bool:
+        return self.covariance in ("diag", "spherical") or len(self.columns) == 1
+
+    @cached_property
+    def _entries(self) -> list[tuple[int, int]]:
+        """The covariance entries that are free."""
+        d = 1 if self.covariance == "spherical" else len(self.columns)
+        return [(i, i) for i in range(d)] + [(i, j) for i in range(0 if self._diagonal else d) for j in range(i + 1, d)]
+
+    @cached_property
+    def layout(self) -> tuple[Parameter, ...]:
+        names, tied = self.columns, self.covariance == "tied"
+        means: dict[tuple[int, ...], str] = {
+            (i,): "mean[{k}]" + f" {name}" * (len(names) > 1) for i, name in enumerate(names)
+        }
+        spreads: dict[tuple[int, ...], str] = {
+            (i, j): ("variance" if i == j else "covariance")
+            + ("" if tied else "[{k}]")
+            + (f" {names[i]}" + f", {names[j]}" * (i != j)) * (len(self._entries) > 1)
+            for i, j in self._entries
+        }
+        return (
+            Parameter("means", "real", {"column": names}, means, len(names)),
+            Parameter("covariances", "covariance", {"column": names, "column_2": names}, spreads, len(spreads), tied),
+        )
+
+    def encode(self, table: Mapping[str, Array]) -> Array:
+        values = np.empty((len(self.columns), len(table[self.columns[0]])))
+        for name, out in zip(self.columns, values, strict=True):
+            cells.numbers(table[name], name, out)
+        return values
+
+    def check(self, data: Data) -> None:
+        refuse_redundant(data, self.columns)
+        if not self._diagonal:
+            refuse_collinear(data, self.columns)
+
+    def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
+        out = gaussian_forms.translate(given, lead, len(self.columns), self.covariance)
+        if "covariances" in out:
+            given_form = out["covariances"]
+            own_form = self._constrained(given_form, np.ones(lead))
+            sds = np.sqrt(np.diagonal(own_form, axis1=-2, axis2=-1))
+            if self.covariance == "tied" and np.isnan(own_form).any() > np.isnan(given_form).all():
+                raise InputError("a tied covariance is given for all components or for none")
+            if (np.abs(given_form - own_form) > 1e-5 * sds[..., None] * sds[..., None, :]).any():
+                raise InputError(f"the covariances are not symmetric and {self.covariance}; see --covariance")
+            out["covariances"] = np.where(np.isnan(given_form), np.nan, own_form)
+        return out
+
+    def neutral(self, data: Data) -> Parameters:
+        variances = self._constrained(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))[0]
+        return {"means": np.nanmean(data.values, axis=1), "covariances": variances}
+
+    def _flat(self, parameters: Parameters) -> tuple[Array, Array, bool]:
+        d = len(self.columns)
+        means, covariances = (np.array(parameters[name], float, order="C") for name in ("means", "covariances"))
+        return means.reshape(-1, d), covariances.reshape(-1, d, d), self._diagonal
+
+    def log_density(self, parameters: Parameters, block: Block) -> Array:
+        out = kernels.log_density(block.values, block.edges, *self._flat(parameters))
+        return out.reshape(*parameters["means"].shape[:-1], -1)
+
+    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+        """Moments about each component's current mean: raw moments would lose every digit at a large offset."""
+        flat_shares = shares.reshape(-1, shares.shape[-1])
+        sums, scatter = kernels.moments(block.values, block.edges, *self._flat(parameters), flat_shares)
+        return {
+            "sum": sums.reshape(parameters["means"].shape),
+            "scatter": scatter.reshape(parameters["covariances"].shape),
+        }
+
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        size = statistics["size"]
+        to_centroid = np.where(size[..., None] > 0, statistics["sum"] / size[..., None], 0)
+        means = parameters["means"] + to_centroid
+        covariances = statistics["scatter"] / size[..., None, None] - _outer(to_centroid)
+        if "means" in fixed:
+            covariances += _outer(np.nan_to_num(means - fixed["means"]))
+        return {"means": means, "covariances": self._constrained(covariances, size)}
+
+    def _constrained(self, covariances: Array, size: Array) -> Array:
+        """The nearest covariances of this structure, in the M-step's sense."""
+        if self.covariance == "tied":
+            weights = (size / size.sum(-1, keepdims=True))[..., None, None]
+            pooled = np.where(weights > 0, weights * covariances, 0).sum(-3, keepdims=True)
+            covariances = np.broadcast_to(pooled, covariances.shape)
+        if not self._diagonal:
+            return (covariances + covariances.swapaxes(-1, -2)) / 2
+        variances = np.diagonal(covariances, axis1=-2, axis2=-1)
+        if self.covariance == "spherical":
+            squares = np.square(self.units or 1.0)
+            variances = (variances / squares).mean(-1, keepdims=True) * squares
+        return variances[..., None] * np.eye(len(self.columns))
+
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        """∂/∂μ = Σ⁻¹ sum and ∂/∂Σ = Σ⁻¹ (scatter - size Σ) Σ⁻¹ / 2."""
+        covariances = parameters["covariances"]
+        precisions = kernels.precisions(*self._flat(parameters)).reshape(covariances.shape)
+        excess = (statistics["scatter"] - statistics["size"][..., None, None] * covariances) / 2
+        return {"means": np.matvec(precisions, statistics["sum"]), "covariances": precisions @ excess @ precisions}
+
+    def directions(self, parameter: Parameter, component: Parameters) -> Array:
+        covariance = component["covariances"]
+        axes = np.linalg.cholesky(covariance).T
+        if parameter.name == "means":
+            return axes
+        if self.covariance == "spherical":
+            return covariance[None]
+        return np.array([(np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2 for i, j in self._entries])
+
+    def features(self, values: Array) -> Array:
+        return values
+
+    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        noise = np.linalg.cholesky(component["covariances"]) @ rng.standard_normal(like.shape)
+        return component["means"][:, None] + noise
+
+    def overall(self, parameters: Parameters) -> dict[str, Array]:
+        weights, means = parameters["weights"][..., None], parameters["means"]
+        mean = (weights * means).sum(-2)
+        within = np.diagonal(parameters["covariances"], axis1=-2, axis2=-1)
+        variance = (weights * (within + (means - mean[..., None, :]) ** 2)).sum(-2)
+        return {
+            f"overall {what} {name}": value[..., j]
+            for what, value in (("mean", mean), ("variance", variance))
+            for j, name in enumerate(self.columns)
+        }
+
+    def constant(self, data: Data) -> float:
+        return float(-np.log(2 * np.pi) / 2 * np.isfinite(data.values).sum(0) @ data.multiplicities)
+
+    def spread(self, parameters: Parameters) -> Array:
+        return parameters["covariances"]
+
+    @property
+    def tighter(self) -> tuple[Self, ...]:
+        if len(self.columns) == 1:  # all the structures but `tied` are the same
+            return () if self.covariance == "tied" else (replace(self, covariance="tied"),)
+        return tuple(replace(self, covariance=structure) for structure in _TIGHTER.get(self.covariance, ()))
+
+    @np.errstate(divide="ignore")
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        """A blank cell counts as its component's mean. Rows with many would pile up there, and are left out."""
+        steps = np.array([resolution.step for resolution in data.resolutions])
+        data = data.take(np.flatnonzero(np.isnan(data.values).mean(0) <= _FEW_BLANKS)) if len(data.breaks) else data
+        if data.size < 2:
+            return []
+        weights, means = parameters["weights"], parameters["means"]
+        pooled, centre, values = np.tensordot(weights, parameters["covariances"], 1), weights @ means, data.values
+        if np.isnan(values).any():
+            nearest = (np.log(weights)[:, None] + self.log_density(parameters, data.block())).argmax(0)
+            values = np.where(np.isnan(values), means.T[:, nearest], values)
+        terms = np.log(weights)[:, None] + self.log_density(parameters, Data(values).block())
+        root = np.linalg.cholesky(pooled)
+        log_density = np.logaddexp.reduce(terms[weights > 0]) + np.log(np.diag(root)).sum()
+        whiten = np.linalg.inv(root)
+        step_variance = np.mean(whiten**2 @ steps**2) / 2
+        rows = patches.Rows((values.T - centre) @ whiten.T, data.multiplicities, log_density, step_variance)
+        return [
+            {"weights": np.array(p.weight), "means": centre + root @ p.centre, "covariances": p.variance * pooled}
+            for p in patches.patches(rows, most, self.covariance != "tied", rng)
+        ]
+
+    def why_too_few_rows(self, k: int, data: Data) -> str | None:
+        """A covariance is singular unless its rows outnumber its columns, beside one row for each mean."""
+        d = 1 if self._diagonal else len(self.columns)
+        needed = k + d if self.covariance == "tied" else k * (d + 1)
+        if data.n_observations >= needed:
+            return None
+        others = " or ".join(family.covariance for family in self.tighter)
+        advice = f"Try a smaller K or a {others} covariance." if others else "Try a smaller K."
+        return (
+            f"{k} components with {self.covariance} covariance need at least {needed:,} rows of these columns, "
+            f"and there are {data.n_observations:,.0f}. {advice}"
+        )
+
+    def why_unsuited(self, data: Data) -> str | None:
+        most = min(_RATING_LEVELS, data.n_observations / _ROWS_A_LEVEL)
+        levels = {name: r.n_levels for name, r in zip(self.columns, data.resolutions, strict=True)}
+        if not (rated := {name: n for name, n in levels.items() if n <= most}):
+            return None
+        advice = "Fit them with the categorical family" if len(rated) > 1 else "Fit it with the categorical family"
+        if len(rated) < len(self.columns):
+            advice += ", apart from the measurements"
+        return (
+            f"There are at most {max(rated.values())} different values in {some_of(list(map(repr, rated)))}, as on a "
+            f"rating scale. Gaussian components then tend to copy the levels rather than find groups. {advice}."
+        )
+
+    def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
+        """A rank-one downdate of the covariance. Doubling the covariance reveals the squared distance q."""
+        logs = self.log_density(parameters, block)
+        if self._diagonal or self.covariance == "tied":
+            return logs
+        d = np.isfinite(block.values[:, block.edges[0] : block.edges[-1]]).sum(0)
+        doubled = self.log_density(parameters | {"covariances": 2 * parameters["covariances"]}, block)
+        q, a = 4 * (doubled - logs + d * np.log(2) / 2), part / (1 - part)
+        rest = np.maximum(1 - a * q, 1e-9)
+        return logs + (q - q * (1 + a) / rest - np.log(rest) - d * np.log1p(a)) / 2
+
+    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
+        """Gaussian mixtures are identifiable (Yakowitz and Spragins 1968), if each free covariance is ever observed."""
+        if self._diagonal or not len(data.breaks) or not np.isnan(fixed.get("covariances", np.nan)).any():
+            return None
+        seen = np.isfinite(data.values[:, [0, *data.breaks]])
+        for i, j in np.argwhere(~(seen @ seen.T))[:1]:
+            return (
+                f"No row has both {self.columns[i]!r} and {self.columns[j]!r}, so nothing determines their covariance. "
+                "Use --covariance diag, or leave one out."
+            )
+        return None
+
+
+def _outer(vectors: Array) -> Array:
+    return vectors[..., :, None] * vectors[..., None, :]

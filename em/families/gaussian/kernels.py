@@ -1,0 +1,239 @@
+"""The Gaussian family's loops over rows.
+
+`edges` cuts the rows into runs with the same blank cells. A run's observed cells are copied a tile at a time into a
+buffer that stays in the fastest cache, and padded so that the inner loops need no remainder. M counts the components
+of every parameter set in the batch.
+"""
+
+import math
+
+import numpy as np
+
+from em.arrays import Array
+from em.kernels.compiled import kernel
+from em.kernels.vectors import LANES, load, same, store, total
+
+_TILE = 256
+_STRIDE = _TILE + LANES  # not a power of two, which would put every column in the same cache sets
+
+
+@kernel
+def log_density(values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool) -> Array:
+    """The density of each row's observed cells, (M, rows); NaN where a covariance is numerically singular."""
+    n_sets, n_rows, room = len(means), edges[-1] - edges[0], len(values) + 3
+    out, tile = np.empty((n_sets, n_rows)), np.zeros((room, _STRIDE))
+    whiten, centres, constants = np.zeros((n_sets, room, room)), np.zeros((n_sets, room)), np.empty(n_sets)
+    for run in range(len(edges) - 1):
+        seen = _observed(values, edges[run])
+        if run:
+            whiten[:] = 0.0
+        for m in range(n_sets):
+            constants[m] = _inverse_factor(means[m], covariances[m], seen, diagonal, whiten[m])
+            for j in range(len(seen)):
+                centres[m, j] = means[m, seen[j]]
+        for start in range(edges[run], edges[run + 1], _TILE):
+            size = _fill(tile, values, seen, start, edges[run + 1])
+            _quadratic(tile, len(seen), size, centres, whiten, constants, diagonal, out, start - edges[0])
+    return out
+
+
+@kernel
+def moments(
+    values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, shares: Array
+) -> tuple[Array, Array]:
+    """Σ share × E[x - mean], (M, D), and Σ share × E[(x - mean)(x - mean)ᵀ], (M, D, D), given the observed cells."""
+    n_sets, d = means.shape
+    sums, scatters = np.zeros((n_sets, d)), np.zeros((n_sets, d, d))
+    first, second, centres = np.empty((n_sets, d)), np.empty((n_sets, d + 1, d + 1)), np.empty((n_sets, d))
+    tile, work = np.zeros((d, _STRIDE)), np.zeros((2 * d + 3, _STRIDE))
+    for run in range(len(edges) - 1):
+        seen = _observed(values, edges[run])
+        first[:], second[:] = 0.0, 0.0
+        for m in range(n_sets):
+            for j in range(len(seen)):
+                centres[m, j] = means[m, seen[j]]
+        for start in range(edges[run], edges[run + 1], _TILE):
+            size = _fill(tile, values, seen, start, edges[run + 1])
+            _accumulate(tile, len(seen), size, centres, diagonal, shares, start - edges[0], work, first, second)
+        for m in range(n_sets):
+            if len(seen) < d:
+                share = shares[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
+                _complete(means[m], covariances[m], seen, share, first[m], second[m], sums[m], scatters[m])
+            for i in range(d):
+                sums[m, i] += first[m, i] if len(seen) == d else 0.0
+                for j in range(i + 1):
+                    scatters[m, j, i] = scatters[m, i, j] = scatters[m, i, j] + (
+                        second[m, i, j] if len(seen) == d else 0.0
+                    )
+    return sums, scatters
+
+
+@kernel
+def precisions(means: Array, covariances: Array, diagonal: bool) -> Array:
+    """The inverse covariances. One singular matrix spoils only its own, where NumPy would refuse the batch."""
+    d = means.shape[1]
+    out, whiten, every = np.zeros(covariances.shape), np.zeros((d, d)), np.arange(d)
+    for m in range(len(means)):
+        _inverse_factor(means[m], covariances[m], every, diagonal, whiten)
+        for t in range(d):
+            for i in range(t if diagonal else 0, t + 1):
+                for j in range(t if diagonal else 0, t + 1):
+                    out[m, i, j] += whiten[t, i] * whiten[t, j]
+    return out
+
+
+@kernel
+def _observed(values: Array, row: int) -> Array:
+    return np.array([j for j in range(len(values)) if values[j, row] == values[j, row]], dtype=np.int64)
+
+
+@kernel
+def _inverse_factor(mean: Array, covariance: Array, seen: Array, diagonal: bool, out: Array) -> float:
+    """Write L⁻¹ into `out`, where L Lᵀ is the covariance of the seen cells, and return the log-density at the mean."""
+    constant = -0.5 * len(seen) * math.log(2 * math.pi)
+    for i in range(len(seen)):
+        pivot = variance = covariance[seen[i], seen[i]]
+        if not diagonal:
+            for j in range(i):
+                out[i, j] = 0.0
+            for j in range(i):
+                factor = 0.0
+                for t in range(j + 1):
+                    factor += out[j, t] * covariance[seen[i], seen[t]]
+                pivot -= factor * factor
+                for t in range(j + 1):
+                    out[i, t] -= factor * out[j, t]
+        if not pivot > 1e-13 * abs(variance) + (1e-15 * mean[seen[i]]) ** 2:
+            return math.nan
+        out[i, i] = 1 / math.sqrt(pivot)
+        for j in range(0 if diagonal else i):
+            out[i, j] *= out[i, i]
+        constant += math.log(out[i, i])
+    return constant
+
+
+@kernel
+def _fill(tile: Array, values: Array, seen: Array, start: int, stop: int) -> int:
+    """Copy up to a tile of rows, repeating the last as padding, and return how many."""
+    size = min(_TILE, stop - start)
+    for j in range(len(seen)):
+        source = values[seen[j], start : start + size]
+        for i in range(size):
+            tile[j, i] = source[i]
+        store(tile, j * _STRIDE + size, same(source[size - 1]))
+    return size
+
+
+@kernel
+def _quadratic(
+    tile: Array,
+    d: int,
+    size: int,
+    centres: Array,
+    whiten: Array,
+    constants: Array,
+    diagonal: bool,
+    out: Array,
+    offset: int,
+) -> None:
+    """out[m, offset:] = constant - |whiten (x - centre)|² / 2, four rows of the triangular `whiten` at a time."""
+    last, zero = np.empty(LANES), same(0.0)
+    for m in range(len(centres)):
+        for i in range(0, size, LANES):
+            squares = zero
+            if diagonal:
+                for j in range(d):
+                    z = same(whiten[m, j, j]) * (load(tile, j * _STRIDE + i) - same(centres[m, j]))
+                    squares += z * z
+            elif d == 2:
+                x, y = load(tile, i) - same(centres[m, 0]), load(tile, _STRIDE + i) - same(centres[m, 1])
+                z0, z1 = same(whiten[m, 0, 0]) * x, same(whiten[m, 1, 0]) * x + same(whiten[m, 1, 1]) * y
+                squares = z0 * z0 + z1 * z1
+            else:
+                for j in range(np.uint64(0), np.uint64(d), np.uint64(4)):
+                    z0 = z1 = z2 = z3 = zero
+                    for t in range(min(j + np.uint64(4), np.uint64(d))):
+                        x = load(tile, np.intp(t) * _STRIDE + i) - same(centres[m, t])
+                        z0 += same(whiten[m, j, t]) * x
+                        z1 += same(whiten[m, j + np.uint64(1), t]) * x
+                        z2 += same(whiten[m, j + np.uint64(2), t]) * x
+                        z3 += same(whiten[m, j + np.uint64(3), t]) * x
+                    squares += (z0 * z0 + z1 * z1) + (z2 * z2 + z3 * z3)
+            result = same(constants[m]) - same(0.5) * squares
+            if i + LANES <= size:
+                store(out, m * out.shape[1] + offset + i, result)
+            else:
+                store(last, 0, result)
+                for t in range(size - i):
+                    out[m, offset + i + t] = last[t]
+
+
+@kernel
+def _accumulate(
+    tile: Array, d: int, size: int, centres: Array, diagonal: bool, shares: Array, offset: int, work: Array,
+    first: Array, second: Array,
+) -> None:  # fmt: skip
+    """Add the tile's weighted sums to `first`, and its weighted products to the lower triangle of `second`.
+
+    `work` holds the shares, padded with zeros, and then each column centred and centred × share.
+    """
+    zero, whole = same(0.0), size - size % LANES
+    for m in range(len(centres)):
+        row = m * shares.shape[1] + offset
+        for i in range(0, whole, LANES):
+            store(work, i, load(shares, row + i))
+        for i in range(whole, whole + LANES):
+            work[0, i] = shares[m, offset + i] if i < size else 0.0
+        for j in range(d):
+            centre, sums, squares, products = same(centres[m, j]), zero, zero, zero
+            for i in range(0, size, LANES):
+                x = load(tile, j * _STRIDE + i) - centre
+                weighted = load(work, i) * x
+                sums, squares = sums + weighted, squares + weighted * x
+                if not diagonal:
+                    store(work, (2 * j + 1) * _STRIDE + i, x)
+                    store(work, (2 * j + 2) * _STRIDE + i, weighted)
+                    if j % 2:
+                        products += weighted * load(work, (2 * j - 1) * _STRIDE + i)
+            first[m, j] += total(sums)
+            second[m, j, j] += total(squares)
+            second[m, j, j - j % 2] += total(products)
+        for j in range(2, 0 if diagonal else d, 2):
+            for t in range(0, j, 2):
+                a = b = c = e = zero
+                for i in range(0, size, LANES):
+                    u, v = load(work, (2 * j + 2) * _STRIDE + i), load(work, (2 * j + 4) * _STRIDE + i)
+                    x, y = load(work, (2 * t + 1) * _STRIDE + i), load(work, (2 * t + 3) * _STRIDE + i)
+                    a, b, c, e = a + u * x, b + u * y, c + v * x, e + v * y
+                second[m, j, t] += total(a)
+                second[m, j, t + 1] += total(b)
+                second[m, j + 1, t] += total(c)
+                second[m, j + 1, t + 1] += total(e)
+
+
+@kernel
+def _complete(
+    mean: Array, covariance: Array, seen: Array, share: float, first: Array, second: Array, sums: Array, scatter: Array
+) -> None:
+    """Add the full moments of a run from those of its observed cells o.
+
+    With A = Σ[:, o] Σ[o, o]⁻¹, they are A first and share Σ + A (second - share Σ[o, o]) Aᵀ.
+    """
+    d, n = len(mean), len(seen)
+    whiten, slope, bent, work = np.zeros((n, n)), np.zeros((d, n)), np.zeros((d, n)), np.zeros(n)
+    _inverse_factor(mean, covariance, seen, False, whiten)
+    for i in range(d):
+        for a in range(n):
+            work[a] = 0.0
+            for b in range(a + 1):
+                work[a] += whiten[a, b] * covariance[i, seen[b]]
+            for b in range(a + 1):
+                slope[i, b] += work[a] * whiten[a, b]
+        for a in range(n):
+            sums[i] += slope[i, a] * first[a]
+            for b in range(n):
+                bent[i, b] += slope[i, a] * (second[max(a, b), min(a, b)] - share * covariance[seen[a], seen[b]])
+        for j in range(i + 1):
+            scatter[i, j] += share * covariance[i, j]
+            for a in range(n):
+                scatter[i, j] += bent[i, a] * slope[j, a]

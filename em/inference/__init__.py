@@ -1,0 +1,1 @@
+"""What kind of point a fit is, and how sure it is."""

@@ -1,0 +1,1 @@
+"""A model is mixing, a family and an optional prior."""

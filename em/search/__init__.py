@@ -1,0 +1,1 @@
+"""Starts, and the search among the maxima that they lead to."""
