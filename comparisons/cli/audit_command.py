@@ -4,6 +4,7 @@ import argparse
 from decimal import Decimal
 
 from comparisons.cli import options, outputs
+from comparisons.reports.results.base import Result
 from em.errors import InputError
 
 
@@ -37,9 +38,10 @@ def run(args: argparse.Namespace) -> int:
     shared = {"k": args.k, "fixed": inputs.parameters_argument(args.fix), "digits": args.digits}
     if args.history is not None and args.trace:
         raise InputError("--trace goes with --fit, not --history")
+    result: Result
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
         if args.history is not None:
-            from comparisons.audits.history import check_history
+            from comparisons.api.history import check_history
 
             result = check_history(source.table.columns, args.history, family, **shared, **source.keywords)
         else:
@@ -51,7 +53,9 @@ def run(args: argparse.Namespace) -> int:
             duration.announce(given.problem, fits=10, sampled=not args.no_posterior)
             progress("Loading PyMC", None)
             from comparisons.audits.auditing import examine
+            from comparisons.reports.results.crosscheck import AuditReport
             from comparisons.verdict.crosscheck import Options
 
-            result = examine(given.on(source.noted(given.problem)), Options(**chosen, progress=progress))
+            given = given.on(source.noted(given.problem))
+            result = AuditReport.of(examine(given, Options(**chosen, progress=progress)))
     return outputs.deliver(args, result)

@@ -22,9 +22,10 @@ def run(args: argparse.Namespace) -> int:
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
         fit = fitted(args, source, progress, fits=10, sampled=not args.no_posterior)
         progress("Loading PyMC", None)
+        from comparisons.reports.results.crosscheck import Report
         from comparisons.verdict.crosscheck import Options, check
 
-        report = check(fit, Options(**chosen, progress=progress))
+        report = Report.of(check(fit, Options(**chosen, progress=progress)))
     if args.assignments:
         outputs.write_assignments(args.assignments, report.fit, source.table)
     return outputs.deliver(args, report, outputs.steps(args, report.fit))

@@ -3,7 +3,7 @@
 import argparse
 
 from comparisons.cli import options, outputs
-from comparisons.reports.terminal import paragraph
+from comparisons.terminal import paragraph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def _show(args: argparse.Namespace, name: str) -> int:
     example, chosen = scenario(name), inputs.check_options(args)
     with outputs.progress_bar() as progress:
         progress("Loading PyMC", None)
-        from comparisons.verdict.crosscheck import compare
+        from comparisons.api.crosscheck import compare
 
         report = compare(example.x, example.family, example.k, **example.options | chosen, progress=progress)
     title = "\n" * (not args.name) + paragraph(example.story, f"== {name}: ")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from comparisons.reports.terminal import printable
+from comparisons.terminal import printable
 from em.errors import InputError
 
 COMMANDS = {

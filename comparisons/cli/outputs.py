@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from comparisons.cli.options import is_json_text
 from comparisons.files.writing import check_outputs, write_csv
 from comparisons.progress import Progress, silent
-from comparisons.reports.terminal import printable
+from comparisons.terminal import printable
 from em.atomic import whole
 
 if TYPE_CHECKING:

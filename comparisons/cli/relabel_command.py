@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from comparisons.files.writing import check_outputs, whole
 from comparisons.labels.account import METHOD_NAMES
-from comparisons.reports.terminal import printable
+from comparisons.terminal import printable
 from em.errors import InputError
 
 if TYPE_CHECKING:

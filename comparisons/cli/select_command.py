@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from comparisons.cli import duration, inputs
+    from comparisons.reports.results.selection import Selection
     from comparisons.selection.criteria import prepare_each, rank
     from comparisons.workers import replicate_mapper
 
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
                 mapper=mapper,
                 progress=progress,
             )
-    return outputs.deliver(args, selection)
+    return outputs.deliver(args, Selection.of(selection))
 
 
 def _sizes(text: str) -> list[int]:

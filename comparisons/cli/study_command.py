@@ -98,6 +98,7 @@ def _given(value: Any, default: Any) -> Any:
 
 def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> Any:
     from comparisons.cli import inputs
+    from comparisons.reports.results.study import Study
     from comparisons.studies import design
     from comparisons.studies.running import carry_out
     from comparisons.studies.truth import read_truth
@@ -114,7 +115,7 @@ def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progre
     )  # fmt: skip
     if not args.scheduler:
         _announce(planned, args.out)
-    return carry_out(planned, args.out, args.scheduler, progress)
+    return Study.of(carry_out(planned, args.out, args.scheduler, progress))
 
 
 def _announce(design: Any, out: Path | None) -> None:
@@ -139,9 +140,10 @@ def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progres
         problem = source.problem(args)
         duration.announce(problem, sampled=len(priors))
         progress("Loading PyMC", None)
+        from comparisons.reports.results.sensitivity import Sensitivity
         from comparisons.studies.design import DRAWS, Sampling
         from comparisons.studies.sensitivity import under_each
         from comparisons.verdict.posterior import MOST_ROUNDS
 
         sampling = Sampling(_given(args.draws, DRAWS), _given(args.rounds, MOST_ROUNDS), args.seed)
-        return under_each(problem, priors, sampling, args.scheduler, progress)
+        return Sensitivity.of(under_each(problem, priors, sampling, args.scheduler, progress))

@@ -14,7 +14,7 @@ from comparisons.labels.layout import sampled
 from comparisons.labels.series import plain_permutations
 from comparisons.labels.spread import narrowest_axes
 from comparisons.labels.sticks import fractions_of_stored_weights
-from comparisons.reports.terminal import printable, table
+from comparisons.terminal import printable, table
 
 _DISAGREEMENT = 1.2  # an R-hat that chance does not reach
 _MOST_COMPONENTS = 50

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from comparisons.labels.account import RHAT_LIMIT, UNMIXED, Account, findings, shown
-from comparisons.reports.terminal import paragraph, table
+from comparisons.terminal import paragraph, table
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,7 @@
 """Results as self-contained HTML, with no script and no request to the network.
 
-A result of the kind `audit` is rendered by `templates/audit.html`, and so on; `sensitivity` shares `study.html`.
 A template extends `base.html`, fills its blocks `title`, `body` and `settings`, and takes tables and figures from the
-macros in `parts.html`. It is given `result`, and may use:
-
-    wording             the sentences and tables shared with the terminal
-    figures             the public figure functions
-    reports(name)       any other module of this package: `reports("figures.study").bias(result)`
+macros in `parts.html`. It is given `result`, and the names that `_environment` lists.
 """
 
 import base64
@@ -14,7 +9,6 @@ import io
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import jinja2
@@ -22,31 +16,28 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from comparisons.displayable import Displayable
 from comparisons.labels.account import describe
-from comparisons.reports import figures, records, wording
+from comparisons.reports import figures, records, steps, study_text, wording
 from em.model.mixture import Model
 from em.model.written import flattened
 
-_SHARED_TEMPLATES = {"sensitivity": "study"}
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run
 
 
-def as_page(result: Displayable, command: str | None = None) -> str:
+def as_page(template: str, result: object, command: str | None = None) -> str:
     """A whole document. `command` is shown as what repeats the run."""
-    return _render(result, command=command, standalone=True)
+    return _render(template, result, command=command, standalone=True)
 
 
-def as_fragment(result: Displayable) -> str:
+def as_fragment(template: str, result: object) -> str:
     """One element for a notebook, whose styles reach nothing outside it."""
-    return _render(result, command=None, standalone=False)
+    return _render(template, result, command=None, standalone=False)
 
 
-def _render(result: Displayable, **context: object) -> str:
-    template = _environment().get_template(f"{_SHARED_TEMPLATES.get(result.kind, result.kind)}.html")
+def _render(template: str, result: object, *, command: str | None, standalone: bool) -> str:
     with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser draws the text, in its own fonts
-        return template.render(result=result, **context)
+        return _environment().get_template(template).render(result=result, command=command, standalone=standalone)
 
 
 def _address(figure: Figure) -> str:
@@ -78,10 +69,11 @@ def _environment() -> jinja2.Environment:
     environment.filters["address"] = _address
     environment.globals.update(
         wording=wording,
+        steps=steps,
+        study_text=study_text,
         figures=figures,
         describe=describe,
         side_by_side=_side_by_side,
         versions=records.versions,
-        reports=lambda name: import_module(f"comparisons.reports.{name}"),
     )
     return environment

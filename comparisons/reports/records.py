@@ -11,6 +11,8 @@ from em.storage import SCHEMA, plain, to_dict
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
     from comparisons.selection.criteria import Selection
+    from comparisons.studies.result import Study
+    from comparisons.studies.sensitivity import Sensitivity
     from comparisons.verdict.estimates import Posterior
     from comparisons.verdict.report import Report
 
@@ -84,3 +86,30 @@ def selection_record(selection: "Selection") -> dict[str, Any]:
         "versions": versions(),
     }
     return (to_dict(selection.best) if selection.best else {"schema": SCHEMA, "fit": None}) | plain(own)
+
+
+def study_record(study: "Study") -> dict[str, Any]:
+    record = {
+        "schema": SCHEMA,
+        "kind": "study",
+        "settings": study.design.to_dict(),
+        "finished": len(study.outcomes),
+        "failures": study.failures,
+        "table": [line._asdict() for line in study.table],
+        "versions": versions(),
+    }
+    return plain(record)
+
+
+def sensitivity_record(result: "Sensitivity") -> dict[str, Any]:
+    record = {
+        "schema": SCHEMA,
+        "kind": "sensitivity",
+        "fit": to_dict(result.fit)["fit"],
+        "priors": result.priors,
+        "events": {prior: outcome.events for prior, outcome in result.outcomes.items()},
+        "settings": result.sampling,
+        "table": [line._asdict() for line in result.table],
+        "versions": versions(),
+    }
+    return plain(record)

@@ -1,12 +1,14 @@
 """The report of `check_step` and `check_history`, for the terminal, the page and JSON."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from comparisons.audits.steps import StepReport
-from comparisons.reports.terminal import paragraph, table
 from comparisons.reports.text import blocks, findings_text
 from comparisons.reports.wording import Grid
+from comparisons.terminal import paragraph, table
 from em.storage import SCHEMA, plain
+
+if TYPE_CHECKING:
+    from comparisons.audits.steps import StepReport
 
 CHECKS = {
     "matches_em": "every step must give what a true EM step gives",
@@ -15,7 +17,7 @@ CHECKS = {
 }
 
 
-def sentence(report: StepReport) -> str:
+def sentence(report: "StepReport") -> str:
     if report.verdict == "refuted":
         return "this is not a true EM step."
     if report.verdict == "inconclusive":
@@ -23,19 +25,19 @@ def sentence(report: StepReport) -> str:
     return f"every step is a true EM step ({report.n_steps:,} checked)."
 
 
-def statuses(report: StepReport) -> dict[str, str]:
+def statuses(report: "StepReport") -> dict[str, str]:
     found = {name: "holds" if holds else "fails" for name, holds in report.checks.items()}
     if "too_few_digits" in report.causes:
         found["matches_em"] = "not checked"
     return found
 
 
-def entries(report: StepReport) -> Grid:
+def entries(report: "StepReport") -> Grid:
     rows = [[f"{e.parameter}: {e.place}", f"{e.returned:.8g}", f"{e.exact:.8g}"] for e in report.entries]
     return ["in one wrong step", "given", "true EM step"], rows
 
 
-def step_text(report: StepReport) -> str:
+def step_text(report: "StepReport") -> str:
     return blocks(
         paragraph(sentence(report), f"Steps {report.verdict.upper()}: "),
         findings_text(report.findings),
@@ -45,6 +47,6 @@ def step_text(report: StepReport) -> str:
     )
 
 
-def step_record(report: StepReport) -> dict[str, Any]:
+def step_record(report: "StepReport") -> dict[str, Any]:
     verdict = {"em": report.verdict, "posterior": "skipped", "causes": report.causes}
     return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from comparisons.reports.terminal import paragraph, table
 from comparisons.reports.text import blocks, labelled
 from comparisons.reports.wording import Grid, data_sentence, model_sentence, number, with_error
 from comparisons.studies.outcome import EVENTS, METHODS
+from comparisons.terminal import paragraph, table
 from em.phrases import counted, some_of
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from comparisons.reports import wording
-from comparisons.reports.terminal import paragraph, table
+from comparisons.terminal import paragraph, table
 from em.model.written import flattened
 from em.resampling import Bootstrap
 from em.result import Fit

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from comparisons.reports.terminal import printable
+from comparisons.terminal import printable
 
 WIDTH = 9.0
 EM, POSTERIOR, MAP, DATA, INK = "#d55e00", "#0072b2", "#009e73", "#ccd1d7", "#30363d"

@@ -38,7 +38,7 @@ class Scene:
 def scene_of(result: "Report | Fit") -> Scene:
     if isinstance(result, Fit):
         return Scene(result)
-    fit, audited = result.compared_fit, result.kind == "audit"
+    fit, audited = result.compared_fit, result.compared_fit is not result.fit
     others = {
         GIVEN: result.fit.point if audited else None,
         "better fit": result.better.point if result.better and result.better is not fit else None,

@@ -1,0 +1,1 @@
+"""The plain results of the lower layers, with the means to show themselves."""

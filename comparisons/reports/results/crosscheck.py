@@ -1,0 +1,41 @@
+"""What `compare` and `audit` return."""
+
+from typing import Any
+
+from comparisons.audits import report as audits
+from comparisons.exit_status import DONE, INCONCLUSIVE, REFUTED
+from comparisons.reports import records, text
+from comparisons.reports.results.base import Result
+from comparisons.verdict import report as verdict
+
+
+class Report(Result, verdict.Report):
+    """A cross-check. `print` gives the terminal report, `to_dict()` the JSON one and `to_html()` the page."""
+
+    _template = "report.html"
+
+    def __repr__(self) -> str:
+        return text.report_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return records.report_record(self)
+
+    @property
+    def exit_status(self) -> int:
+        if self.verdict.em == "refuted":
+            return REFUTED
+        if "inconclusive" in (self.verdict.em, self.verdict.posterior):
+            return INCONCLUSIVE
+        return DONE
+
+
+class AuditReport(Report, audits.AuditReport):
+    """The cross-check of a fit made elsewhere, with its repair."""
+
+    _template = "audit.html"
+
+    def __repr__(self) -> str:
+        return text.audit_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return records.audit_record(self)

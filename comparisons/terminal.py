@@ -1,0 +1,37 @@
+"""Plain text for a terminal: safe names, aligned tables, wrapped paragraphs."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+
+WIDTH = 100
+
+
+def printable(text: object) -> str:
+    """The text with control and direction characters spelled out, so that none can steer the terminal."""
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in str(text))
+
+
+def paragraph(text: str, lead: str = "") -> str:
+    """Wrap a paragraph, hanging it from `lead`."""
+    return textwrap.fill(
+        printable(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """Columns aligned on the left, with a rule under the header."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
+    )
