@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import socket
@@ -7,9 +8,10 @@ import time
 
 import psutil
 import pytest
+from distributed import KilledWorker, LocalCluster
 
 import em
-from comparisons.workers import cores, replicate_mapper
+from comparisons.workers import cores, replicate_mapper, runner
 
 UNGUARDED_SCRIPT = """
 import os, pathlib, time
@@ -25,6 +27,19 @@ def work(index):
 
 with replicate_mapper(None) as mapper:
     list(mapper(work, range(200)))
+"""
+OWN_CLASS_SCRIPT = """
+import os, time
+from comparisons.workers import runner
+
+class Own:
+    def where(self):
+        time.sleep(0.01)
+        return self, os.getpid()
+
+with runner(None, startup=0) as run:
+    returned = [result for _, result in run(Own.where, [Own() for _ in range(8)])]
+assert all(type(own) is Own for own, _ in returned) and returned[-1][1] != os.getpid()
 """
 
 
@@ -89,3 +104,33 @@ def test_a_missing_dask_is_bad_input(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(em.InputError, match=r"mixcheck\[dask\]"), replicate_mapper("anywhere"):
         pass
+
+
+def test_a_class_defined_in_the_script_reaches_the_workers_and_comes_back(tmp_path):
+    (tmp_path / "script.py").write_text(OWN_CLASS_SCRIPT)
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+
+
+def test_a_caller_that_stops_early_gets_no_warning_and_leaves_no_worker(recwarn):
+    with pytest.raises(KeyboardInterrupt), runner(None, startup=0) as run:
+        for _, pid in run(lambda item: time.sleep(0.05) or os.getpid(), range(1000)):
+            if pid != os.getpid():
+                raise KeyboardInterrupt
+    gc.collect()
+    assert not psutil.pid_exists(pid) and not recwarn.list
+
+
+@pytest.fixture
+def one_thread_cluster():
+    scheduler = {"dashboard": False, "allowed_failures": 0}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": scheduler}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_a_cluster_of_one_thread_is_used_and_a_task_that_it_gives_up_is_an_error(one_thread_cluster):
+    with replicate_mapper(one_thread_cluster) as mapper:
+        indices, pids = zip(*mapper(lambda i: (i, os.getpid()), range(450)), strict=True)
+        assert indices == tuple(range(450)) and os.getpid() not in pids
+        with pytest.raises(KilledWorker):
+            list(mapper(os._exit, range(1)))
