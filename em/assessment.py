@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from em.arrays import Array
-from em.engine.loop import Climb
+from em.engine.loop import Climb, Settings, climb
+from em.findings import Cause, Finding
 from em.inference import anatomy, collapses, degeneracy, uncertainty
 from em.phrases import counted, some_of
 from em.problem import Problem
-from em.result import Finding, Fit
+from em.result import Fit
 from em.search.stages import Search
 
 _NO_ERRORS = {
@@ -27,6 +28,12 @@ def assess(problem: Problem, run: Climb, better: Climb | None = None, search: Se
     of_run = _of_run(problem, run, better, search)
     converged = bool(run.converged[0]) and not better and not (search and search.nested)
     return _fit(problem, run, converged, of_run)
+
+
+def fit_at(problem: Problem, point: Array) -> Fit:
+    """A point from anywhere as a fit, with no step taken. Whether it has converged is not asked."""
+    run = climb(problem.model, problem.data, point[None], Settings(max_iter=0))
+    return assess(problem, replace(run, converged=np.ones(1, bool), collapsed=np.array([problem.has_collapsed(point)])))
 
 
 def reordered(fit: Fit, order: Array) -> Fit:
@@ -70,20 +77,20 @@ def _fit(problem: Problem, run: Climb, converged: bool, of_run: list[Finding]) -
 
 
 def _of_run(problem: Problem, run: Climb, better: Climb | None, search: Search | None) -> list[Finding]:
-    redundant = anatomy.is_redundant(problem.model, problem.probe, run.points[0])
+    redundant = anatomy.is_redundant(problem.model, problem.sample, run.points[0])
     if degenerate := _degenerate(problem, run, search, redundant):
         return [degenerate]
     if better:
         shortfall = better.history[-1] - run.history[-1]
         text = f"Plain EM stopped {shortfall:.3g} short of a maximum: equal components never separate, and a 0 or 1 "
-        return [Finding("saddle", f"{text}never moves. Start from different, interior values.")]
+        return [Finding(Cause.SADDLE, f"{text}never moves. Start from different, interior values.")]
     findings = []
     if not run.converged[0]:
         text = f"EM reached its limit of {counted(len(run.history) - 1, 'iteration')} before it converged."
-        findings.append(Finding("stopped_early", f"{text} Raise --max-iter."))
+        findings.append(Finding(Cause.STOPPED_EARLY, f"{text} Raise --max-iter."))
     if redundant:
         text = "A component is empty or equal to another, and under EM equal components never separate."
-        findings.append(Finding("redundant", f"{text} A smaller K fits as well."))
+        findings.append(Finding(Cause.REDUNDANT, f"{text} A smaller K fits as well."))
     return findings
 
 
@@ -104,18 +111,20 @@ def _degenerate(problem: Problem, run: Climb, search: Search | None, redundant: 
             whose = f"The values shown are the maximum for {search.nested.family.title}. Every higher fit found"
     if not reason:
         return None
-    return Finding("degenerate", f"{whose} is degenerate: {reason}. {collapses.explanation(problem, point, reason)}")
+    return Finding(
+        Cause.DEGENERATE, f"{whose} is degenerate: {reason}. {collapses.explanation(problem, point, reason)}"
+    )
 
 
 def _of_model(problem: Problem, boundary: Array) -> list[Finding]:
     model, findings = problem.model, []
-    if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.probe):
+    if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.sample):
         text = "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
-        findings.append(Finding("not_identifiable", f"{text}decides which of them EM returns. {why}"))
-    if why := model.family.why_unsuited(problem.probe):
-        findings.append(Finding("rating_scale", why))
+        findings.append(Finding(Cause.NOT_IDENTIFIABLE, f"{text}decides which of them EM returns. {why}"))
+    if why := model.family.why_unsuited(problem.sample):
+        findings.append(Finding(Cause.RATING_SCALE, why))
     flags = model.unpack(boundary)
     if edge := [q.label for q in model.quantities if q.of(flags)]:
         text = f"On a boundary: {some_of(edge)}. A standard error means nothing there; use the posterior interval."
-        findings.append(Finding("boundary", text))
+        findings.append(Finding(Cause.BOUNDARY, text))
     return findings

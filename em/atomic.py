@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def write_whole(path: Path) -> Iterator[Path]:
     """Yield a temporary path of the same name, whose file replaces `path` only if the block succeeds."""
     stream, target = is_stream(path), path.resolve()
     # A private folder, unlike a private file, lets the draft be created with normal permissions.
@@ -27,3 +27,6 @@ def whole(path: Path) -> Iterator[Path]:
 def is_stream(path: Path) -> bool:
     """A device or a pipe is written into, never replaced."""
     return path.exists() and not path.is_file()
+
+
+whole = write_whole  # TRANSITIONAL

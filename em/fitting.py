@@ -12,10 +12,11 @@ from em.assessment import assess
 from em.engine.loop import Climb, Settings, climb
 from em.errors import InputError
 from em.inference import anatomy, collapses, degeneracy
-from em.inference.matching import ordering, ordering_keys
 from em.model.family import Family
+from em.model.ordering import ordering, ordering_keys
 from em.model.written import nested, read_parameters
-from em.problem import Problem, prepare
+from em.preparing import prepare
+from em.problem import Problem
 from em.result import Fit, Optimum
 from em.search.candidates import SAME_OPTIMUM, Candidate, race
 from em.search.stages import MOST_OPTIMA, Search, search
@@ -94,7 +95,7 @@ def _optima(problem: Problem, found: Search, order_by: str | None) -> tuple[Opti
     def is_maximum(candidate: Candidate) -> bool:
         if candidate.degenerate or not candidate.converged:
             return False
-        return candidate is best or anatomy.least_difference(model, problem.probe, candidate.point) >= anatomy.ALIKE
+        return candidate is best or anatomy.least_difference(model, problem.sample, candidate.point) >= anatomy.ALIKE
 
     rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood >= found.best.history[-1]]
 
@@ -121,7 +122,7 @@ def starting_point(problem: Problem, start: Any) -> Array:
     """A start as a point. What it leaves out is neutral: equal weights, and the data's own location and spread."""
     model = problem.model
     given = model.pack_partial(read_parameters(model.family, start, model.k, partial=True))
-    return model.normalise(np.where(np.isnan(given), neutral_point(model, problem.probe), given))
+    return model.normalise(np.where(np.isnan(given), neutral_point(model, problem.sample), given))
 
 
 def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Generator) -> Climb | None:
@@ -130,7 +131,7 @@ def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Ge
     tries = []
     if (boundary := anatomy.on_boundary(model, problem.data, point)).any():
         tries.append(anatomy.moved_inward(model, point, boundary))
-    if model.k > 1 and anatomy.least_difference(model, problem.probe, point) < anatomy.ALIKE:
+    if model.k > 1 and anatomy.least_difference(model, problem.sample, point) < anatomy.ALIKE:
         sample = problem.data.sample(2048, rng)
         tries.append(race(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS))[0].point)
     for start in tries:

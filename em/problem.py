@@ -1,6 +1,5 @@
-"""A model with its data: everything checked, nothing fitted yet."""
+"""A model with its data, and what can be asked of it at any point."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,65 +8,188 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data import cells
-from em.data.columns import choose, find, refuse_frequency_table
+from em.data.reading import Usage, condensed
+from em.data.reading import bind as bind  # TRANSITIONAL
+from em.data.reading import informative as informative  # TRANSITIONAL
 from em.data.rows import Data, Source
-from em.data.tables import Columns, as_column, as_table, dask_array
+from em.engine import step as engine
+from em.engine.loop import Run, Settings, climb
 from em.errors import InputError
+from em.inference import anatomy, collapses, degeneracy, matching
+from em.inference.degeneracy import Degeneracy
 from em.model.family import Family
 from em.model.mixture import Model
-from em.model.written import read_parameters
+from em.search import outliers
+from em.search.stages import Search, search
+from em.search.starts import Starts, neutral_point
 
-_PROBE_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Which rows and columns were used."""
-
-    n_rows: int
-    n_observations: float
-    blank_rows: int
-    """Rows without any fitted value, which say nothing about the parameters."""
-    blank_cells: int
-    """Blank cells in the other rows."""
-    left_out: dict[str, str]
-    notes: tuple[str, ...] = ()
+_SAMPLE_ROWS = 50_000  # enough to tell components apart, and a pass over them takes under a millisecond
+_START_ROWS = 2000  # enough to place components on the data
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`rows` is the input row for row (None for a Dask array); `data` has the same likelihood in fewer rows."""
+    """`rows` is the input row for row (None for a Dask array); `data` has the same likelihood in fewer rows.
+
+    A `point` is (K, width). `points` may have any batch axes in front, which the result then has too.
+    """
 
     model: Model
     data: Source
     rows: Data | None
     usage: Usage
 
+    @classmethod
+    def of_rows(cls, model: Model, rows: Data) -> "Problem":
+        """For rows that are already encoded, such as simulated ones. `checked` refuses those that a user's would be."""
+        data, usage = condensed(model.family, rows, {})
+        return cls(model, data, rows, usage)
+
+    def with_model(self, family: Family, k: int, fixed: Any = None) -> "Problem":
+        """The same rows under another model; `family` is already bound to the columns."""
+        model = Model(family, limits.whole_number("K", k, 1, limits.COMPONENTS))
+        problem = replace(self, model=model).checked()
+        return problem if fixed is None else replace(problem, model=model.holding(fixed))
+
+    def checked(self) -> "Problem":
+        """This problem, unless its rows cannot be fitted."""
+        family, k = self.model.family, self.model.k
+        rows = self.data if isinstance(self.data, Data) else self.sample
+        family.check(rows)
+        if rows.size < k and not family.discrete:
+            raise InputError(f"{k} components need at least {k} distinct rows, and there are {rows.size}")
+        if self.usage.n_observations < k:
+            raise InputError(f"{k} components need at least {k} rows, and there are {self.usage.n_observations:.0f}")
+        return self
+
+    # Rows
+
     @property
     def given_rows(self) -> Data:
         return _in_memory(self.rows)
+
+    @property
+    def informative_rows(self) -> Data:
+        """The given rows that are neither wholly blank nor counted zero times, with none merged."""
+        return informative(self.model.family, self.given_rows)
 
     @property
     def in_memory(self) -> Data:
         return _in_memory(self.data)
 
     @cached_property
-    def probe(self) -> Data:
+    def sample(self) -> Data:
         """The data, or a fixed sample when it is large."""
-        return self.data.sample(_PROBE_ROWS, np.random.default_rng(0))
+        return self.data.sample(_SAMPLE_ROWS, np.random.default_rng(0))
 
-    def with_model(self, family: Family, k: int, fixed: Any = None) -> "Problem":
-        """The same rows under another model; `family` is already bound to the columns."""
-        k = limits.whole_number("K", k, 1, limits.COMPONENTS)
-        whole = self.data if isinstance(self.data, Data) else self.probe
-        family.check(whole)
-        if whole.size < k and family.spread(family.neutral(whole)) is not None:
-            raise InputError(f"{k} components need at least {k} distinct rows, and there are {whole.size}")
-        if self.usage.n_observations < k:
-            raise InputError(f"{k} components need at least {k} rows, and there are {self.usage.n_observations:.0f}")
-        held = {} if fixed is None else read_parameters(family, fixed, k, partial=True)
-        return replace(self, model=Model(family, k, held))
+    @property
+    def probe(self) -> Data:  # TRANSITIONAL: use `sample`
+        return self.sample
+
+    # The likelihood
+
+    def log_likelihood(self, points: Array) -> Array:
+        """The total over all the observations."""
+        return self.step(points).log_likelihood
+
+    def log_density(self, points: Array, rows: Data | None = None) -> Array:
+        """Each component's, (..., K, rows), by default at the rows `in_memory`."""
+        with np.errstate(all="ignore"):
+            return self.model.family.block_log_density(self.model.unpack(points), (rows or self.in_memory).block())
+
+    def responsibilities(self, points: Array, rows: Data | None = None) -> Array:
+        """(..., K, rows), by default of the rows `in_memory`."""
+        return engine.memberships(self.model.family, self.model.unpack(points), (rows or self.in_memory).block())[0]
+
+    # EM
+
+    def step(self, points: Array) -> engine.Step:
+        """One plain EM step from each point."""
+        found = engine.step(self.model, self.data, points.reshape(-1, *points.shape[-2:]))
+        return engine.Step(
+            found.log_likelihood.reshape(points.shape[:-2])[()],
+            found.after.reshape(points.shape),
+            found.score.reshape(points.shape),
+        )
+
+    def gain_of_a_step(self, point: Array) -> float:
+        """In log-likelihood; 0 if that is not finite."""
+        first = self.step(point)
+        gain = float(self.log_likelihood(first.after) - first.log_likelihood)
+        return gain if np.isfinite(gain) else 0.0
+
+    def m_step(self, point: Array, responsibilities: Array, rows: Data | None = None) -> Array:
+        """On responsibilities, (K, rows), by default of the rows `in_memory`. `point` fills in blank cells."""
+        return engine.from_responsibilities(self.model, rows or self.in_memory, point[None], responsibilities[None])[0]
+
+    def climb(self, start: Array, settings: Settings = Settings()) -> Run:
+        """One run of EM."""
+        return climb(self.model, self.data, start[None], settings).first
+
+    def search(self, rng: np.random.Generator, settings: Settings = Settings()) -> Search:
+        """For the highest maximum that is not degenerate."""
+        return search(self.model, self.data, rng, settings)
+
+    @cached_property
+    def neutral(self) -> Array:
+        """K copies of one broad component on the data's scale, with the fixed values in place."""
+        return neutral_point(self.model, self.sample)
+
+    def random_starts(self, n: int, rng: np.random.Generator) -> Array:
+        """(n, K, width)."""
+        return Starts(self.model, self.sample.sample(_START_ROWS, rng), rng).fresh(n)
+
+    # What kind of point it is
+
+    def degeneracy(self, point: Array, *, collapsed: bool = False) -> Degeneracy | None:
+        """Why a maximum is degenerate. `collapsed` says that the run which ended there lost its likelihood."""
+        return degeneracy.reasons(self.model, self.data, point[None], np.array([collapsed]))[0]
+
+    def degeneracy_ahead(self, point: Array) -> Degeneracy | None:
+        """The same for a point from anywhere. A spike that a ridge or a bound held open closes in a few EM steps."""
+        return degeneracy.judge(self.model, self.data, point)
+
+    def has_collapsed(self, point: Array) -> bool:
+        """Whether a point from anywhere is a spike, rather than sound or only spurious."""
+        return degeneracy.has_collapsed(self.model, self.data, point)
+
+    def explanation(self, point: Array, reason: Degeneracy) -> str:
+        """A sentence on what in the data makes a point degenerate, where that can be found, and one of advice."""
+        return collapses.explanation(self, point, reason)
+
+    def small_components(self, point: Array) -> Array:
+        """Which have so few rows that chance could have made them, (K,)."""
+        return degeneracy.is_small(self.model, self.data.n_observations, point)
+
+    def has_alike_components(self, point: Array) -> bool:
+        """Whether two are so nearly the same that EM parts them only slowly."""
+        return anatomy.least_difference(self.model, self.sample, point) < anatomy.ALIKE / 2
+
+    def is_redundant(self, point: Array) -> bool:
+        """Whether a component is empty, or equal to another."""
+        return anatomy.is_redundant(self.model, self.sample, point)
+
+    def has_outliers(self, point: Array) -> bool:
+        return outliers.has_outliers(self.model, self.sample, point)
+
+    def scales(self, point: Array) -> Array:
+        """The size against which a difference in each entry is measured: a mean's sd, a rate's own size, and so on."""
+        parameters = self.model.unpack(point)
+        found = {p.name: np.broadcast_to(p.scales(parameters), parameters[p.name].shape) for p in self.model.layout}
+        return self.model.pack(found)
+
+    # Which component is which
+
+    def match(self, reference: Array, other: Array, groups: Array | None = None) -> Array:
+        """The permutation such that `other[permutation]` shares the rows out most like `reference`.
+
+        A component moves only within its group, by default that of the fixed values.
+        """
+        return matching.match(self.model, self.sample, reference, other, groups)
+
+    def nearest(self, references: Array, points: Array, rows: Data) -> Array:
+        """For each point, the index of the reference that shares the rows out most like it, in any labelling."""
+        return matching.nearest(self.model, rows, references, points)
 
 
 def _in_memory(rows: Source | None) -> Data:
@@ -76,85 +198,11 @@ def _in_memory(rows: Source | None) -> Data:
     return rows
 
 
-def prepare(
-    x: Any, family: Family, k: int, *, fixed: Any = None, counts: Any = None, columns: Sequence[str] | None = None
-) -> Problem:
-    """Check the input. `counts` is one number for each row, or the name of a column of them."""
-    if not isinstance(family, Family):
-        raise InputError(f"the family must be one such as em.Gaussian() or em.Binomial(10), not {family!r}")
-    if (array := dask_array(x)) is not None:
-        from em.data.chunks import prepare_chunks
+def prepare(*args: Any, **kwargs: Any) -> Problem:  # TRANSITIONAL: use `em.prepare`
+    from em.preparing import prepare
 
-        chunks = prepare_chunks(array, family, counts, columns)
-        return chunks.with_model(chunks.model.family, k, fixed)
-    table = as_table(x)
-    family, left_out = bind(table, family, counts, columns)
-    rows = encode(table, family, counts)
-    data, usage = tidy(family, rows, left_out)
-    usage = replace(usage, notes=_word_notes(table, family))
-    return Problem(Model(family, 1), data, rows, usage).with_model(family, k, fixed)
+    return prepare(*args, **kwargs)
 
 
-def bind(
-    table: Columns, family: Family, counts: Any = None, columns: Sequence[str] | None = None
-) -> tuple[Family, dict[str, str]]:
-    """The family bound to its columns, and why the other columns were left out."""
-    taken = [find(table, name) for name in (*family.side_columns, *([counts] if isinstance(counts, str) else []))]
-    chosen, left_out = choose(table, columns, taken, family.takes_words)
-    if not len(table[chosen[0]]):
-        raise InputError("the data has no rows")
-    if counts is None and columns is None and table.named:
-        refuse_frequency_table(table, chosen, left_out, family.takes_words, family.one_column)
-    return family.bind(table, chosen), left_out
-
-
-def encode(x: Any, family: Family, counts: Any = None) -> Data:
-    """The rows as a bound family reads them. Named columns are matched by name, an array's by position."""
-    names = (*family.columns, *family.side_columns)
-    table = as_table(x, names)
-    used = {name: table[find(table, name)] for name in names}
-    if counts is not None:
-        label = find(table, counts) if isinstance(counts, str) else "counts"
-        counts = cells.whole_numbers(table[label] if isinstance(counts, str) else as_column(counts, label), label)
-    if len({len(column) for column in (*used.values(), counts) if column is not None}) > 1:
-        raise InputError("the columns and counts are not all of one length")
-    values = family.encode(used)
-    if counts is not None:
-        for row in np.flatnonzero(np.isnan(counts) & ~blank_rows(family, values))[:1]:
-            raise InputError("the count is blank", int(row), label)
-        counts = np.nan_to_num(counts)
-    return Data(values, counts)
-
-
-def blank_rows(family: Family, values: Array) -> Array:
-    blank = np.isnan(values[0])
-    for column in values[1 : len(family.columns)] if blank.any() else ():
-        blank &= np.isnan(column)
-    return blank
-
-
-def informative(family: Family, rows: Data) -> Data:
-    """The rows that are neither wholly blank nor counted zero times."""
-    keep = ~blank_rows(family, rows.values) & (True if rows.counts is None else rows.counts > 0)
-    return rows if keep.all() else rows.take(np.flatnonzero(keep))
-
-
-def tidy(family: Family, rows: Data, left_out: dict[str, str]) -> tuple[Data, Usage]:
-    kept = informative(family, rows)
-    if not kept.size:
-        raise InputError("every row is blank or has a count of 0")
-    blank_cells = sum(int(np.isnan(column).sum()) for column in kept.values[: len(family.columns)])
-    blank = int(blank_rows(family, rows.values).sum()) if kept is not rows else 0
-    return kept.merged(), Usage(rows.size, kept.n_observations, blank, blank_cells, left_out)
-
-
-def _word_notes(table: Columns, family: Family) -> tuple[str, ...]:
-    """What was read into columns of words: spellings merged, and the words found."""
-    notes = []
-    for name in (name for name in family.columns if table[name].dtype == object):
-        levels = cells.levels(table[name], name, family.options.get("spellings"))
-        if merged := sorted({cell for cell in table[name] if isinstance(cell, str)} - set(levels)):
-            notes.append(f"In {name!r}, {', '.join(map(repr, merged[:8]))} counted as another spelling of a word.")
-        if family.one_column and len(levels) > 2:
-            notes.append(f"{name!r} holds {len(levels)} different words: {', '.join(map(repr, levels[:8]))}.")
-    return tuple(notes)
+def tidy(*args: Any) -> Any:  # TRANSITIONAL: use `Problem.of_rows`
+    return condensed(*args)

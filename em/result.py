@@ -10,22 +10,17 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
+from em.data.reading import Usage, encode
 from em.data.rows import Data
 from em.errors import InputError
+from em.findings import Cause
+from em.findings import Finding as Finding  # TRANSITIONAL
 from em.inference.uncertainty import Uncertainty
 from em.model.mixture import Model
 from em.model.simulation import simulate_rows, template
 from em.model.written import nested
-from em.problem import Problem, Usage, encode
+from em.problem import Problem
 from em.rowwise import by_row
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A cause's name, and a sentence that says what was found and what to do."""
-
-    cause: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -88,12 +83,12 @@ class Fit:
         return self.model.n_parameters
 
     @property
-    def causes(self) -> list[str]:
-        return [finding.cause for finding in self.findings]
+    def causes(self) -> list[Cause]:
+        return [Cause(finding.cause) for finding in self.findings]
 
     @property
     def degenerate(self) -> bool:
-        return "degenerate" in self.causes
+        return Cause.DEGENERATE in self.causes
 
     @property
     def bic(self) -> float:
@@ -131,7 +126,7 @@ class Fit:
     def simulate(self, n: int, *, seed: int | np.random.Generator = 0) -> tuple[dict[str, Array], Array]:
         """`n` new complete rows as columns by name, and each row's component."""
         family, rng = self.model.family, np.random.default_rng(seed)
-        like = template(family, limits.whole_number("n", n, 1), self.problem.probe if self.problem else None, rng)
+        like = template(family, limits.whole_number("n", n, 1), self.problem.sample if self.problem else None, rng)
         rows, components = simulate_rows(family, self.model.unpack(self.point), np.nan_to_num(like), rng)
         return family.decode(rows.values), components
 

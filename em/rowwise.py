@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from em.arrays import Array, Parameters
+from em.data.reading import bind, blank_rows, encode, informative
 from em.data.rows import Data
 from em.data.tables import as_table
 from em.engine.step import from_responsibilities, memberships
@@ -13,7 +14,6 @@ from em.model.family import Family
 from em.model.mixture import Model
 from em.model.values import numeric
 from em.model.written import nested, read_parameters
-from em.problem import bind, blank_rows, encode, informative
 from em.search.starts import neutral_point
 
 
@@ -71,7 +71,7 @@ def m_step(
     k = shares.shape[1]
     model, rows = Model(family, k, read_parameters(family, fixed or {}, k, partial=True)), rows.take(used)
     base = neutral_point(model, rows) if parameters is None else model.pack(read_parameters(family, parameters, k))
-    if parameters is None and np.isnan(rows.values).any() and family.spread(model.unpack(base)) is not None:
+    if parameters is None and np.isnan(rows.values).any() and not family.discrete:
         raise InputError("with blank cells the M-step needs the E-step's `parameters` as well")
     after = from_responsibilities(model, rows, base[None], shares[used].T[None])
     if parameters is None:  # a second pass, centred on the new means, loses no digits

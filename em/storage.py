@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import asdict, fields, is_dataclass
+from enum import Enum
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,14 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from em.atomic import whole
+from em.atomic import write_whole
+from em.data.reading import Usage
 from em.errors import InputError
-from em.families import FAMILIES
+from em.families import FAMILIES, is_built_in
+from em.findings import Cause
 from em.inference.uncertainty import Uncertainty
 from em.model.family import Family
 from em.model.mixture import Model
-from em.model.written import flattened, nested, read_parameters
-from em.problem import Usage
+from em.model.written import flattened, nested
+from em.preparing import check_family
 from em.result import Finding, Fit, Optimum
 
 SCHEMA = 1
@@ -28,6 +31,8 @@ def plain(value: Any) -> Any:
     """Lists, dicts and finite numbers, with None for NaN and infinity."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Enum):
+        value = value.value
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
@@ -42,17 +47,43 @@ def to_json(value: Any) -> str:
 
 
 def model_to_dict(model: Model) -> dict[str, Any]:
-    return plain({"family": model.family.name, "k": model.k, **model.family.options, "fixed": nested(model.fixed)})
+    family = model.family
+    return plain({"family": family.name, "k": model.k, **_settings(family), "fixed": nested(model.fixed)})
 
 
-def family_from_dict(stored: dict[str, Any]) -> Family:
-    kind = FAMILIES[stored["family"]]
-    return kind(**{name: _tuples(stored[name]) for name in kind().options if name in stored})
+def _settings(family: Family) -> dict[str, Any]:
+    """A family from outside is only described, so that the object given later can be told to be the same."""
+    if is_built_in(family):
+        return family.options
+    options = {name: value for name, value in plain(family.options).items() if _is_json(value)}
+    description = {"parameters": [parameter.name for parameter in family.parameters], "options": options}
+    return {"columns": options.pop("columns"), "outside": description}
 
 
-def model_from_dict(stored: dict[str, Any]) -> Model:
-    family = family_from_dict(stored)
-    return Model(family, stored["k"], read_parameters(family, stored["fixed"], stored["k"], partial=True))
+def _is_json(value: Any) -> bool:
+    return all(map(_is_json, value)) if isinstance(value, list) else isinstance(value, str | int | float | None)
+
+
+def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Family:
+    """The stored family. One from outside must be `given`: no stored name is ever imported."""
+    name = stored["family"]
+    if given is not None:
+        check_family(given)
+        if given.name != name or is_built_in(given) == ("outside" in stored):
+            raise InputError(f"this was stored with the family {name!r}, which is not the given {type(given).__name__}")
+    if "outside" not in stored:
+        kind = FAMILIES[name]
+        return kind(**{option: _tuples(stored[option]) for option in kind().options if option in stored})
+    if given is None:
+        raise InputError(f"the family {name!r} is not built in; in Python, pass its object as `family`")
+    family = given.on_columns(tuple(stored["columns"]))
+    if (own := _settings(family)["outside"]) != stored["outside"]:
+        raise InputError(f"the stored {name} has {stored['outside']}, but the given one has {own}")
+    return family
+
+
+def model_from_dict(stored: dict[str, Any], family: Family | None = None) -> Model:
+    return Model(family_from_dict(stored, family), stored["k"]).holding(stored["fixed"])
 
 
 def to_dict(fit: Fit) -> dict[str, Any]:
@@ -71,24 +102,24 @@ def to_dict(fit: Fit) -> dict[str, Any]:
     return plain({"schema": SCHEMA, "fit": record})
 
 
-def from_dict(report: dict[str, Any]) -> Fit:
+def from_dict(report: dict[str, Any], family: Family | None = None) -> Fit:
     """The fit in a report of `fit`, `compare` or `audit`."""
     try:
         if report["schema"] > SCHEMA:
             raise InputError(f"this report has schema {report['schema']}; a newer mixcheck is needed to read it")
-        return _fit(report["fit"])
+        return _fit(report["fit"], family)
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"this is not a saved mixcheck fit ({error!r})") from None
 
 
-def _fit(stored: dict[str, Any]) -> Fit:
-    model = model_from_dict(stored["model"])
+def _fit(stored: dict[str, Any], family: Family | None) -> Fit:
+    model = model_from_dict(stored["model"], family)
     observed, sandwich = _arrays(stored["standard_errors"]), _arrays(stored["sandwich_errors"])
     return Fit(
         model=model,
         point=model.pack(flattened(_arrays(stored["parameters"]))),
         boundary=model.pack(flattened(_arrays(stored["boundary"]))).astype(bool),
-        findings=tuple(Finding(**finding) for finding in stored["findings"]),
+        findings=tuple(Finding(Cause(finding["cause"]), finding["message"]) for finding in stored["findings"]),
         usage=Usage(**stored["data"] | {"notes": tuple(stored["data"]["notes"])}),
         estimate_errors=partial(
             Uncertainty, observed, sandwich, tuple(stored["errors_disagree"]), stored["errors_note"]
@@ -111,7 +142,7 @@ def _tuples(value: Any) -> Any:
 
 def save(fit: Fit, path: str | PathLike[str]) -> None:
     """Write the fit as JSON, whole or not at all."""
-    with whole(Path(path)) as temporary:
+    with write_whole(Path(path)) as temporary:
         temporary.write_text(to_json(to_dict(fit)), encoding="utf-8")
 
 
@@ -131,6 +162,6 @@ def read_json(path: str | PathLike[str], parse_float: Callable[[str], Any] = flo
     return parse_json(text, str(path), parse_float)
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """A fit that `save` or the command's `--json` wrote."""
-    return from_dict(read_json(path))
+def load(path: str | PathLike[str], family: Family | None = None) -> Fit:
+    """A fit that `save` or the command's `--json` wrote. A family from outside must be given again."""
+    return from_dict(read_json(path), family)

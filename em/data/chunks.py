@@ -9,15 +9,14 @@ import dask.array
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.data.rows import Data
+from em.data.fitted import FittedColumns
+from em.data.reading import Usage, bind, encode, informative
+from em.data.rows import Data, add_up
 from em.data.tables import as_table
-from em.engine.step import add_up
 from em.errors import InputError
-from em.model.family import Family
-from em.model.mixture import Model
-from em.problem import Problem, Usage, bind, encode, informative
 
-_KEPT_ROWS = 100_000
+_KEPT_ROWS = 100_000  # twice the sample on which fits are judged
+_FEWEST_KEPT_A_CHUNK = 50  # so that a group confined to one small chunk is seen
 
 
 @dataclass(frozen=True)
@@ -36,39 +35,67 @@ class Chunks:
         return self.kept.sample(size, rng)
 
 
-def prepare_chunks(x: Any, family: Family, counts: Any, columns: Sequence[str] | None) -> Problem:
-    """A one-component problem. The columns are x1, x2, ..., and trials or counts by row are named as such."""
+@dataclass(frozen=True)
+class _Survey:
+    """What one look at a chunk shows."""
+
+    size: int
+    n_observations: float
+    blank_cells: int
+    sample: Data
+
+
+def read_chunks[F: FittedColumns](
+    x: Any, family: F, counts: Any, columns: Sequence[str] | None
+) -> tuple[F, Chunks, Usage]:
+    """The columns are x1, x2, ..., and trials or counts by row are named as such."""
     if x.ndim not in (1, 2) or np.isnan(x.shape).any() or not x.size:
         raise InputError("a Dask array must be rows by columns, with known chunk sizes (see compute_chunk_sizes)")
-    if np.ndim(counts) or np.ndim(family.options.get("trials", 1)):
+    if np.ndim(counts) or np.ndim(getattr(family, "trials", 1)):
         raise InputError("with a Dask array, counts and trials by row are columns of it, named such as 'x2'")
     x = x.reshape(len(x), -1).rechunk({1: -1})
-    seen = dask.compute(*map(dask.array.unique, x.T)) if family.takes_words else x[:1].compute().T
-    longest = max(map(len, seen))
-    table = as_table(np.column_stack([np.resize(values, longest) for values in seen]))
-    family, left_out = bind(table, family, counts, columns)
-    blocks = zip(x.to_delayed().ravel(), np.cumsum([0, *x.chunks[0]]).tolist(), x.chunks[0], strict=False)
-    encoded = [dask.delayed(_encode)(block, family, counts, first) for block, first, length in blocks if length]
-    pieces = [dask.delayed(informative)(family, rows) for rows in encoded]
-    surveys = dask.compute(*(dask.delayed(_survey)(p, family, _KEPT_ROWS / len(x), i) for i, p in enumerate(pieces)))
+    family, left_out = bind(as_table(_values_to_bind_to(x, family)), family, counts, columns)
+    lengths = x.chunks[0]
+    firsts = np.cumsum([0, *lengths[:-1]]).tolist()
+    pieces = [
+        dask.delayed(_read)(block, family, counts, first)
+        for block, first, length in zip(x.to_delayed().ravel(), firsts, lengths, strict=True)
+        if length
+    ]
+    share = _KEPT_ROWS / len(x)
+    surveys = dask.compute(*(dask.delayed(_survey)(piece, family, share, i) for i, piece in enumerate(pieces)))
+    pieces = [piece for piece, survey in zip(pieces, surveys, strict=True) if survey]
     if not (surveys := [survey for survey in surveys if survey]):
         raise InputError("every row is blank or has a count of 0")
-    indices, sizes, totals, blank_cells, samples = zip(*surveys, strict=True)
-    shares = np.concatenate([s.multiplicities * n / s.n_observations for s, n in zip(samples, totals, strict=True)])
-    kept = Data(np.hstack([s.values for s in samples]), shares * min(1, len(shares) / shares.sum())).merged()
-    usage = Usage(len(x), sum(totals), len(x) - sum(sizes), sum(blank_cells), left_out)
-    return Problem(Model(family, 1), Chunks([pieces[i] for i in indices], sum(sizes), sum(totals), kept), None, usage)
+    size = sum(survey.size for survey in surveys)
+    n_observations = sum(survey.n_observations for survey in surveys)
+    usage = Usage(len(x), n_observations, len(x) - size, sum(survey.blank_cells for survey in surveys), left_out)
+    return family, Chunks(pieces, size, n_observations, _pooled_sample(surveys)), usage
 
 
-def _encode(block: Array, family: Family, counts: str | None, first_row: int) -> Data:
+def _values_to_bind_to(x: Any, family: FittedColumns) -> Array:
+    """Rows that show every level, if the family needs those; otherwise the first row."""
+    seen = dask.compute(*map(dask.array.unique, x.T)) if family.takes_words else x[:1].compute().T
+    longest = max(map(len, seen))
+    return np.column_stack([np.resize(values, longest) for values in seen])
+
+
+def _read(block: Array, family: FittedColumns, counts: str | None, first_row: int) -> Data:
     try:
-        return encode(dict(as_table(block)), family, counts)
+        return informative(family, encode(dict(as_table(block)), family, counts))
     except InputError as error:
         raise InputError(error.problem, None if error.row is None else error.row + first_row, error.column) from None
 
 
-def _survey(data: Data, family: Family, share: float, index: int) -> tuple[int, int, float, int, Data] | None:
+def _survey(data: Data, family: FittedColumns, share: float, seed: int) -> _Survey | None:
     if not data.size:
         return None
-    sample = data.sample(max(50, int(share * data.size)), np.random.default_rng(index))
-    return index, data.size, data.n_observations, int(np.isnan(data.values[: len(family.columns)]).sum()), sample
+    sample = data.sample(max(_FEWEST_KEPT_A_CHUNK, int(share * data.size)), np.random.default_rng(seed))
+    return _Survey(data.size, data.n_observations, int(np.isnan(data.values[: len(family.columns)]).sum()), sample)
+
+
+def _pooled_sample(surveys: list[_Survey]) -> Data:
+    """Each chunk's sample counts in proportion to the chunk, and on average a row counts at most once."""
+    counts = np.concatenate([s.sample.multiplicities * s.n_observations / s.sample.n_observations for s in surveys])
+    values = np.hstack([survey.sample.values for survey in surveys])
+    return Data(values, counts * min(1, len(counts) / counts.sum())).merged()

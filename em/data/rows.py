@@ -1,13 +1,13 @@
 """Rows held column by column, cut into blocks, merged and sampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from em.arrays import Array
+from em.arrays import Array, Parameters
 from em.data.resolution import Resolution, resolution_of
 
 _ALWAYS_MERGE = 20_000
@@ -26,6 +26,14 @@ class Block:
     @property
     def size(self) -> int:
         return int(self.edges[-1] - self.edges[0])
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.edges[0], self.edges[-1])
+
+    def column(self, field: int) -> Array:
+        """A view that cannot be written to."""
+        return np.broadcast_to(self.values[field, self.rows], self.size)
 
 
 class Source(Protocol):
@@ -119,6 +127,14 @@ class Data:
         rows = np.concatenate([drawn[ordinary], extreme])
         counts = np.concatenate([times[ordinary], own * size / self.n_observations])
         return replace(self.take(np.sort(rows), counts[np.argsort(rows)]), inherited_resolutions=self.resolutions)
+
+
+def add_up(parts: Iterable[Parameters]) -> Parameters:
+    remaining = iter(parts)
+    total = next(remaining)
+    for part in remaining:
+        total = {name: value + part[name] for name, value in total.items()}
+    return total
 
 
 def at_hand(source: Source) -> Data:

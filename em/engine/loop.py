@@ -28,6 +28,29 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Run:
+    """One run of EM. If it collapsed, it ends at its last point with a finite likelihood."""
+
+    path: list[Array]
+    """Its points, the start first."""
+    history: list[float]
+    """The objective at each."""
+    converged: bool
+    collapsed: bool
+    n_passes: int
+    """Over the data, refused proposals included."""
+
+    @property
+    def point(self) -> Array:
+        return self.path[-1]
+
+    @property
+    def objective(self) -> float:
+        """The log-likelihood where it ended, plus the log prior if the model has one."""
+        return self.history[-1]
+
+
+@dataclass(frozen=True)
 class Climb:
     """Where each of S runs ended. A collapsed run is left at its last point with a finite likelihood."""
 
@@ -40,6 +63,10 @@ class Climb:
     history: list[float]
     """The first run's log-likelihoods."""
     n_passes: int
+
+    @property
+    def first(self) -> Run:
+        return Run(self.path, self.history, bool(self.converged[0]), bool(self.collapsed[0]), self.n_passes)
 
 
 @np.errstate(all="ignore")

@@ -3,14 +3,14 @@
 Every function takes a batch of S points, so that many starts or draws cost one pass.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.data.rows import Block, Data, Source
+from em.data.rows import Block, Data, Source, add_up
 from em.kernels.softmax import share_out
 from em.kernels.threads import in_order
 from em.kernels.vectors import LANES
@@ -35,7 +35,7 @@ class Step:
 def step(model: Model, data: Source, points: Array) -> Step:
     parameters = model.unpack(points)
     statistics = data.sum(partial(_sweep, model, points))
-    score = model.family.score(parameters, statistics)
+    score = model.family.score(parameters, statistics) or {}
     score["weights"] = statistics["size"] / parameters["weights"] - data.n_observations
     gradient = model.pack(score)
     usable = np.isfinite(gradient) & model.free
@@ -45,7 +45,7 @@ def step(model: Model, data: Source, points: Array) -> Step:
 @np.errstate(all="ignore")
 def maximise(model: Model, points: Array, statistics: Parameters) -> Array:
     """The M-step. What no row speaks for, such as an empty component's parameters, stays as it is."""
-    updated = model.family.maximise(model.unpack(points), statistics, model.fixed)
+    updated = model.family.maximise(model.unpack(points), statistics, model.fixed) or {}
     after = model.pack(updated | {"weights": statistics["size"]})
     return model.normalise(np.where(np.isnan(after), points, after))
 
@@ -61,19 +61,11 @@ def from_responsibilities(model: Model, data: Data, points: Array, responsibilit
 def memberships(family: Family, parameters: Parameters, block: Block) -> tuple[Array, Array]:
     """Responsibilities, (..., K, rows), and each row's own log-likelihood, (..., rows)."""
     weights = np.array(parameters["weights"], float, order="C")
-    shares = family.log_density(parameters, block)
+    shares = family.block_log_density(parameters, block)
     sets = weights.reshape(-1, weights.shape[-1])
     by_row = np.empty((len(sets), block.size))
     share_out(shares.reshape(*sets.shape, -1), sets, np.empty(0), by_row)
     return shares, by_row.reshape(*weights.shape[:-1], -1)
-
-
-def add_up(parts: Iterable[Parameters]) -> Parameters:
-    remaining = iter(parts)
-    total = next(remaining)
-    for part in remaining:
-        total = {name: value + part[name] for name, value in total.items()}
-    return total
 
 
 def over_blocks(data: Data, rows: int, function: Callable[[Block], Parameters]) -> Parameters:
@@ -101,6 +93,6 @@ def _sweep(model: Model, points: Array, data: Data) -> Parameters:
 
 @np.errstate(all="ignore")
 def _block_statistics(family: Family, parameters: Parameters, block: Block) -> Parameters:
-    shares = family.log_density(parameters, block)
+    shares = family.block_log_density(parameters, block)
     totals, sizes = share_out(shares, parameters["weights"].copy(), block.counts, np.empty((len(shares), 0)))
     return family.statistics(parameters, block, shares) | {"size": sizes, "log_likelihood": totals}

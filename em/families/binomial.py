@@ -15,7 +15,8 @@ from em.data.tables import as_column
 from em.errors import InputError, unknown
 from em.families import linear, scanning
 from em.families.words import WordFamily
-from em.model.family import Parameter
+from em.model.parameters import Probability
+from em.names import FamilyName
 from em.phrases import counted
 
 
@@ -29,8 +30,8 @@ class Binomial(WordFamily):
 
     trials: Any = 1
     success: str | None = None
-    name = "binomial"
-    layout = (Parameter("p", "probability"),)
+    name = FamilyName.BINOMIAL
+    parameters = (Probability("p"),)
 
     @property
     def takes_words(self) -> bool:
@@ -97,11 +98,11 @@ class Binomial(WordFamily):
     def neutral(self, data: Data) -> Parameters:
         return {"p": np.array(0.5)}
 
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         return linear.combine(block, [np.log(parameters["p"]), np.log1p(-parameters["p"])])
 
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
-        return dict(zip(("successes", "failures"), linear.field_sums(block, shares, 2), strict=True))
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        return dict(zip(("successes", "failures"), linear.field_sums(block, responsibilities, 2), strict=True))
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         return {"p": statistics["successes"] / (statistics["successes"] + statistics["failures"])}
@@ -113,7 +114,7 @@ class Binomial(WordFamily):
     def features(self, values: Array) -> Array:
         return np.arcsin(np.sqrt(self.shown(values)))
 
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         if like[:2].any():
             n = like[0] + like[1]
         elif isinstance(self.trials, int):

@@ -18,7 +18,8 @@ from em.errors import InputError
 from em.families.linear import ratio
 from em.families.words import WordFamily
 from em.kernels.compiled import kernel
-from em.model.family import Parameter
+from em.model.parameters import Simplex
+from em.names import FamilyName
 
 _RANK_TRIES = 3
 _MOST_PAIRED_COLUMNS = 12
@@ -32,7 +33,7 @@ class Categorical(WordFamily):
     """
 
     levels: tuple[tuple[str, ...], ...] = field(default=(), kw_only=True)
-    name = "categorical"
+    name = FamilyName.CATEGORICAL
     one_column = False
     takes_words = True
 
@@ -69,39 +70,30 @@ class Categorical(WordFamily):
         return np.cumsum([0, *map(len, self.levels)])
 
     @cached_property
-    def layout(self) -> tuple[Parameter, ...]:
-        return tuple(
-            Parameter(
-                f"probs:{name}",
-                "simplex",
-                {f"{name}_level": known},
-                {(i,): f"P({name} = {level})[{{k}}]" for i, level in enumerate(known) if i or len(known) > 2},
-                n_free=len(known) - 1,
-            )
-            for name, known in self._columns.items()
-        )
+    def parameters(self) -> tuple[Simplex, ...]:
+        return tuple(_probabilities(name, known) for name, known in self._columns.items())
 
     def neutral(self, data: Data) -> Parameters:
-        return {parameter.name: np.full(parameter.shape, 1 / parameter.shape[0]) for parameter in self.layout}
+        return {parameter.name: np.full(parameter.shape, 1 / parameter.shape[0]) for parameter in self.parameters}
 
     def _joined(self, parameters: Parameters) -> Array:
-        return np.concatenate([parameters[parameter.name] for parameter in self.layout], axis=-1)
+        return np.concatenate([parameters[parameter.name] for parameter in self.parameters], axis=-1)
 
     def _split(self, joined: Array) -> Parameters:
         ends = self._offsets
-        return {parameter.name: joined[..., ends[j] : ends[j + 1]] for j, parameter in enumerate(self.layout)}
+        return {parameter.name: joined[..., ends[j] : ends[j + 1]] for j, parameter in enumerate(self.parameters)}
 
     def _column_totals(self, tallies: Array) -> Array:
         return np.add.reduceat(tallies, self._offsets[:-1], axis=-1).repeat(np.diff(self._offsets), axis=-1)
 
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         logs = np.ascontiguousarray(np.log(self._joined(parameters)))
         out = _gather(block.values, block.edges[0], block.size, self._offsets, logs.reshape(-1, logs.shape[-1]))
         return out.reshape(*logs.shape[:-1], -1)
 
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
-        tallies = _tally(block.values, block.edges[0], self._offsets, shares.reshape(-1, block.size))
-        return {"tallies": tallies.reshape(*shares.shape[:-1], -1)}
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        tallies = _tally(block.values, block.edges[0], self._offsets, responsibilities.reshape(-1, block.size))
+        return {"tallies": tallies.reshape(*responsibilities.shape[:-1], -1)}
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         return self._split(statistics["tallies"] / self._column_totals(statistics["tallies"]))
@@ -114,14 +106,14 @@ class Categorical(WordFamily):
         pairs = zip(values, self.levels, strict=True)
         return np.concatenate([codes == np.arange(len(known))[:, None] for codes, known in pairs]).astype(float)
 
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
-        return np.array([rng.choice(p.shape[0], like.shape[1], p=component[p.name]) for p in self.layout], float)
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        return np.array([rng.choice(p.shape[0], like.shape[1], p=component[p.name]) for p in self.parameters], float)
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {
             label.removesuffix("[{k}]"): (parameters["weights"] * parameters[parameter.name][..., i]).sum(-1)
-            for parameter in self.layout
-            for (i,), label in (parameter.cells or {}).items()
+            for parameter in self.parameters
+            for (i,), label in parameter.reported.items()
         }
 
     def summaries(self, values: Array) -> dict[str, float]:
@@ -168,15 +160,23 @@ class Categorical(WordFamily):
         patterns = np.unique(np.isnan(data.values), axis=1)
         patterns = patterns[:, np.argsort(patterns.sum(0))[: 1 if not patterns.any(0).all() else None]]
         blank = patterns[:, np.arange(n * min(patterns.shape[1], 20)) % patterns.shape[1]]
-        probes = [np.where(b[:, None], 1, rng.normal(size=(len(b), *p.shape))) for b, p in zip(blank, self.layout)]  # noqa: B905
+        probes = [np.where(b[:, None], 1, rng.normal(size=(len(b), *p.shape))) for b, p in zip(blank, self.parameters)]  # noqa: B905
         weights, free_weights = interior("weights", (k,))
-        probs = [interior(p.name, (k, *p.shape)) for p in self.layout]
+        probs = [interior(p.name, (k, *p.shape)) for p in self.parameters]
         factors = np.array([probe @ value.T for probe, (value, _) in zip(probes, probs, strict=True)])
         by_class = factors.prod(0)
         slopes = [np.diff(by_class[:, free_weights])]
         for probe, factor, (_, free) in zip(probes, factors, probs, strict=True):
             slopes += [(weights * by_class / factor)[:, [c]] * np.diff(probe) for c in np.flatnonzero(free[:, 0])]
         return int(np.linalg.matrix_rank(np.hstack(slopes), rtol=1e-11)) if n_free else 0
+
+
+def _probabilities(column: str, levels: tuple[str, ...]) -> Simplex:
+    """Of two levels only the second is reported, since the first follows from it."""
+    labels: dict[tuple[int, ...], str] = {
+        (i,): f"P({column} = {level})[{{k}}]" for i, level in enumerate(levels) if i > 0 or len(levels) > 2
+    }
+    return Simplex(f"probs:{column}", {f"{column}_level": levels}, labels)
 
 
 @kernel
@@ -192,12 +192,12 @@ def _gather(values: Array, start: int, size: int, offsets: Array, logs: Array) -
 
 
 @kernel
-def _tally(values: Array, start: int, offsets: Array, shares: Array) -> Array:
-    by_row, tallies = shares.T.copy(), np.zeros((offsets[-1], len(shares)))
+def _tally(values: Array, start: int, offsets: Array, responsibilities: Array) -> Array:
+    by_row, tallies = responsibilities.T.copy(), np.zeros((offsets[-1], len(responsibilities)))
     for j in range(len(values)):
         for i, code in enumerate(values[j, start : start + len(by_row)]):
             if code == code:
                 level = offsets[j] + int(code)
-                for m in range(len(shares)):
+                for m in range(len(responsibilities)):
                     tallies[level, m] += by_row[i, m]
     return tallies.T.copy()

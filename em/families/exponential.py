@@ -11,15 +11,18 @@ from em.data import cells
 from em.data.rows import Block, Data
 from em.errors import InputError
 from em.families import linear, scanning
-from em.model.family import Family, Parameter
+from em.model.family import Family
+from em.model.parameters import Positive
+from em.names import FamilyName
 
 
 @dataclass(frozen=True)
 class Exponential(Family):
     """One column of waiting times. Parameter: `rate` (K), one over each component's mean."""
 
-    name = "exponential"
-    layout = (Parameter("rate", "positive"),)
+    name = FamilyName.EXPONENTIAL
+    parameters = (Positive("rate"),)
+    discrete = False
 
     def encode(self, table: Mapping[str, Array]) -> Array:
         return cells.non_negative(table[self.columns[0]], self.columns[0])[None]
@@ -31,11 +34,11 @@ class Exponential(Family):
     def neutral(self, data: Data) -> Parameters:
         return {"rate": 1 / data.values[0].mean()}
 
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         return linear.combine(block, [-parameters["rate"]], np.log(parameters["rate"]))
 
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
-        return {"time": linear.field_sums(block, shares, 1)[0]}
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        return {"time": linear.field_sums(block, responsibilities, 1)[0]}
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         return {"rate": statistics["size"] / statistics["time"]}
@@ -43,10 +46,7 @@ class Exponential(Family):
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         return {"rate": statistics["size"] / parameters["rate"] - statistics["time"]}
 
-    def features(self, values: Array) -> Array:
-        return np.log(values + values[values > 0].min())
-
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         return rng.exponential(1 / component["rate"], like.shape)
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:

@@ -17,10 +17,10 @@ def combine(block: Block, slopes: list[Array], intercept: Array | float = 0.0) -
     return out.reshape(*slopes[0].shape, -1)
 
 
-def field_sums(block: Block, shares: Array, n_fields: int) -> Array:
+def field_sums(block: Block, responsibilities: Array, n_fields: int) -> Array:
     """Σ share × field over the rows, (fields, ..., K)."""
-    sums = _field_sums(block.values, block.edges[0], n_fields, shares.reshape(-1, block.size))
-    return sums.reshape(n_fields, *shares.shape[:-1])
+    sums = _field_sums(block.values, block.edges[0], n_fields, responsibilities.reshape(-1, block.size))
+    return sums.reshape(n_fields, *responsibilities.shape[:-1])
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -42,14 +42,14 @@ def _combine(values: Array, start: int, stop: int, terms: Array) -> Array:
 
 
 @kernel
-def _field_sums(values: Array, start: int, n_fields: int, shares: Array) -> Array:
-    sums = np.empty((n_fields, len(shares)))
+def _field_sums(values: Array, start: int, n_fields: int, responsibilities: Array) -> Array:
+    sums = np.empty((n_fields, len(responsibilities)))
     for j in range(n_fields):
-        field = values[j, start : start + shares.shape[1]]
-        for m in range(len(shares)):
+        field = values[j, start : start + responsibilities.shape[1]]
+        for m in range(len(responsibilities)):
             total = 0.0
             for i in range(len(field)):
-                total += shares[m, i] * field[i]
+                total += responsibilities[m, i] * field[i]
             sums[j, m] = total
     return sums
 

@@ -9,30 +9,33 @@ from em.arrays import Array, Parameters
 from em.data import cells
 from em.data.rows import Block, Data
 from em.families import linear, scanning
-from em.model.family import Family, Parameter
+from em.model.family import Family
+from em.model.parameters import Positive
+from em.names import FamilyName
 
-_ABOVE_ZERO = 0.1  # on the scale of square roots, where the sd is 0.5: EM cannot move a rate of 0
+_ABOVE_ZERO = 0.1  # EM cannot move a rate of 0; this is small beside one count, and beside the sd of its square root
 
 
 @dataclass(frozen=True)
 class Poisson(Family):
     """One column of counts. Parameter: `rate` (K), each component's mean."""
 
-    name = "poisson"
-    layout = (Parameter("rate", "positive"),)
+    name = FamilyName.POISSON
+    parameters = (Positive("rate"),)
+    discrete = True
 
     def encode(self, table: Mapping[str, Array]) -> Array:
         x = cells.whole_numbers(table[self.columns[0]], self.columns[0])
         return np.stack([x, -linear.log_factorial(x)])
 
     def neutral(self, data: Data) -> Parameters:
-        return {"rate": data.values[0].mean() + 0.1}
+        return {"rate": data.values[0].mean() + _ABOVE_ZERO}
 
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         return linear.combine(block, [np.log(parameters["rate"])], -parameters["rate"])
 
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
-        return {"events": linear.field_sums(block, shares, 1)[0]}
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        return {"events": linear.field_sums(block, responsibilities, 1)[0]}
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         return {"rate": statistics["events"] / statistics["size"]}
@@ -43,7 +46,7 @@ class Poisson(Family):
     def features(self, values: Array) -> Array:
         return np.sqrt(values[:1])
 
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         return self.encode({self.columns[0]: rng.poisson(component["rate"], like.shape[1])})
 
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:

@@ -30,7 +30,7 @@ def explains(model: Model, data: Source, points: Array, suspects: Array, widenin
     n = data.n_observations
     m = model.unpack(points)["weights"][suspects] * n
     d = len(model.family.columns) if overfitting.shape_entries(model) else 1
-    further = max(sum(p.n_free for p in model.family.layout if not p.shared) - 2, 0)
+    further = max(sum(p.n_free for p in model.family.parameters if not p.shared) - 2, 0)
     gain = _gains(model, data, points[runs], components, widening) - further / 2
     found[suspects] = gain * np.maximum(m - d, 0) / m < d * np.log(n) - np.log(_FALSE_GROUPS)
     return found

@@ -1,12 +1,13 @@
 """What in the data a degenerate component sits on, and what to do about it."""
 
+from typing import Any
+
 import numpy as np
 
 from em.arrays import Array
 from em.engine.step import memberships
 from em.inference.degeneracy import FEW_ROWS, Degeneracy, Kind
 from em.phrases import some_of
-from em.problem import Problem
 
 _BEYOND = 1.5  # sds past √(2 log n), which is about as far as the extreme of n normal values lies
 _TIED = 1e-4  # of the column's sd: the values of a tie may differ by float noise
@@ -14,10 +15,10 @@ _FEWEST_TIES = 3
 _HEAP = 2  # a limit gathers many values into one, which is then this much commoner than any other
 
 
-def explanation(problem: Problem, point: Array, degeneracy: Degeneracy) -> str:
+def explanation(problem: Any, point: Array, degeneracy: Degeneracy) -> str:
     """A sentence on the cause, where one can be found, and one of advice."""
     family = problem.model.family
-    if why := family.why_too_few_rows(problem.model.k, problem.probe if problem.rows is None else problem.in_memory):
+    if why := family.why_too_few_rows(problem.model.k, problem.sample if problem.rows is None else problem.in_memory):
         return why
     advice = "a smaller K or a tied covariance" if family.tighter else "a smaller K"
     if cause := cause_in_the_data(problem, point, degeneracy):
@@ -25,11 +26,11 @@ def explanation(problem: Problem, point: Array, degeneracy: Degeneracy) -> str:
     return f"Try {advice}."
 
 
-def cause_in_the_data(problem: Problem, point: Array, degeneracy: Degeneracy) -> str | None:
+def cause_in_the_data(problem: Any, point: Array, degeneracy: Degeneracy) -> str | None:
     """The outliers or the ties that the component holds, with what to do about them."""
     if degeneracy.kind is Kind.IMPOSSIBLE:
         return None
-    model, rows = problem.model, problem.probe if problem.rows is None else problem.rows
+    model, rows = problem.model, problem.sample if problem.rows is None else problem.rows
     responsibilities = memberships(model.family, model.unpack(point), rows.block())[0]
     held = (responsibilities[degeneracy.component] > 0.5) & (rows.multiplicities > 0)
     columns = dict(zip(model.family.columns, model.family.shown(rows.values), strict=True))

@@ -56,10 +56,8 @@ class Degeneracy:
 
 def is_small(model: Model, n_observations: float, point: Array) -> Array:
     """Which components have under max(10, 2(D + 1)) rows; none where the likelihood is bounded."""
-    parameters = model.unpack(point)
-    spread = model.family.spread(parameters)
-    limit = 0 if spread is None else max(FEW_ROWS, 2 * (spread.shape[-1] + 1))
-    return parameters["weights"] * n_observations < limit
+    limit = 0 if model.family.discrete else max(FEW_ROWS, 2 * (len(model.family.columns) + 1))
+    return model.unpack(point)["weights"] * n_observations < limit
 
 
 def judge(model: Model, data: Source, point: Array) -> Degeneracy | None:
@@ -81,15 +79,15 @@ def reasons(
 
     Points that are still climbing are no `maxima`, and are not asked what each component gains.
     """
+    if model.family.discrete:
+        return [Degeneracy(Kind.IMPOSSIBLE, 0, 0) if gone else None for gone in collapsed]
     parameters = model.unpack(points)
     spread, sizes = model.family.spread(parameters), parameters["weights"] * data.n_observations
-    if spread is None:
-        return [Degeneracy(Kind.IMPOSSIBLE, 0, 0) if gone else None for gone in collapsed]
     spread = np.nan_to_num(spread)
     pooled = np.einsum("sk,skij->sij", parameters["weights"], spread)[:, None]
     ratio = _least_variance_ratio(spread, pooled)
     small = is_small(model, data.n_observations, points)
-    judged = model.is_free(model.family.layout[-1].name) & (sizes > 0)
+    judged = model.is_free(model.family.parameters[-1].name) & (sizes > 0)
     found: list[Degeneracy | None] = [None] * len(points)
 
     def reject(kind: Kind, components: Array) -> None:

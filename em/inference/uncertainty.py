@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
 from em.engine.step import memberships, over_blocks, step
-from em.model.family import Parameter
 from em.model.mixture import Model
 from em.model.written import nested
 
@@ -69,33 +68,12 @@ def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncer
 
 def directions(model: Model, point: Array, boundary: Array) -> Iterator[Array]:
     """Moves, each shaped like the point and of about the size of the entries it changes."""
-    movable = model.free & ~boundary
-    for move in _exchanges(point[:, 0], movable[:, 0]):
-        yield np.outer(move, np.arange(point.shape[1]) == 0)
-    for parameter in model.family.layout:
-        where = model.slices[parameter.name]
-        for c in range(1 if parameter.shared else model.k):
-            for move in _own_moves(model, parameter, point[c], movable[c, where]):
-                direction = np.zeros(point.shape)
-                direction[slice(None) if parameter.shared else c, where] = np.ravel(move)
-                yield direction
-
-
-def _own_moves(model: Model, parameter: Parameter, component: Array, movable: Array) -> Any:
-    value = component[model.slices[parameter.name]]
-    if parameter.kind == "simplex":
-        return _exchanges(value, movable)
-    if parameter.kind in ("positive", "probability"):
-        return np.diag(value * (1 - value) if parameter.kind == "probability" else value)[movable]
-    return model.family.directions(parameter, model.unpack(component)) if movable.all() else ()
-
-
-def _exchanges(proportions: Array, movable: Array) -> Array:
-    """Moves of mass between the largest movable proportion and each other one."""
-    largest = np.where(movable, proportions, -1).argmax()
-    moves = np.diag(proportions)
-    moves[:, largest] = -proportions
-    return moves[movable & (np.arange(len(proportions)) != largest)]
+    parameters, movable = model.unpack(point), model.unpack(model.free & ~boundary)
+    for parameter in model.layout:
+        for move in parameter.directions(parameters, movable[parameter.name]):
+            direction = np.zeros(point.shape)
+            model.unpack(direction)[parameter.name][...] = move
+            yield direction
 
 
 def _step_size(point: Array, basis: Array) -> float:

@@ -1,126 +1,195 @@
-"""What a family provides. One loop serves them all."""
+"""What a component emits."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from em.arrays import Array, Parameters
+from em.data import cells
+from em.data.fitted import FittedColumns
 from em.data.rows import Block, Data
 from em.errors import InputError
+from em.model.parameters import Parameter as Parameter
+from em.model.values import floats, with_component_axis
+
+_DRAWS = 64  # their quartiles give a spread to within a third, and the degeneracy rule compares powers of ten
+_NORMAL_IQR = 1.349  # in sds
+_MOST_COUNTS_SUMMED = 2000  # beyond this, evenly spaced counts stand for those between them
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """One named parameter of one component.
+class Family(FittedColumns):
+    """A component distribution. A new one gives `parameters`, `log_density` and `simulate`.
 
-    A name with a colon, `probs:colour`, is shown to users as `parameters["probs"]["colour"]`.
+    For the cross-check it also needs a `twin`. Every other member has a default that works from those three, and that
+    a family may replace with a faster or a better informed one.
     """
 
-    name: str
-    kind: Literal["real", "positive", "probability", "simplex", "covariance"]
-    axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Each axis's name and labels."""
-    cells: Mapping[tuple[int, ...], str] | None = None
-    """The entries worth reporting, with a `{k}` template for each one's label; by default all."""
-    n_free: int = 1
-    shared: bool = False
-    """Whether all components have the same value."""
+    twin: ClassVar[Any] = None
+    """The same family written in PyMC, as a `bayes.Family`. `em` never looks at it."""
+
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "name"):
+            cls.name = cls.__name__.lower()
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.axes.values()))
+    def parameters(self) -> tuple[Parameter, ...]:
+        """Such as `(em.Real("mu"), em.Positive("sigma"))`. Components are put in the order of the first."""
+        raise self._lacks("parameters")
 
+    def log_density(self, x: Any, *args: Any, **kwargs: Any) -> Array:
+        """At the values `x`, (rows,), with every constant. Each parameter comes by its name, as (..., K, 1)."""
+        if args:  # TRANSITIONAL: use `problem.log_density` or `block_log_density`
+            return self.block_log_density(x, *args)
+        raise self._lacks("log_density(x, ...)")
 
-@dataclass(frozen=True)
-class Family(ABC):
-    """A component distribution, for all K components at once and any batch axes in front of them."""
-
-    name: ClassVar[str]
-    one_column: ClassVar[bool] = True
-    columns: tuple[str, ...] = field(default=(), kw_only=True)
-    """The fitted columns; `bind` sets them."""
-
-    # Reading data
-
-    @property
-    def takes_words(self) -> bool:
-        return False
+    def simulate(self, rng: np.random.Generator, size: int, *args: Any, **kwargs: Any) -> Array:
+        """`size` values from one component. Each parameter comes by its name, as a number."""
+        raise self._lacks("simulate(rng, size, ...)")
 
     @property
-    def side_columns(self) -> tuple[str, ...]:
-        """Columns that the density needs but does not model."""
+    def layout(self) -> tuple[Parameter, ...]:  # TRANSITIONAL: use `parameters`
+        return self.parameters
+
+    def _lacks(self, member: str) -> InputError:
+        return InputError(f"the family {type(self).__name__} must define `{member}`")
+
+    # What it is
+
+    @property
+    def title(self) -> str:
+        return str(self.name)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the constructor takes to make this family again."""
+        return {option.name: getattr(self, option.name) for option in fields(self)}
+
+    @cached_property
+    def discrete(self) -> bool:
+        """Whether the values are counts or levels. The likelihood is then bounded, and no component can collapse."""
+        ordinary = {p.name: p.from_coordinates(np.zeros(p.n_free)) for p in self.parameters}
+        draws = self._draws(ordinary)
+        return bool((draws == np.floor(draws)).all())
+
+    @property
+    def tighter(self) -> tuple[Self, ...]:
+        """The widest families that are special cases of this one, with parameters of the same shapes."""
         return ()
 
-    def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
-        """This family, knowing its columns and whatever else it must learn from the table."""
-        if self.one_column and len(columns) > 1:
-            raise InputError(f"the {self.name} family fits one column; choose one of {list(columns)} with --columns")
-        return replace(self, columns=columns)
+    # Rows
 
-    @abstractmethod
     def encode(self, table: Mapping[str, Array]) -> Array:
-        """Checked values, (fields, rows): the fitted columns first, with NaN for a blank."""
+        values = super().encode(table)
+        if self.discrete:
+            cells.refuse(values[0] > np.floor(values[0]), values[0], self.columns[0], "is not a whole number")
+        return values
 
-    def decode(self, values: Array) -> dict[str, Array]:
-        """The columns that `encode` would turn into these values."""
-        return dict(zip((*self.columns, *self.side_columns), values, strict=False))
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
+        """`log_density` of a block of rows, as a new contiguous array, (..., K, rows).
 
-    def observations(self, values: Array) -> Array:
-        """Encoded values as the plain numbers that were observed, (rows, fields), with nothing derived."""
-        return values[: len(self.columns)].T
+        Where a formula gives no number for valid parameters, the row lies outside the component's support.
+        """
+        first = self.parameters[0]
+        lead = first.flattened(parameters[first.name]).shape[:-1]
+        own = {p.name: np.expand_dims(parameters[p.name], len(lead)) for p in self.parameters}
+        with np.errstate(all="ignore"):
+            found = np.asarray(self.log_density(block.column(0), **own), float)
+        if found.shape != (*lead, block.size):
+            shapes = f"{found.shape} for {block.size} rows and parameters of the shape {own[first.name].shape}"
+            raise InputError(f"the log_density of {self.name} must broadcast, but gives the shape {shapes}")
+        found = np.fmax(found, -np.inf, order="C")
+        for parameter in self.parameters:
+            found[~np.isfinite(parameter.flattened(parameters[parameter.name])).all(-1)] = np.nan
+        return found
 
-    def check(self, data: Data) -> None:  # noqa: B027
-        """Refuse data whose cells are all valid, but which cannot be fitted."""
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+        """Encoded rows from one component, as many as `like` has and with its side columns."""
+        own = {parameter.name: component[parameter.name][()] for parameter in self.parameters}
+        found = np.asarray(self.simulate(rng, like.shape[1], **own), float)
+        if found.shape != like.shape[1:]:
+            raise InputError(f"{self.name} was asked to simulate {like.shape[1]} values, and gave {found.shape}")
+        return found[None]
 
-    # Parameters
+    def _draws(self, component: Parameters) -> Array:
+        """Always from the same random numbers, so that they depend on the parameters alone."""
+        return self.simulate_like(component, np.zeros((1, _DRAWS)), np.random.default_rng(0))[0]
 
-    @property
-    @abstractmethod
-    def layout(self) -> tuple[Parameter, ...]:
-        """The parameters other than the weights. Components are ordered by the first entry of the first."""
+    # The M-step and the gradient. Where a family gives None, the engine finds them numerically.
 
-    def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
-        """Parameters under other names or in short forms, as `layout` has them; `lead` is (..., K)."""
-        return given
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        """Sums that add up across blocks. The responsibilities, (..., K, rows), are multiplied by the counts."""
+        return {}
 
-    @abstractmethod
-    def neutral(self, data: Data) -> Parameters:
-        """One valid component on the data's scale, without a component axis."""
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters | None:
+        """The M-step. `statistics["size"]` is each component's sum of responsibilities; `fixed` is NaN where free."""
+        return None
 
-    # The EM step
-
-    @abstractmethod
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
-        """A new contiguous array, (..., K, rows)."""
-
-    @abstractmethod
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
-        """Sums that add up across blocks; `shares` is responsibility × count, (..., K, rows)."""
-
-    @abstractmethod
-    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
-        """The M-step. `statistics["size"]` is each component's share of the rows; `fixed` is NaN where free."""
-
-    @abstractmethod
-    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters | None:
         """The log-likelihood's gradient, which by Fisher's identity follows from the same statistics."""
+        return None
 
-    # Everything else
+    # Starts
 
-    @abstractmethod
+    def neutral(self, data: Data) -> Parameters | None:
+        """One valid component on the data's scale, without a component axis."""
+        return None
+
     def features(self, values: Array) -> Array:
         """Coordinates, (features, rows), in which rows of one component lie close together."""
+        if (values >= 0).all() and values.any():
+            return np.log(values + values[values > 0].min())
+        return values
 
-    @abstractmethod
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
-        """Values from one component, shaped as `like` and with its side columns."""
+    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
+        """Further components, each with its weight, on small groups of rows that a fit does not account for."""
+        return []
 
-    @abstractmethod
+    # Judging a fit
+
+    def spread(self, parameters: Parameters) -> Array:
+        """Each component's covariance, (..., K, D, D), unless the family is discrete.
+
+        The default is the variance of a normal with the same quartiles, which heavy tails leave finite.
+        """
+        if self.discrete:  # TRANSITIONAL: ask `discrete`
+            return None  # type: ignore[return-value]
+        lead = parameters["weights"].shape
+        draws = np.full((*lead, _DRAWS), np.nan)
+        for place in np.ndindex(lead):
+            component = {parameter.name: parameters[parameter.name][place] for parameter in self.parameters}
+            if all(np.isfinite(value).all() for value in component.values()):
+                draws[place] = self._draws(component)
+        lower, upper = np.quantile(draws, [0.25, 0.75], axis=-1)
+        return ((upper - lower) / _NORMAL_IQR)[..., None, None] ** 2
+
+    def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
+        """Each row's log-density had it been left out of a component, of whose size it is `part`, (..., K, rows).
+
+        It matters only where a component can have more parameters than rows.
+        """
+        return self.block_log_density(parameters, block)
+
+    def why_too_few_rows(self, k: int, data: Data) -> str | None:
+        """Why K components must collapse on so few rows, and what would help; None if they need not."""
+        return None
+
+    def why_unsuited(self, data: Data) -> str | None:
+        """Why this kind of data misleads the family, and what suits it; None if it does not."""
+        return None
+
+    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
+        """Why different parameters give this model the same distribution, and what would help; None if they do not."""
+        return None
+
+    # Describing a fit
+
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         """Labelled features of the whole mixture, which the data determine even when the components are not."""
+        return {}
 
     def constant(self, data: Data) -> float:
         """The part of the log-likelihood that no parameter touches, which programs often leave out."""
@@ -133,67 +202,38 @@ class Family(ABC):
         for name, column in zip(self.columns, self.shown(values), strict=True):
             column = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
             z = (column - column.mean()) / column.std()
-            shape = {
-                "sd": column.std(),
-                "skewness": (z * z * z).mean(),
-                "least value": column.min(),
-                "greatest value": column.max(),
-            }
-            found |= {f"{what} of {name}": value for what, value in shape.items()}
+            found[f"sd of {name}"] = column.std()
+            found[f"skewness of {name}"] = (z * z * z).mean()
+            found[f"least value of {name}"] = column.min()
+            found[f"greatest value of {name}"] = column.max()
         return found
 
-    def shown(self, values: Array) -> Array:
-        """The fitted columns on the scale on which rows can be compared, (columns, rows)."""
-        return values[: len(self.columns)]
-
     def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
-        """For a family of counts, the chance that a row like the data's is `shown` at or under each limit.
+        """For counts, the chance, (..., K, limits), that a row like the data's is `shown` at or under each limit.
 
-        The shape is (..., K, limits).
+        The default leaves out what lies below the first limit, which changes no difference between two limits.
         """
-        raise NotImplementedError
+        least, greatest = np.floor(limits[0]) + 1, np.floor(limits[-1])
+        stride = np.ceil((greatest - least + 1) / _MOST_COUNTS_SUMMED)
+        counts = np.arange(least, greatest + 1, stride)
+        chances = stride * np.exp(self.block_log_density(parameters, Data(counts[None]).block()))
+        return chances @ (counts[:, None] <= limits)
 
-    def spread(self, parameters: Parameters) -> Array | None:
-        """Each component's covariance, (..., K, D, D), where shrinking one can raise the likelihood without bound."""
-        return None
-
-    def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
-        """Each row's log-density had it been left out of a component, of whose size it is `part`, (..., K, rows).
-
-        It matters only where a component can have more parameters than rows.
-        """
-        return self.log_density(parameters, block)
+    # Parameters as users write them
 
     @property
-    def tighter(self) -> tuple[Self, ...]:
-        """The widest families that are special cases of this one, with parameters of the same shapes."""
-        return ()
+    def other_names(self) -> Mapping[str, tuple[str, ...]]:
+        """For a parameter that may be given in other forms, the names of those."""
+        return {}
 
-    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
-        """Further components, each with its weight, on small groups of rows that a fit does not account for."""
-        return []
+    def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
+        """Parameters in other forms or short shapes as `parameters` has them, checked; `lead` is (..., K)."""
+        return given
 
-    def why_too_few_rows(self, k: int, data: Data) -> str | None:
-        """Why K components must collapse on so few rows, and what would help; None if they need not."""
-        return None
+    def unchecked(self, name: str, given: Any, lead: tuple[int, ...]) -> tuple[str, Array]:
+        """The parameter that one given name stands for, and its values. Wrong numbers are left for others to judge."""
+        return name, with_component_axis(floats(name, given), lead)
 
-    def why_unsuited(self, data: Data) -> str | None:
-        """Why this kind of data misleads the family, and what suits it; None if it does not."""
-        return None
-
-    def directions(self, parameter: Parameter, component: Parameters) -> Array:
-        """Well-scaled moves, (n_free, ...), that span a real or covariance parameter of one component."""
-        raise NotImplementedError
-
-    def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
-        """Why different parameters give this model the same distribution, and what would help; None if they do not."""
-        return None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """What the constructor takes to make this family again."""
-        return {option.name: getattr(self, option.name) for option in fields(self)}
-
-    @property
-    def title(self) -> str:
-        return self.name
+    def carried_errors(self, name: str, given: Array, errors: Array, lead: tuple[int, ...]) -> tuple[str, Array]:
+        """The same for how far the values can be off, if each entry as given is off by `errors`."""
+        return self.unchecked(name, errors, lead)

@@ -1,6 +1,5 @@
-"""A family with K components and any fixed values: the shape of its parameters."""
+"""A model: mixing, a family, an optional prior, K and any fixed values. It alone knows how a point is packed."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from em.arrays import Array, Parameters
-from em.model.family import Family, Parameter
-from em.model.written import WEIGHTS
+from em.model.covariance import Covariance
+from em.model.family import Family
+from em.model.mixing import ConstantMixing, Mixing
+from em.model.parameters import Parameter
+from em.model.priors import Prior
+from em.model.written import nested, read_parameters
 
 
 @dataclass(frozen=True)
@@ -30,34 +33,68 @@ class Quantity:
 class Model:
     """`fixed` holds NaN for each component whose value is free.
 
-    A *point* is the parameters packed into one array, (..., K, width), with the weight first.
+    A *point* is all the parameters packed into one array, (..., K, width). Any axes in front are a batch.
     """
 
     family: Family
     k: int
     fixed: Parameters = field(default_factory=dict)
+    mixing: Mixing = field(default_factory=ConstantMixing)
+    prior: Prior | None = None
+
+    def holding(self, fixed: Any) -> "Model":
+        """This model with the fixed values that a user gave, in place of its own."""
+        return replace(self, fixed=read_parameters(self.family, fixed, self.k, partial=True))
+
+    # Points
 
     @cached_property
     def layout(self) -> tuple[Parameter, ...]:
-        return (WEIGHTS, *self.family.layout)
+        """All the parameters, in the order of a point."""
+        return (*self.mixing.parameters, *self.family.parameters)
 
     @cached_property
-    def slices(self) -> dict[str, slice]:
-        ends = np.cumsum([0, *(math.prod(parameter.shape) for parameter in self.layout)]).tolist()
-        return {parameter.name: slice(ends[i], ends[i + 1]) for i, parameter in enumerate(self.layout)}
+    def _places(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
+        """Where each parameter lies in a point, and its shape."""
+        ends = np.cumsum([0, *(parameter.size for parameter in self.layout)]).tolist()
+        return {p.name: (slice(ends[i], ends[i + 1]), p.shape) for i, p in enumerate(self.layout)}
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:  # TRANSITIONAL: use `unpack`
+        return {name: place for name, (place, _) in self._places.items()}
 
     def pack(self, parameters: Parameters) -> Array:
         lead = parameters["weights"].shape
-        return np.concatenate(
-            [parameters[name].reshape(*lead, s.stop - s.start) for name, s in self.slices.items()], -1
-        )
+        parts = [parameters[name].reshape(*lead, place.stop - place.start) for name, (place, _) in self._places.items()]
+        return np.concatenate(parts, axis=-1)
 
     def unpack(self, point: Array) -> Parameters:
-        return {p.name: point[..., self.slices[p.name]].reshape(point.shape[:-1] + p.shape) for p in self.layout}
+        """Views of the point, or of any array of its shape."""
+        lead = point.shape[:-1]
+        return {name: point[..., place].reshape(lead + shape) for name, (place, shape) in self._places.items()}
 
     def pack_partial(self, parameters: Parameters) -> Array:
         """One point, with NaN for what is not given."""
         return self.pack({p.name: parameters.get(p.name, np.full((self.k, *p.shape), np.nan)) for p in self.layout})
+
+    def read(self, given: Any, *, partial: bool = False) -> Array:
+        """The checked point for parameters as a user writes them. With `partial`, what is left out is NaN."""
+        return self.pack_partial(read_parameters(self.family, given, self.k, partial=partial))
+
+    def written(self, point: Array) -> dict[str, Any]:
+        """A point as users see parameters."""
+        return nested(self.unpack(point))
+
+    def entries(self, *kinds: Any) -> Array:
+        """Which entries of a point belong to parameters of these kinds, (width,)."""
+        if isinstance(kinds[0], str):  # TRANSITIONAL: pass the classes
+            return self._flagged([p.kind in kinds for p in self.layout])
+        return self._flagged([isinstance(parameter, kinds) for parameter in self.layout])
+
+    def _flagged(self, by_parameter: list[bool]) -> Array:
+        return np.repeat(by_parameter, [parameter.size for parameter in self.layout])
+
+    # Constraints
 
     @cached_property
     def held(self) -> Array:
@@ -66,18 +103,27 @@ class Model:
 
     @cached_property
     def free(self) -> Array:
+        """Which entries of a point are not fixed."""
         return np.isnan(self.held)
-
-    @property
-    def tighter(self) -> list["Model"]:
-        """The models of tighter structures. A fixed covariance need not suit them, so then there are none."""
-        if any(parameter.kind == "covariance" and parameter.name in self.fixed for parameter in self.layout):
-            return []
-        return [replace(self, family=family) for family in self.family.tighter]
 
     def is_free(self, name: str) -> Array:
         """In which components a parameter is free, (K,)."""
-        return self.free[:, self.slices[name].start]
+        return self.free[:, self._places[name][0].start]
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """Which entries stop at 0, and which at 1; each (width,)."""
+        at_zero = self._flagged([parameter.stops_at_zero for parameter in self.layout])
+        at_one = self._flagged([parameter.stops_at_one for parameter in self.layout])
+        return at_zero, at_one
+
+    @np.errstate(all="ignore")
+    def normalise(self, point: Array) -> Array:
+        """Restore the fixed values, and each parameter's constraint."""
+        point = np.where(self.free, point, self.held)
+        for parameter, values in zip(self.layout, self.unpack(point).values(), strict=True):
+            values[...] = parameter.constrained(values, self.is_free(parameter.name))
+        return np.where(self.free, point, self.held) if self.fixed else point
 
     def without(self, points: Array, components: Array) -> Array:
         """Each of S points with the weight of one component given to the others."""
@@ -85,49 +131,47 @@ class Model:
         kept = np.arange(self.k) != components[:, None]
         return self.normalise(self.pack(parameters | {"weights": parameters["weights"] * kept}))
 
-    def entries(self, *kinds: str) -> Array:
-        """Which entries of a point are of these kinds, (width,)."""
-        return np.concatenate([np.full(math.prod(p.shape), p.kind in kinds) for p in self.layout])
-
-    @cached_property
-    def bounds(self) -> tuple[Array, Array]:
-        """Which entries stop at 0, and which at 1."""
-        return self.entries("positive", "probability", "simplex"), self.entries("probability")
-
-    @np.errstate(all="ignore")
-    def normalise(self, point: Array) -> Array:
-        """Restore the fixed values, and scale proportions to add up to one."""
-        point = np.where(self.free, point, self.held)
-        for parameter in self.family.layout:
-            if parameter.kind == "simplex":
-                part = point[..., self.slices[parameter.name]]
-                part /= part.sum(-1, keepdims=True)
-        free, weights = self.free[:, 0], point[..., 0]
-        weights[..., free] *= (1 - self.held[~free, 0].sum()) / weights[..., free].sum(-1, keepdims=True)
-        return np.where(self.free, point, self.held) if self.fixed else point
+    # What is estimated
 
     @cached_property
     def n_parameters(self) -> int:
-        total = max(int(self.free[:, 0].sum()) - 1, 0)
-        for parameter in self.family.layout:
-            components = self.is_free(parameter.name)
-            total += parameter.n_free * int(components.any() if parameter.shared else components.sum())
-        return total
+        return sum(parameter.count(self.is_free(parameter.name)) for parameter in self.layout)
+
+    @cached_property
+    def quantities(self) -> tuple[Quantity, ...]:
+        """Every free scalar once, with components counted from 1 in the labels."""
+        found = []
+        for parameter in self.layout:
+            free = self.is_free(parameter.name)
+            if not parameter.count(free):
+                continue
+            components = np.flatnonzero(free).tolist()
+            for c in components[:1] if parameter.shared else components:
+                for index, label in parameter.reported.items():
+                    found.append(Quantity(label.replace("{k}", str(c + 1)), parameter.name, (c, *index)))
+        return tuple(found)
 
     @cached_property
     def groups(self) -> Array:
         """One number for each component, equal where swapping two components leaves the fixed values as they are."""
         return np.unique(np.nan_to_num(self.held, nan=np.inf), axis=0, return_inverse=True)[1]
 
+    # Covariances
+
     @cached_property
-    def quantities(self) -> tuple[Quantity, ...]:
-        """Every free scalar once, with components counted from 1 in the labels."""
-        found = []
-        for p in self.layout:
-            free = np.flatnonzero(self.is_free(p.name))
-            if p is WEIGHTS and len(free) < 2:
-                continue
-            cells = p.cells or dict.fromkeys(np.ndindex(p.shape), p.name + "[{k}]")
-            for c in free[: 1 if p.shared else None].tolist():
-                found += [Quantity(text.replace("{k}", str(c + 1)), p.name, (c, *i)) for i, text in cells.items()]
-        return tuple(found)
+    def covariance(self) -> Covariance | None:
+        """The family's covariance matrix, if it has one among its parameters."""
+        return next((parameter for parameter in self.layout if isinstance(parameter, Covariance)), None)
+
+    @property
+    def own_covariance_entries(self) -> int:
+        """The free entries of a component's own correlated covariance; 0 where it has none to overfit with."""
+        covariance = self.covariance
+        return covariance.n_free if covariance and covariance.correlated and not covariance.shared else 0
+
+    @property
+    def tighter(self) -> list["Model"]:
+        """The models of tighter structures. A fixed covariance need not suit them, so then there are none."""
+        if self.covariance and self.covariance.name in self.fixed:
+            return []
+        return [replace(self, family=family) for family in self.family.tighter]

@@ -12,7 +12,7 @@ def simulate_rows(family: Family, parameters: Parameters, like: Array, rng: np.r
     components = rng.choice(np.arange(len(parameters["weights"])), like.shape[1:], p=parameters["weights"])
     members = [np.flatnonzero(components == c) for c in range(len(parameters["weights"]))]
     parts = [
-        family.simulate({name: value[c] for name, value in parameters.items()}, like[:, rows], rng)
+        family.simulate_like({name: value[c] for name, value in parameters.items()}, like[:, rows], rng)
         for c, rows in enumerate(members)
         if len(rows)
     ]

@@ -7,10 +7,10 @@ import numpy as np
 
 from em.arrays import Parameters
 from em.errors import InputError, unknown
-from em.model.family import Family, Parameter
-from em.model.values import checked, numeric, with_component_axis
-
-WEIGHTS = Parameter("weights", "simplex", cells={(): "weight[{k}]"})
+from em.model.family import Family
+from em.model.mixing import WEIGHTS
+from em.model.parameters import Parameter
+from em.model.values import numeric, with_component_axis
 
 
 def nested(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -18,7 +18,10 @@ def nested(parameters: Mapping[str, Any]) -> dict[str, Any]:
     out: dict[str, Any] = {}
     for name, value in parameters.items():
         group, colon, key = name.partition(":")
-        (out.setdefault(group, {}) if colon else out)[key if colon else name] = value
+        if colon:
+            out.setdefault(group, {})[key] = value
+        else:
+            out[name] = value
     return out
 
 
@@ -41,13 +44,14 @@ def read_parameters(family: Family, given: Any, k: int | None = None, *, partial
     Without `k`, the weights give K and any batch axes. With `partial`, names may be left out, and None stands for a
     component that is not given: its entries are NaN.
     """
-    raw, layout = flattened(given), {parameter.name: parameter for parameter in (WEIGHTS, *family.layout)}
+    raw = flattened(given)
+    layout = {parameter.name: parameter for parameter in (WEIGHTS, *family.parameters)}
     if k is None and raw.get("weights") is None:
         raise InputError("the parameters need 'weights', one for each component")
     lead = np.atleast_1d(numeric("weights", raw["weights"])).shape if k is None else (k,)
     raw = family.translate(raw, lead)
-    for name in raw.keys() - layout.keys():
-        raise unknown(f"{family.name} parameter", name, layout)
+    if foreign := [name for name in raw if name not in layout]:
+        raise unknown(f"{family.name} parameter", foreign[0], layout)
     if not partial and (absent := [name for name in layout if name not in raw]):
         raise InputError(f"the parameters lack {' and '.join(map(repr, absent))}")
     return {name: _read(parameter, raw[name], lead, partial) for name, parameter in layout.items() if name in raw}
@@ -65,4 +69,4 @@ def _read(parameter: Parameter, given: Any, lead: tuple[int, ...], partial: bool
         raise InputError(f"{name!r} has a blank entry")
     if (blank.any(-1) != blank.all(-1)).any():
         raise InputError(f"give all of a component's {name!r}, or null for all of it")
-    return checked(name, parameter.kind, value)
+    return parameter.checked(value)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from em.arrays import Array
 from em.data.rows import Data, Source, at_hand
 from em.engine.loop import Climb, Settings, climb
 from em.inference import anatomy
@@ -31,6 +32,15 @@ class Search:
     n_starts: int
     nested: Model | None = None
     """The tighter model whose maximum `best` is, where every run that climbs above that maximum degenerates."""
+
+    @property
+    def point(self) -> Array:
+        return self.best.points[0]
+
+    @property
+    def sound_levels(self) -> list[float]:
+        """The log-likelihood of each distinct end that is not degenerate, the highest first."""
+        return [c.log_likelihood for c in self.candidates if not c.degenerate]
 
     @property
     def sound_level(self) -> float:

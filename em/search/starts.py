@@ -22,7 +22,7 @@ _TRACE = 1e-30  # in every third start instead, since a tenth of a row near 9999
 
 def neutral_point(model: Model, data: Data) -> Array:
     """K copies of one broad component, with the fixed values in place."""
-    one = model.family.neutral(data) | {"weights": np.array(1.0)}
+    one = (model.family.neutral(data) or {}) | {"weights": np.array(1.0)}
     return model.normalise(model.pack({name: np.repeat([value], model.k, axis=0) for name, value in one.items()}))
 
 

@@ -13,11 +13,12 @@ from em.data.redundancy import refuse_collinear, refuse_redundant
 from em.data.rows import Block, Data
 from em.errors import InputError, unknown
 from em.families.gaussian import gaussian_forms, kernels, patches
-from em.model.family import Family, Parameter
+from em.model.covariance import Covariance, Location
+from em.model.family import Family
+from em.names import FamilyName, Structure
 from em.phrases import some_of
 
-STRUCTURES = ("full", "tied", "diag", "spherical")
-_TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_TIGHTER: dict[str, tuple[str, ...]] = {"full": ("tied", "diag"), "diag": ("spherical",)}
 _FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
 _ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
@@ -30,43 +31,39 @@ class Gaussian(Family):
     covariance: str = "full"
     units: tuple[float, ...] = field(default=(), kw_only=True)
     """For `spherical`: the components are spheres once each column is divided by its unit."""
-    name = "gaussian"
+    name = FamilyName.GAUSSIAN
     one_column = False
+    discrete = False
 
     def __post_init__(self) -> None:
-        if self.covariance not in STRUCTURES:
-            raise unknown("covariance structure", self.covariance, STRUCTURES)
+        if self.covariance not in list(Structure):
+            raise unknown("covariance structure", self.covariance, Structure)
 
     @property
     def title(self) -> str:
-        return f"gaussian, {self.covariance} covariance" + " in scaled units" * bool(self.units)
+        title = f"gaussian, {self.covariance} covariance"
+        return f"{title} in scaled units" if self.units else title
 
     @property
     def _diagonal(self) -> bool:
-        return self.covariance in ("diag", "spherical") or len(self.columns) == 1
+        return self.covariance in (Structure.DIAG, Structure.SPHERICAL) or len(self.columns) == 1
 
     @cached_property
-    def _entries(self) -> list[tuple[int, int]]:
-        """The covariance entries that are free."""
-        d = 1 if self.covariance == "spherical" else len(self.columns)
-        return [(i, i) for i in range(d)] + [(i, j) for i in range(0 if self._diagonal else d) for j in range(i + 1, d)]
-
-    @cached_property
-    def layout(self) -> tuple[Parameter, ...]:
-        names, tied = self.columns, self.covariance == "tied"
-        means: dict[tuple[int, ...], str] = {
-            (i,): "mean[{k}]" + f" {name}" * (len(names) > 1) for i, name in enumerate(names)
-        }
-        spreads: dict[tuple[int, ...], str] = {
-            (i, j): ("variance" if i == j else "covariance")
-            + ("" if tied else "[{k}]")
-            + (f" {names[i]}" + f", {names[j]}" * (i != j)) * (len(self._entries) > 1)
-            for i, j in self._entries
-        }
-        return (
-            Parameter("means", "real", {"column": names}, means, len(names)),
-            Parameter("covariances", "covariance", {"column": names, "column_2": names}, spreads, len(spreads), tied),
+    def parameters(self) -> tuple[Location, Covariance]:
+        names = self.columns
+        sphere = tuple(np.square(self.units or np.ones(len(names)))) if self.covariance == Structure.SPHERICAL else None
+        covariances = Covariance(
+            "covariances",
+            {"column": names, "column_2": names},
+            shared=self.covariance == Structure.TIED,
+            correlated=not self._diagonal,
+            sphere=sphere,
         )
+        means = Location("means", {"column": names}, _mean_labels(names))
+        return means, replace(covariances, labels=_covariance_labels(names, covariances))
+
+    def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
+        return replace(self, columns=columns)
 
     def encode(self, table: Mapping[str, Array]) -> Array:
         values = np.empty((len(self.columns), len(table[self.columns[0]])))
@@ -79,18 +76,39 @@ class Gaussian(Family):
         if not self._diagonal:
             refuse_collinear(data, self.columns)
 
+    @property
+    def other_names(self) -> Mapping[str, tuple[str, ...]]:
+        return {"covariances": gaussian_forms.SPREADS[1:]}
+
     def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
         out = gaussian_forms.translate(given, lead, len(self.columns), self.covariance)
         if "covariances" in out:
             given_form = out["covariances"]
             own_form = self._constrained(given_form, np.ones(lead))
             sds = np.sqrt(np.diagonal(own_form, axis1=-2, axis2=-1))
-            if self.covariance == "tied" and np.isnan(own_form).any() > np.isnan(given_form).all():
+            if self.covariance == Structure.TIED and np.isnan(own_form).any() > np.isnan(given_form).all():
                 raise InputError("a tied covariance is given for all components or for none")
             if (np.abs(given_form - own_form) > 1e-5 * sds[..., None] * sds[..., None, :]).any():
                 raise InputError(f"the covariances are not symmetric and {self.covariance}; see --covariance")
             out["covariances"] = np.where(np.isnan(given_form), np.nan, own_form)
         return out
+
+    def unchecked(self, name: str, given: Any, lead: tuple[int, ...]) -> tuple[str, Array]:
+        _, values = super().unchecked(name, given, lead)
+        if name == "means":
+            return name, gaussian_forms.as_means(values, lead, len(self.columns))
+        if name in gaussian_forms.SPREADS:
+            return "covariances", gaussian_forms.as_covariances(name, self._as_matrices(name, values, lead))
+        return name, values
+
+    def carried_errors(self, name: str, given: Array, errors: Array, lead: tuple[int, ...]) -> tuple[str, Array]:
+        if name not in gaussian_forms.SPREADS:
+            return super().carried_errors(name, given, errors, lead)
+        matrices, errors = self._as_matrices(name, given, lead), self._as_matrices(name, errors, lead)
+        return "covariances", gaussian_forms.covariance_errors(name, matrices, errors)
+
+    def _as_matrices(self, name: str, values: Array, lead: tuple[int, ...]) -> Array:
+        return gaussian_forms.as_matrices(name, values, lead, len(self.columns), self.covariance)
 
     def neutral(self, data: Data) -> Parameters:
         variances = self._constrained(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))[0]
@@ -101,14 +119,14 @@ class Gaussian(Family):
         means, covariances = (np.array(parameters[name], float, order="C") for name in ("means", "covariances"))
         return means.reshape(-1, d), covariances.reshape(-1, d, d), self._diagonal
 
-    def log_density(self, parameters: Parameters, block: Block) -> Array:
+    def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         out = kernels.log_density(block.values, block.edges, *self._flat(parameters))
         return out.reshape(*parameters["means"].shape[:-1], -1)
 
-    def statistics(self, parameters: Parameters, block: Block, shares: Array) -> Parameters:
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
         """Moments about each component's current mean: raw moments would lose every digit at a large offset."""
-        flat_shares = shares.reshape(-1, shares.shape[-1])
-        sums, scatter = kernels.moments(block.values, block.edges, *self._flat(parameters), flat_shares)
+        flat = responsibilities.reshape(-1, responsibilities.shape[-1])
+        sums, scatter = kernels.moments(block.values, block.edges, *self._flat(parameters), flat)
         return {
             "sum": sums.reshape(parameters["means"].shape),
             "scatter": scatter.reshape(parameters["covariances"].shape),
@@ -125,14 +143,14 @@ class Gaussian(Family):
 
     def _constrained(self, covariances: Array, size: Array) -> Array:
         """The nearest covariances of this structure, in the M-step's sense."""
-        if self.covariance == "tied":
+        if self.covariance == Structure.TIED:
             weights = (size / size.sum(-1, keepdims=True))[..., None, None]
             pooled = np.where(weights > 0, weights * covariances, 0).sum(-3, keepdims=True)
             covariances = np.broadcast_to(pooled, covariances.shape)
         if not self._diagonal:
             return (covariances + covariances.swapaxes(-1, -2)) / 2
         variances = np.diagonal(covariances, axis1=-2, axis2=-1)
-        if self.covariance == "spherical":
+        if self.covariance == Structure.SPHERICAL:
             squares = np.square(self.units or 1.0)
             variances = (variances / squares).mean(-1, keepdims=True) * squares
         return variances[..., None] * np.eye(len(self.columns))
@@ -144,19 +162,10 @@ class Gaussian(Family):
         excess = (statistics["scatter"] - statistics["size"][..., None, None] * covariances) / 2
         return {"means": np.matvec(precisions, statistics["sum"]), "covariances": precisions @ excess @ precisions}
 
-    def directions(self, parameter: Parameter, component: Parameters) -> Array:
-        covariance = component["covariances"]
-        axes = np.linalg.cholesky(covariance).T
-        if parameter.name == "means":
-            return axes
-        if self.covariance == "spherical":
-            return covariance[None]
-        return np.array([(np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2 for i, j in self._entries])
-
     def features(self, values: Array) -> Array:
         return values
 
-    def simulate(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
+    def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         noise = np.linalg.cholesky(component["covariances"]) @ rng.standard_normal(like.shape)
         return component["means"][:, None] + noise
 
@@ -180,7 +189,7 @@ class Gaussian(Family):
     @property
     def tighter(self) -> tuple[Self, ...]:
         if len(self.columns) == 1:  # all the structures but `tied` are the same
-            return () if self.covariance == "tied" else (replace(self, covariance="tied"),)
+            return () if self.covariance == Structure.TIED else (replace(self, covariance="tied"),)
         return tuple(replace(self, covariance=structure) for structure in _TIGHTER.get(self.covariance, ()))
 
     @np.errstate(divide="ignore")
@@ -193,9 +202,9 @@ class Gaussian(Family):
         weights, means = parameters["weights"], parameters["means"]
         pooled, centre, values = np.tensordot(weights, parameters["covariances"], 1), weights @ means, data.values
         if np.isnan(values).any():
-            nearest = (np.log(weights)[:, None] + self.log_density(parameters, data.block())).argmax(0)
+            nearest = (np.log(weights)[:, None] + self.block_log_density(parameters, data.block())).argmax(0)
             values = np.where(np.isnan(values), means.T[:, nearest], values)
-        terms = np.log(weights)[:, None] + self.log_density(parameters, Data(values).block())
+        terms = np.log(weights)[:, None] + self.block_log_density(parameters, Data(values).block())
         root = np.linalg.cholesky(pooled)
         log_density = np.logaddexp.reduce(terms[weights > 0]) + np.log(np.diag(root)).sum()
         whiten = np.linalg.inv(root)
@@ -203,13 +212,13 @@ class Gaussian(Family):
         rows = patches.Rows((values.T - centre) @ whiten.T, data.multiplicities, log_density, step_variance)
         return [
             {"weights": np.array(p.weight), "means": centre + root @ p.centre, "covariances": p.variance * pooled}
-            for p in patches.patches(rows, most, self.covariance != "tied", rng)
+            for p in patches.patches(rows, most, self.covariance != Structure.TIED, rng)
         ]
 
     def why_too_few_rows(self, k: int, data: Data) -> str | None:
         """A covariance is singular unless its rows outnumber its columns, beside one row for each mean."""
         d = 1 if self._diagonal else len(self.columns)
-        needed = k + d if self.covariance == "tied" else k * (d + 1)
+        needed = k + d if self.covariance == Structure.TIED else k * (d + 1)
         if data.n_observations >= needed:
             return None
         others = " or ".join(family.covariance for family in self.tighter)
@@ -234,11 +243,11 @@ class Gaussian(Family):
 
     def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
         """A rank-one downdate of the covariance. Doubling the covariance reveals the squared distance q."""
-        logs = self.log_density(parameters, block)
-        if self._diagonal or self.covariance == "tied":
+        logs = self.block_log_density(parameters, block)
+        if self._diagonal or self.covariance == Structure.TIED:
             return logs
         d = np.isfinite(block.values[:, block.edges[0] : block.edges[-1]]).sum(0)
-        doubled = self.log_density(parameters | {"covariances": 2 * parameters["covariances"]}, block)
+        doubled = self.block_log_density(parameters | {"covariances": 2 * parameters["covariances"]}, block)
         q, a = 4 * (doubled - logs + d * np.log(2) / 2), part / (1 - part)
         rest = np.maximum(1 - a * q, 1e-9)
         return logs + (q - q * (1 + a) / rest - np.log(rest) - d * np.log1p(a)) / 2
@@ -254,6 +263,20 @@ class Gaussian(Family):
                 "Use --covariance diag, or leave one out."
             )
         return None
+
+
+def _mean_labels(names: tuple[str, ...]) -> dict[tuple[int, ...], str]:
+    return {(i,): f"mean[{{k}}] {name}" if len(names) > 1 else "mean[{k}]" for i, name in enumerate(names)}
+
+
+def _covariance_labels(names: tuple[str, ...], covariances: Covariance) -> dict[tuple[int, ...], str]:
+    component = "" if covariances.shared else "[{k}]"
+    if covariances.n_free == 1:
+        return {(0, 0): f"variance{component}"}
+    return {
+        (i, j): f"variance{component} {names[i]}" if i == j else f"covariance{component} {names[i]}, {names[j]}"
+        for i, j in covariances.free_entries
+    }
 
 
 def _outer(vectors: Array) -> Array:

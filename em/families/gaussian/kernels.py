@@ -39,7 +39,7 @@ def log_density(values: Array, edges: Array, means: Array, covariances: Array, d
 
 @kernel
 def moments(
-    values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, shares: Array
+    values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, responsibilities: Array
 ) -> tuple[Array, Array]:
     """Σ share × E[x - mean], (M, D), and Σ share × E[(x - mean)(x - mean)ᵀ], (M, D, D), given the observed cells."""
     n_sets, d = means.shape
@@ -54,10 +54,12 @@ def moments(
                 centres[m, j] = means[m, seen[j]]
         for start in range(edges[run], edges[run + 1], _TILE):
             size = _fill(tile, values, seen, start, edges[run + 1])
-            _accumulate(tile, len(seen), size, centres, diagonal, shares, start - edges[0], work, first, second)
+            _accumulate(
+                tile, len(seen), size, centres, diagonal, responsibilities, start - edges[0], work, first, second
+            )
         for m in range(n_sets):
             if len(seen) < d:
-                share = shares[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
+                share = responsibilities[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
                 _complete(means[m], covariances[m], seen, share, first[m], second[m], sums[m], scatters[m])
             for i in range(d):
                 sums[m, i] += first[m, i] if len(seen) == d else 0.0
@@ -170,20 +172,20 @@ def _quadratic(
 
 @kernel
 def _accumulate(
-    tile: Array, d: int, size: int, centres: Array, diagonal: bool, shares: Array, offset: int, work: Array,
+    tile: Array, d: int, size: int, centres: Array, diagonal: bool, responsibilities: Array, offset: int, work: Array,
     first: Array, second: Array,
 ) -> None:  # fmt: skip
     """Add the tile's weighted sums to `first`, and its weighted products to the lower triangle of `second`.
 
-    `work` holds the shares, padded with zeros, and then each column centred and centred × share.
+    `work` holds the responsibilities, padded with zeros, and then each column centred and centred × share.
     """
     zero, whole = same(0.0), size - size % LANES
     for m in range(len(centres)):
-        row = m * shares.shape[1] + offset
+        row = m * responsibilities.shape[1] + offset
         for i in range(0, whole, LANES):
-            store(work, i, load(shares, row + i))
+            store(work, i, load(responsibilities, row + i))
         for i in range(whole, whole + LANES):
-            work[0, i] = shares[m, offset + i] if i < size else 0.0
+            work[0, i] = responsibilities[m, offset + i] if i < size else 0.0
         for j in range(d):
             centre, sums, squares, products = same(centres[m, j]), zero, zero, zero
             for i in range(0, size, LANES):

@@ -11,13 +11,13 @@ START = {"means": [1, 2], "sds": [2, 3]}
 
 
 class VarianceAsSd(em.Gaussian):
-    def log_density(self, parameters, block):
-        return super().log_density(parameters | {"covariances": parameters["covariances"] ** 2}, block)
+    def block_log_density(self, parameters, block):
+        return super().block_log_density(parameters | {"covariances": parameters["covariances"] ** 2}, block)
 
 
 class DroppedConstant(em.Gaussian):
-    def log_density(self, parameters, block):
-        return super().log_density(parameters, block) + np.log(2 * np.pi) / 2
+    def block_log_density(self, parameters, block):
+        return super().block_log_density(parameters, block) + np.log(2 * np.pi) / 2
 
 
 class DividesByAllRows(em.Gaussian):

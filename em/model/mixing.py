@@ -1,0 +1,72 @@
+"""Which component a row comes from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from em.arrays import Array, Parameters
+from em.data.rows import Block
+from em.model.parameters import Parameter, Simplex
+
+
+class Weights(Simplex):
+    """One number for each component. The simplex runs across the components, and some of them may be fixed."""
+
+    @property
+    def n_free(self) -> int:
+        return 1
+
+    def constrained(self, values: Array, free: Array) -> Array:
+        room = 1 - values[..., ~free].sum(-1, keepdims=True)
+        return np.where(free, values * (room / values[..., free].sum(-1, keepdims=True)), values)
+
+    def count(self, free: Array) -> int:
+        return max(int(free.sum()) - 1, 0)
+
+    def directions(self, parameters: Parameters, movable: Array) -> Iterator[Array]:
+        return iter(self.moves(parameters, movable))
+
+
+WEIGHTS = Weights("weights", labels={(): "weight[{k}]"})
+
+
+class Mixing(Protocol):
+    """The components' chances before a row is seen. `statistics["size"]` is each one's sum of responsibilities."""
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """`WEIGHTS`, the components' overall proportions, and then any others."""
+
+    def log_weights(self, parameters: Parameters, block: Block) -> Array:
+        """(..., K, rows), or (..., K, 1) if they are the same for every row."""
+
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        """Sums, beside the sizes, that add up across blocks."""
+
+    def maximise(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        """The M-step. The weights need not add up to one."""
+
+    def score(self, parameters: Parameters, statistics: Parameters, n_observations: float) -> Parameters:
+        """The log-likelihood's gradient."""
+
+
+@dataclass(frozen=True)
+class ConstantMixing:
+    """Every row has the same weights."""
+
+    parameters = (WEIGHTS,)
+
+    def log_weights(self, parameters: Parameters, block: Block) -> Array:
+        return np.log(parameters["weights"])[..., None]
+
+    def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
+        return {}
+
+    def maximise(self, parameters: Parameters, statistics: Parameters) -> Parameters:
+        return {"weights": statistics["size"]}
+
+    def score(self, parameters: Parameters, statistics: Parameters, n_observations: float) -> Parameters:
+        """Less the constant that the simplex takes up, so that it vanishes at a maximum."""
+        return {"weights": statistics["size"] / parameters["weights"] - n_observations}

@@ -1,0 +1,27 @@
+"""The names of what is built in. The command's help lists them, so nothing here imports a numerical library."""
+
+from enum import StrEnum, auto
+
+
+class Word(StrEnum):
+    """One of a fixed set of words. It equals its text, and prints as its text inside a list too."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class FamilyName(Word):
+    GAUSSIAN = auto()
+    BINOMIAL = auto()
+    POISSON = auto()
+    EXPONENTIAL = auto()
+    CATEGORICAL = auto()
+
+
+class Structure(Word):
+    """Of a Gaussian's covariances."""
+
+    FULL = auto()
+    TIED = auto()
+    DIAG = auto()
+    SPHERICAL = auto()
