@@ -1,8 +1,16 @@
+from .groupings import random_parameters as random_parameters
 from .mixture import Mixture as Mixture
+from .modes import Mode as Mode
 from .modes import find_map as find_map
 from .modes import find_modes as find_modes
+from .modes import map_deviations as map_deviations
+from .optima import LocalOptima as LocalOptima
+from .optima import Optimum as Optimum
+from .optima import local_optima as local_optima
 from .priors import PriorError as PriorError
+from .sampling import Chains as Chains
 from .sampling import Effort as Effort
 from .sampling import sample as sample
 from .search import Search as Search
 from .trace import to_datatree as to_datatree
+from .twin import Twin as Twin

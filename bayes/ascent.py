@@ -1,22 +1,31 @@
 """Maximising a target: L-BFGS in coordinates whitened by the curvature, until Newton's method sees nothing left."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 
 from bayes.arrays import Array
-from bayes.mixture import Target
+from bayes.twin import Goal, Target, Twin
 
-MOST_ITERATIONS = 1000
-ROUNDS = 5
-_REMAINING = 1e-6
+MOST_ITERATIONS = 1000  # of one run; a fresh estimate of the curvature helps more than further ones
+ROUNDS = 5  # of a run and a fresh estimate; what has not converged by then lies on a ridge or heads for a spike
+_NEGLIGIBLE_GAIN = 1e-6  # a thousandth of the gap that tells two optima apart
+_ROUNDING = 1e-13  # of a log-likelihood, relative to its size
 _FLATTEST = 0.05  # flatter directions (ridges, boundaries) are treated as this curved
+_UPWARD = -1e-2  # a curvature below this is more than the noise of the differences
 _LIMIT = 35.0  # a logit beyond this rounds to a probability of exactly 1
+_RAW_STEP, _WHITENED_STEP = 1e-6, 1e-4  # of the differences: in raw coordinates, and in standard errors
+_PENALTY = 1e3  # stands for an infinite loss, from which L-BFGS could not step back
+_LEAST_SLOPE = 1e-5  # per standard error, which leaves a gain of 1e-10
+_MEMORY = 20  # steps from which L-BFGS estimates the curvature
 
 
 @dataclass(frozen=True)
 class Run:
+    """Where one L-BFGS run stopped."""
+
     vector: Array
     value: float
     evaluations: int
@@ -25,16 +34,21 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Peak:
-    """Where an ascent ended. `converged` means that the Newton estimate of the remaining gain is negligible."""
+class Quadratic:
+    """A target to second order about a vector: at a maximum, the Laplace approximation."""
 
     vector: Array
     value: float
     converged: bool
+    """Whether a Newton step from here would gain next to nothing."""
     scale: Array
-    """Its columns are the principal axes of the Laplace approximation, each one sd long."""
+    """Its columns are the principal axes, each one standard error long."""
     least_curvature: float
-    """In units of the last scale; negative at a saddle."""
+    """Along the axes that it was measured on; negative at a saddle."""
+
+    @property
+    def curves_upward(self) -> bool:
+        return self.least_curvature < _UPWARD
 
 
 @dataclass(frozen=True)
@@ -44,8 +58,9 @@ class Ascent:
     target: Target
     bounded: Array
 
-    def _clipped(self, vector: Array) -> Array:
-        return np.where(self.bounded, np.clip(vector, -_LIMIT, _LIMIT), vector)
+    @classmethod
+    def of(cls, twin: Twin, goal: Goal) -> Self:
+        return cls(twin.target(goal), twin.bounded)
 
     def run(
         self, start: Array, scale: Array | None = None, iterations: int | None = None, least_gain: float = 0.0
@@ -55,46 +70,58 @@ class Ascent:
         No rule is relative to the log-likelihood itself: on a large sample that would end a run after one step.
         """
         limits = np.where(self.bounded, _LIMIT, np.inf)
-        level = self.target(start)[0]
-
-        def loss(move: Array) -> tuple[float, Array]:
-            free = start + (move if scale is None else scale @ move)
-            vector = np.minimum(np.maximum(free, -limits), limits)
-            value, gradient = self.target(vector)
-            if not np.isfinite(value + gradient.sum()):
-                return abs(level) + 1e3, np.zeros_like(move)
-            gradient *= vector == free
-            return level - value, -(gradient if scale is None else gradient @ scale)
-
+        level, _ = self.target(start)
         if not np.isfinite(level):
             return Run(start, -np.inf, 1, finished=False)
-        most = min(iterations or MOST_ITERATIONS, MOST_ITERATIONS)
-        options = {"ftol": least_gain, "gtol": 1e-5, "maxiter": most, "maxcor": 20}
-        found = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
-        end = self._clipped(start + (found.x if scale is None else scale @ found.x))
-        return Run(end, self.target(end)[0], found.nfev, finished=found.nit < most)
 
-    def examine(self, vector: Array, scale: Array | None = None) -> Peak:
-        """The curvature at a point, by differences of the gradient along the axes of `scale`."""
-        axes, step = (np.eye(len(vector)), 1e-6) if scale is None else (scale, 1e-4)
+        def moved(move: Array) -> Array:
+            return start + (move if scale is None else scale @ move)
+
+        def loss(move: Array) -> tuple[float, Array]:
+            unlimited = moved(move)
+            vector = np.minimum(np.maximum(unlimited, -limits), limits)
+            value, gradient = self.target(vector)
+            if not np.isfinite(value + gradient.sum()):
+                return abs(level) + _PENALTY, np.zeros_like(move)
+            gradient *= vector == unlimited
+            return level - value, -(gradient if scale is None else gradient @ scale)
+
+        most = min(iterations or MOST_ITERATIONS, MOST_ITERATIONS)
+        options = {"ftol": least_gain, "gtol": _LEAST_SLOPE, "maxiter": most, "maxcor": _MEMORY}
+        found = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+        end = np.clip(moved(found.x), -limits, limits)
+        value, _ = self.target(end)
+        return Run(end, value, found.nfev, finished=found.nit < most)
+
+    def quadratic(self, vector: Array) -> Quadratic:
+        """Measured twice: the first time finds axes along which differences are accurate."""
+        return self._measured(vector, self._measured(vector).scale)
+
+    def converge(self, start: Array, scale: Array | None = None) -> Quadratic:
+        """Alternate runs and fresh estimates of the curvature."""
+        scale = self._measured(start).scale if scale is None else scale
+        for _ in range(ROUNDS):
+            run = self.run(start, scale)
+            end = self._measured(run.vector, scale)
+            end = replace(end, converged=end.converged and run.finished)
+            if end.converged or np.array_equal(end.vector, start):
+                break
+            start, scale = end.vector, end.scale
+        return end
+
+    def _measured(self, vector: Array, scale: Array | None = None) -> Quadratic:
+        """By differences of the gradient along the axes of `scale`."""
+        axes = np.eye(len(vector)) if scale is None else scale
+        step = _RAW_STEP if scale is None else _WHITENED_STEP
         value, gradient = self.target(vector)
         information = np.array([gradient - self.target(vector + step * axis)[1] for axis in axes.T]) @ axes / step
         if not (np.isfinite(information).all() and np.isfinite(value)):
-            return Peak(vector, value if np.isfinite(value) else -np.inf, False, axes, 0.0)
-        curvatures, turn = np.linalg.eigh((information + information.T) / 2)
-        turned = axes @ turn
-        new_scale = turned / np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST * (turned**2).sum(0)))
-        remaining = ((gradient @ new_scale) ** 2).sum() / 2
-        return Peak(vector, value, bool(remaining < _REMAINING + 1e-13 * abs(value)), new_scale, float(curvatures[0]))
+            return Quadratic(vector, value if np.isfinite(value) else -np.inf, False, axes, 0.0)
+        curvatures, rotation = np.linalg.eigh((information + information.T) / 2)
+        principal = axes @ rotation
+        new_scale = principal / np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST * (principal**2).sum(0)))
+        newton_gain = ((gradient @ new_scale) ** 2).sum() / 2
+        converged = bool(newton_gain < _NEGLIGIBLE_GAIN + _ROUNDING * abs(value))
+        return Quadratic(vector, value, converged, new_scale, float(curvatures.min()))
 
-    def to_peak(self, start: Array, scale: Array | None = None) -> Peak:
-        """Alternate runs and fresh estimates of the curvature."""
-        scale = self.examine(start).scale if scale is None else scale
-        for _ in range(ROUNDS):
-            run = self.run(start, scale)
-            peak = self.examine(run.vector, scale)
-            peak = replace(peak, converged=peak.converged and run.finished)
-            if peak.converged or np.array_equal(peak.vector, start):
-                break
-            start, scale = peak.vector, peak.scale
-        return peak
+    examine = _measured  # TRANSITIONAL: use bayes.map_deviations

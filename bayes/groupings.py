@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from bayes.arrays import Array
-from bayes.families.base import Family
+from bayes.arrays import Array, Named
+from bayes.samples import on_sample
+from bayes.twin import Twin
 
+_START_ROWS = 20_000  # a random start is too rough to gain from more
 _PURSUITS, _PURSUIT_STEPS = 32, 12
 _NEIGHBOURS = 8  # a row's density is judged by its distance to this many others
 _ROUGH_NEIGHBOURS = 3.0  # distances may be this much too long, which keeps the tree quick in many columns
@@ -20,19 +22,20 @@ _FEWEST_STRAYS, _STRAY_SHARE = 40, 0.01  # a move takes up to so many rows, or t
 
 @dataclass(frozen=True)
 class Groupings:
-    """`family` holds the rows."""
-
-    family: Family
-    k: int
+    twin: Twin
     rng: np.random.Generator
+
+    @property
+    def k(self) -> int:
+        return self.twin.k
 
     @cached_property
     def positions(self) -> Array:
-        return self.family.positions()
+        return self.twin.summaries.positions()
 
     @property
     def counts(self) -> Array:
-        return self.family.counts
+        return self.twin.counts
 
     @cached_property
     def _standardised(self) -> Array:
@@ -127,7 +130,7 @@ class Groupings:
     @cached_property
     def _complete_rows(self) -> Array:
         """A blank cell is placed at the mean, where such rows would seem to crowd. Failing any others, all count."""
-        complete = np.isfinite(self.family.values).all(1)
+        complete = np.isfinite(self.twin.values).all(1)
         return np.flatnonzero(complete | ~complete.any())
 
     @cached_property
@@ -142,6 +145,19 @@ class Groupings:
         reach = self._tree.query(z[rows], [neighbours], eps=_ROUGH_NEIGHBOURS)[0][:, 0]
         expected = z.shape[1] * np.log(reach + 1e-300) + log_density[rows]
         return rows[np.argsort(expected)[:_CROWDED_ROWS]]
+
+
+def random_starts(twin: Twin, n: int, rng: np.random.Generator, *, empty: bool = False) -> list[Array]:
+    """Vectors that each summarise the rows nearest to K random ones; with `empty`, one component gets no rows."""
+    if len(twin.counts) > _START_ROWS:
+        twin = on_sample(twin, _START_ROWS, rng)
+    groupings = Groupings(twin, rng)
+    return [twin.coordinates(twin.summaries.rough(groupings.random(empty=empty))) for _ in range(n)]
+
+
+def random_parameters(twin: Twin, n: int, rng: np.random.Generator) -> Named:
+    """`n` sets of parameters that suit the rows and keep the fixed values, each array (n, K, ...)."""
+    return twin.parameters(np.array(random_starts(twin, n, rng)))
 
 
 def _given(responsibilities: Array, group: int, claimed: Array) -> Array:

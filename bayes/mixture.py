@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,15 +13,42 @@ from bayes.families import FAMILIES
 from bayes.families.base import Family, simplex_coordinates
 from bayes.graph import compiled
 from bayes.priors import Prior, with_changes
-
-type Target = Callable[[Array], tuple[float, Array]]
-"""A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
-type Goal = Literal["likelihood", "map", "posterior"]
+from bayes.twin import TOUCHING, Goal, Target
 
 _SWITCHES = {"likelihood": (0.0, 0.0, 0.0), "map": (1.0, 1.0, 0.0), "posterior": (1.0, 0.0, 1.0)}
-_TOUCHING = 1e-12
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _BUNDLE = 8
+
+
+@dataclass(frozen=True)
+class _Summaries:
+    family: Family
+    priors: dict[str, Prior]
+
+    @property
+    def has_covariances(self) -> bool:
+        return self.family.has_covariances
+
+    @property
+    def tighter(self) -> list["_Summaries"]:
+        return [_Summaries(family, self.priors) for family in self.family.tighter]
+
+    def positions(self) -> Array:
+        return self.family.positions()
+
+    def rough(self, responsibilities: Array) -> Named:
+        return self._summary(responsibilities, 1.0)
+
+    def sharp(self, responsibilities: Array, near: Named | None) -> Named:
+        return self._summary(responsibilities, self.family.least_prior_rows)
+
+    def widened(self, parameters: Named) -> Named:
+        return parameters | {"covariances": 9 * parameters["covariances"]}
+
+    def _summary(self, responsibilities: Array, prior_rows: float) -> Named:
+        counts = responsibilities * self.family.counts
+        sizes = counts.sum(1) + prior_rows
+        return {"weights": sizes / sizes.sum()} | self.family.summarise(counts, self.priors, prior_rows)
 
 
 class Mixture:
@@ -39,9 +67,9 @@ class Mixture:
         defaults = {"weights": Prior("Dirichlet", {"concentration": np.ones(k)})} | self.family.default_priors(k)
         self.priors = with_changes(defaults, prior)
         self._rows = self._row_inputs(values, self.family.counts)
-        self.stands_for = 1.0
-        """How many of the data's rows there are for each of its own: more than one on a sample."""
-        self._broad = self.summarise(np.tile(self.family.counts / k, (k, 1)), self.family)
+        self.values, self.counts = values, self.family.counts
+        self.summaries = _Summaries(self.family, self.priors)
+        self._broad = self.summaries.rough(np.full((k, len(values)), 1 / k))
         self._hold(fixed or {})
 
     def _hold(self, fixed: Named) -> None:
@@ -56,7 +84,7 @@ class Mixture:
             "free_weights": self._free_weights,
             "free_mass": np.array(1 - np.nansum(held)),
         }
-        variables = self._variables(self.fixed, _TOUCHING)
+        variables = self._variables(self.fixed, TOUCHING)
         self._shapes = [variable.shape for variable in variables]
         self._held = np.concatenate([variable.ravel() for variable in variables])
         self._free = np.flatnonzero(np.isnan(self._held))
@@ -75,7 +103,8 @@ class Mixture:
     def on_rows(self, values: Array, counts: Array) -> Self:
         """The same model, priors and coordinates on other rows."""
         other = copy(self)
-        other._rows, other.stands_for = self._row_inputs(values, counts), len(self.family.values) / len(values)
+        other.values, other.counts, other._rows = values, counts, self._row_inputs(values, counts)
+        other.summaries = _Summaries(replace(self.family, values=values, counts=counts), self.priors)
         return other
 
     @property
@@ -86,7 +115,7 @@ class Mixture:
     @property
     def cost(self) -> int:
         """Roughly the arithmetic in one gradient."""
-        return self.k * self.family.values.size
+        return self.k * self.values.size
 
     @cached_property
     def groups(self) -> Array:
@@ -95,20 +124,12 @@ class Mixture:
         traits = np.hstack([value.reshape(self.k, -1) for value in (*settings, *self.fixed.values())])
         return np.unique(np.nan_to_num(traits, nan=np.inf), axis=0, return_inverse=True)[1]
 
-    def summarise(self, shares: Array, family: Family, prior_rows: float = 1.0) -> Named:
-        """Rough parameters for groups that hold these shares, (K, rows), of `family`'s counts.
-
-        The prior counts `prior_rows` times, and speaks alone for an empty group.
-        """
-        sizes = shares.sum(1) + prior_rows
-        return {"weights": sizes / sizes.sum()} | family.summarise(shares, self.priors, prior_rows)
-
     def _variables(self, parameters: Named, margin: float) -> list[Array]:
         found = self.family.coordinates(parameters, self.priors, margin)
         found["weights"] = simplex_coordinates(parameters["weights"][self._free_weights], margin)
         return [found[name] for name in self.graph.variables]
 
-    def coordinates(self, parameters: Named, margin: float = _TOUCHING) -> Array:
+    def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         """The vector for these parameters, with probabilities and rates at least `margin` from a boundary."""
         return np.concatenate([variable.ravel() for variable in self._variables(parameters, margin)])[self._free]
 

@@ -3,22 +3,29 @@
 Relabelled copies of a mode have the same density, so modes are told apart by their density alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayes.arrays import Named
-from bayes.ascent import Peak
-from bayes.mixture import Mixture
-from bayes.optima import Optimum, as_optimum, ascent, distinct_peaks, random_starts
+from bayes.arrays import Array, Named
+from bayes.ascent import Ascent, Quadratic
+from bayes.groupings import random_starts
+from bayes.optima import Optimum, by_level
+from bayes.samples import HOPELESS, scout
+from bayes.twin import INSIDE, Twin
 
+_STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
+_SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
+_MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
+_MOST_CARRIED = 3  # of a sample's modes go on to all the rows
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
-_IMPORTANCE_DRAWS = 1000
-_TAIL_DF = 8
-_INSIDE = 1e-2
-_LEAST_MASS = 1e-3
+_IMPORTANCE_DRAWS = 1000  # give a mass to a few percent
+_TAIL_DF = 8  # the proposal's tails must be heavier than the mode's
+_LEAST_MASS = 1e-3  # a lighter mode would get a handful of the draws
+_CURVED = 0.5  # along its own axes a proper maximum has curvature 1, and a ridge or a boundary about 0
+_DELTA_STEP = 1e-3  # standard errors, over which the parameters are linear in their coordinates
 
 
 @dataclass(frozen=True)
@@ -27,44 +34,82 @@ class Mode:
 
     parameters: Named
     mass: float
-    peak: Peak
+    laplace: Quadratic
 
 
-def find_modes(
-    mixture: Mixture, rng: np.random.Generator, hints: Sequence[Named] = (), n_starts: int = 12
-) -> list[Mode]:
+def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()) -> list[Mode]:
     """The modes, heaviest first. `hints` are further starts, such as this package's own maxima.
 
     Some starts leave a component empty: such a mode is low, but can be wide enough to hold most of the mass.
     """
-    starts = [mixture.coordinates(hint, _INSIDE) for hint in hints] + random_starts(mixture, n_starts, rng)
-    starts += random_starts(mixture, n_starts // 3 * (mixture.k > 1), rng, empty=True)
-    found = [peak for peak, _ in distinct_peaks(mixture, "posterior", starts, rng)]
-    peaks = [peak for peak in found if peak.converged and peak.least_curvature > -1e-2] or found[:1]
-    laplace = np.array([peak.value + np.linalg.slogdet(peak.scale)[1] for peak in peaks])
-    peaks = [peak for peak, level in zip(peaks, laplace, strict=True) if level > laplace.max() - _NEGLIGIBLE]
-    masses = softmax([_log_mass(mixture, peak, rng) for peak in peaks]) if len(peaks) > 1 else np.ones(1)
+    starts = [twin.coordinates(hint, INSIDE) for hint in hints] + random_starts(twin, _STARTS, rng)
+    starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
+    ends = _distinct_ends(twin, starts, rng)
+    maxima = [end for end in ends if end.converged and not end.curves_upward] or ends[:1]
+    heaviest = max(map(_laplace_log_mass, maxima))
+    maxima = [end for end in maxima if _laplace_log_mass(end) > heaviest - _NEGLIGIBLE]
+    masses = softmax([_log_mass(twin, end, rng) for end in maxima]) if len(maxima) > 1 else np.ones(1)
     order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS]
-    return [Mode(mixture.parameters(peaks[i].vector), float(masses[i]), peaks[i]) for i in order]
+    return [Mode(twin.parameters(maxima[i].vector), float(masses[i]), maxima[i]) for i in order]
 
 
-def _log_mass(mixture: Mixture, peak: Peak, rng: np.random.Generator) -> float:
+def _distinct_ends(twin: Twin, starts: Iterable[Array], rng: np.random.Generator) -> list[Quadratic]:
+    """Where ascents of the posterior end, highest first. Large data is scouted on a sample."""
+    sample = scout(twin, rng)
+    ascent = Ascent.of(sample, "posterior")
+    runs = by_level((ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), lambda run: run.value)
+    ends = [ascent.converge(highest.vector) for highest, *_ in runs[:_MOST_CONVERGED]]
+    if sample is twin:
+        return _distinct(ends)
+    converged = _distinct(end for end in ends if end.converged)
+    margin = HOPELESS * sample.counts.mean()
+    promising = [end for end in converged if end.value > converged[0].value - margin] or ends[:1]
+    ascent = Ascent.of(twin, "posterior")
+    return _distinct(ascent.converge(end.vector, end.scale) for end in promising[:_MOST_CARRIED])
+
+
+def _distinct(ends: Iterable[Quadratic]) -> list[Quadratic]:
+    return [highest for highest, *_ in by_level(ends, lambda end: end.value)]
+
+
+def _log_volume(laplace: Quadratic) -> float:
+    return float(np.linalg.slogdet(laplace.scale).logabsdet)
+
+
+def _laplace_log_mass(laplace: Quadratic) -> float:
+    return laplace.value + _log_volume(laplace)
+
+
+def _log_mass(twin: Twin, laplace: Quadratic, rng: np.random.Generator) -> float:
     """Importance sampling from a Student t on the Laplace approximation, up to a constant that all modes share.
 
-    Weights are capped at √draws times their mean (Ionides 2008), so a draw that lands in another mode counts little.
+    Ratios are capped at √draws times their mean (Ionides 2008), so a draw that lands in another mode counts little.
     """
-    target, d, n = mixture.target("posterior"), mixture.size, _IMPORTANCE_DRAWS
-    z = rng.standard_normal((n, d)) / np.sqrt(rng.chisquare(_TAIL_DF, (n, 1)) / _TAIL_DF)
-    proposal = -(_TAIL_DF + d) / 2 * np.log1p((z**2).sum(1) / _TAIL_DF)
-    values = np.nan_to_num([target(vector)[0] for vector in peak.vector + z @ peak.scale.T], nan=-np.inf)
-    weights = np.where(values > peak.value, -np.inf, values) - proposal
-    capped = np.minimum(weights, logsumexp(weights) - np.log(n) / 2)
-    return float(logsumexp(capped) + np.linalg.slogdet(peak.scale)[1])
+    target, n = twin.target("posterior"), _IMPORTANCE_DRAWS
+    z = rng.standard_normal((n, twin.size)) / np.sqrt(rng.chisquare(_TAIL_DF, (n, 1)) / _TAIL_DF)
+    log_proposal = -(_TAIL_DF + twin.size) / 2 * np.log1p((z**2).sum(1) / _TAIL_DF)
+    values = np.nan_to_num([target(vector)[0] for vector in laplace.vector + z @ laplace.scale.T], nan=-np.inf)
+    log_ratios = np.where(values > laplace.value, -np.inf, values) - log_proposal
+    capped = np.minimum(log_ratios, logsumexp(log_ratios) - np.log(n) / 2)
+    return float(logsumexp(capped)) + _log_volume(laplace)
 
 
-def find_map(mixture: Mixture, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> list[Optimum]:
+def find_map(twin: Twin, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> list[Optimum]:
     """From each mode and then each hint, the maximum of likelihood × prior in the reported parameters: no Jacobian."""
-    climber = ascent(mixture, "map")
-    peaks = [climber.to_peak(mode.peak.vector, mode.peak.scale) for mode in modes]
-    peaks += [climber.to_peak(mixture.coordinates(hint, _INSIDE)) for hint in hints]
-    return [as_optimum(mixture, peak) for peak in peaks]
+    ascent = Ascent.of(twin, "map")
+    ends = [ascent.converge(mode.laplace.vector, mode.laplace.scale) for mode in modes]
+    ends += [ascent.converge(twin.coordinates(hint, INSIDE)) for hint in hints]
+    return [Optimum.at(twin, end) for end in ends]
+
+
+def map_deviations(twin: Twin, parameters: Named) -> Named | None:
+    """How far the parameters move along each principal axis at a MAP, in one standard error: (axes, K, ...).
+
+    A parameter's standard error is the norm of its deviations. None if the posterior is flat in some direction.
+    """
+    laplace = Ascent.of(twin, "map").quadratic(twin.coordinates(parameters))
+    if laplace.least_curvature < _CURVED:
+        return None
+    up = twin.parameters(laplace.vector + _DELTA_STEP * laplace.scale.T)
+    down = twin.parameters(laplace.vector - _DELTA_STEP * laplace.scale.T)
+    return {name: (up[name] - down[name]) / (2 * _DELTA_STEP) for name in up}

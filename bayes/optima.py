@@ -1,90 +1,33 @@
-"""Ascents from random starts, or from near a given point."""
+"""Optima of the likelihood near a given estimate, and when two optima are the same."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bayes.arrays import Array, Named
-from bayes.ascent import Ascent, Peak
-from bayes.families.base import Family
-from bayes.groupings import Groupings
-from bayes.mixture import Goal, Mixture
+from bayes.ascent import Ascent, Quadratic
+from bayes.groupings import random_starts as random_starts  # TRANSITIONAL: use bayes.random_parameters
+from bayes.twin import INSIDE, Twin
 
-SAME = 1e-3  # values this close are taken for one optimum
-_SAMPLE_ROWS, _START_ROWS = 1500, 20_000
-_SCOUTING_ITERATIONS = 250
-_MOST_POLISHED = 6
-_INSIDE = 0.01
+SAME = 1e-3
+"""Values this close are taken for one optimum: they are within a twentieth of a standard error."""
+_CAME_BACK = SAME / 10  # a run that ends this near the level it left needs no curvature of its own
 
 
 @dataclass(frozen=True)
 class Optimum:
-    """`value` is the target's there, and `hits` the number of starts that reached it."""
+    """Where an ascent ended. `value` is the target's there, and `hits` the number of starts that reached it."""
 
     parameters: Named
     value: float
     converged: bool
     hits: int = 1
 
-
-@dataclass(frozen=True)
-class Neighbourhood:
-    """Ascents of the likelihood from a point itself, and from it with boundary values moved inward."""
-
-    direct: Optimum
-    inward: Optimum | None
-    curves_upward: bool
-    """Whether the likelihood is convex in some direction at the point."""
-    peak: Peak
-
-
-def ascent(mixture: Mixture, goal: Goal) -> Ascent:
-    return Ascent(mixture.target(goal), mixture.bounded)
-
-
-def as_optimum(mixture: Mixture, peak: Peak, hits: int = 1) -> Optimum:
-    return Optimum(mixture.parameters(peak.vector), peak.value, peak.converged, hits)
-
-
-def sample_size(mixture: Mixture) -> int:
-    return max(_SAMPLE_ROWS, 10 * mixture.size)
-
-
-def sampled(family: Family, size: int, rng: np.random.Generator) -> Family:
-    """The family on random rows, with counts that make them stand for all the data."""
-    rows = rng.choice(len(family.values), size, p=family.counts / family.counts.sum())
-    return replace(family, values=family.values[rows], counts=np.full(size, family.counts.sum() / size))
-
-
-def random_starts(mixture: Mixture, n: int, rng: np.random.Generator, *, empty: bool = False) -> list[Array]:
-    """Each summarises the rows nearest to K random ones; with `empty`, one component gets no rows."""
-    family = mixture.family
-    if len(family.values) > _START_ROWS:
-        family = sampled(family, _START_ROWS, rng)
-    groupings = Groupings(family, mixture.k, rng)
-    shares = (groupings.random(empty=empty) * family.counts for _ in range(n))
-    return [mixture.coordinates(mixture.summarise(share, family)) for share in shares]
-
-
-def distinct_peaks(
-    mixture: Mixture, goal: Goal, starts: Iterable[Array], rng: np.random.Generator, within: float = np.inf
-) -> list[tuple[Peak, int]]:
-    """The distinct peaks, highest first, with their hits. Large data is scouted on a sample that stands for it all."""
-    family, full = mixture.family, ascent(mixture, goal)
-    size, scout, weight = sample_size(mixture), full, 1.0
-    if len(family.values) > 2 * size:
-        some = sampled(family, size, rng)
-        scout, weight = ascent(mixture.on_rows(some.values, some.counts), goal), family.counts.sum() / size
-    runs = [scout.run(start, None, _SCOUTING_ITERATIONS) for start in starts]
-    ends = by_level(runs, lambda run: run.value)
-    peaks = [(scout.to_peak(group[0].vector), len(group)) for group in ends[: 2 * _MOST_POLISHED]]
-    if scout is not full:
-        sound = [peak.value for peak, _ in peaks if peak.converged]
-        near = [(p, hits) for p, hits in peaks if p.converged and p.value > max(sound) - 25 * weight] or peaks[:1]
-        peaks = [(full.to_peak(peak.vector, peak.scale), hits) for peak, hits in _merged(near)[: _MOST_POLISHED // 2]]
-    best = max((peak.value for peak, _ in peaks), default=0)
-    return [(peak, hits) for peak, hits in _merged(peaks) if peak.value > best - within]
+    @classmethod
+    def at(cls, twin: Twin, end: Quadratic, hits: int = 1) -> Self:
+        return cls(twin.parameters(end.vector), end.value, end.converged, hits)
 
 
 def by_level[T](found: Iterable[T], value: Callable[[T], float]) -> list[list[T]]:
@@ -98,32 +41,51 @@ def by_level[T](found: Iterable[T], value: Callable[[T], float]) -> list[list[T]
     return groups
 
 
-def _merged(peaks: list[tuple[Peak, int]]) -> list[tuple[Peak, int]]:
-    """The highest peak of each level, with the hits of all."""
-    return [(group[0][0], sum(hits for _, hits in group)) for group in by_level(peaks, lambda pair: pair[0].value)]
+@dataclass(frozen=True)
+class LocalOptima:
+    """Where the likelihood leads from an estimate."""
+
+    direct: Optimum
+    """From the estimate itself."""
+    inward: Optimum | None
+    """From the estimate with its values moved off their boundaries; None if none is near one."""
+    curves_upward: bool
+    """Whether the likelihood is convex in some direction at the estimate."""
+    _twin: Twin
+    _end: Quadratic
+
+    def perturbed(self, radius: float, n: int, rng: np.random.Generator) -> list[Optimum]:
+        """The optima from `n` random starts that lie `radius` standard errors from the direct one."""
+        ascent = Ascent.of(self._twin, "likelihood")
+        directions = rng.standard_normal((n, self._twin.size))
+        return [self._after(ascent, direction * radius / np.linalg.norm(direction)) for direction in directions]
+
+    def _after(self, ascent: Ascent, move: Array) -> Optimum:
+        end = self._end
+        run = ascent.run(end.vector + end.scale @ move, end.scale)
+        if run.finished and abs(run.value - end.value) < _CAME_BACK:
+            return Optimum.at(self._twin, replace(end, vector=run.vector, value=run.value))
+        return Optimum.at(self._twin, ascent.converge(run.vector, end.scale))
+
+    @property
+    def peak(self) -> Self:  # TRANSITIONAL: use perturbed
+        return self
 
 
-def explore(mixture: Mixture, parameters: Named) -> Neighbourhood:
+def local_optima(twin: Twin, estimate: Named) -> LocalOptima:
     """No gradient acts on a probability at 0 or 1, so a second ascent starts from just inside."""
-    climber, at, inside = (
-        ascent(mixture, "likelihood"),
-        mixture.coordinates(parameters),
-        mixture.coordinates(parameters, _INSIDE),
-    )
-    here = climber.examine(at, climber.examine(at).scale)
-    peak = climber.to_peak(at, here.scale)
-    inward = None if np.allclose(at, inside) else as_optimum(mixture, climber.to_peak(inside))
-    return Neighbourhood(as_optimum(mixture, peak), inward, here.least_curvature < -1e-2, peak)
+    ascent = Ascent.of(twin, "likelihood")
+    start = ascent.quadratic(twin.coordinates(estimate))
+    end = ascent.converge(start.vector, start.scale)
+    inside = twin.coordinates(estimate, INSIDE)
+    inward = None if np.allclose(start.vector, inside) else Optimum.at(twin, ascent.converge(inside))
+    return LocalOptima(Optimum.at(twin, end), inward, start.curves_upward, twin, end)
 
 
-def nudged(mixture: Mixture, peak: Peak, radius: float, n: int, rng: np.random.Generator) -> list[Optimum]:
-    """Ascents from `n` points that lie `radius` standard errors from a peak."""
-    climber, found = ascent(mixture, "likelihood"), []
-    for direction in rng.standard_normal((n, mixture.size)):
-        run = climber.run(peak.vector + peak.scale @ direction * radius / np.linalg.norm(direction), peak.scale)
-        if run.finished and abs(run.value - peak.value) < SAME / 10:
-            end = replace(peak, vector=run.vector, value=run.value)
-        else:
-            end = climber.to_peak(run.vector, peak.scale)
-        found.append(as_optimum(mixture, end))
-    return found
+Neighbourhood = LocalOptima  # TRANSITIONAL: use bayes.LocalOptima
+explore = local_optima  # TRANSITIONAL: use bayes.local_optima
+ascent = Ascent.of  # TRANSITIONAL: use bayes.map_deviations
+
+
+def nudged(_: Twin, local: LocalOptima, radius: float, n: int, rng: np.random.Generator) -> list[Optimum]:
+    return local.perturbed(radius, n, rng)  # TRANSITIONAL: use LocalOptima.perturbed

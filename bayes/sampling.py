@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayes.arrays import Array, Named
-from bayes.mixture import Mixture
+from bayes.ascent import Ascent
 from bayes.modes import Mode
-from bayes.optima import ascent
+from bayes.twin import Twin
 
 _THREADED_COST = 6000  # a cheaper gradient is over before another thread can take the GIL
 _GIL_WAS_HELD = 0  # PyGILState_LOCKED
@@ -41,18 +41,18 @@ class Chains:
 
 
 def sample(
-    mixture: Mixture, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),
+    twin: Twin, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),
     progress: Callable[[float], None] = lambda share: None,
 ) -> Chains:  # fmt: skip
     """One chain from each of `modes`, each starting in another labelling than the last. Nothing keeps it there."""
-    frames = [_frame(mixture, mode, turn) for turn, mode in enumerate(modes)]
+    frames = [_frame(twin, mode, turn) for turn, mode in enumerate(modes)]
     seeds = rng.integers(2**62, size=len(modes)).tolist()
-    at_once = int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1) if mixture.cost > _THREADED_COST else 1
+    at_once = int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1) if twin.cost > _THREADED_COST else 1
     done = np.zeros(len(modes))
     results: list[tuple[Array, Named]] = []
     for first in range(0, len(modes), at_once):
         batch = range(first, min(first + at_once, len(modes)))
-        running = [_launch(mixture, *frames[c], seeds[c], effort, done[c : c + 1]) for c in batch]
+        running = [_launch(twin, *frames[c], seeds[c], effort, done[c : c + 1]) for c in batch]
         try:
             results += [
                 _collect(sampler, effort, lambda: progress(done.mean() / (effort.tune + effort.draws)))
@@ -64,25 +64,24 @@ def sample(
             raise
     vectors = np.array([centre + white @ scale.T for (centre, scale), (white, _) in zip(frames, results, strict=True)])
     statistics = {name: np.array([stats[name] for _, stats in results]) for name in _STATISTICS}
-    return Chains(mixture.parameters(vectors), vectors, statistics)
+    return Chains(twin.parameters(vectors), vectors, statistics)
 
 
-def _frame(mixture: Mixture, mode: Mode, turn: int) -> tuple[Array, Array]:
+def _frame(twin: Twin, mode: Mode, turn: int) -> tuple[Array, Array]:
     """The mode with its exchangeable components rotated `turn` places, and the scale there."""
-    order = np.arange(mixture.k)
-    for group in np.unique(mixture.groups):
-        order[mixture.groups == group] = np.roll(order[mixture.groups == group], turn)
-    centre = mixture.coordinates({name: value[order] for name, value in mode.parameters.items()})
-    climber = ascent(mixture, "posterior")
-    return centre, climber.examine(centre, climber.examine(centre).scale).scale
+    order = np.arange(twin.k)
+    for group in np.unique(twin.groups):
+        order[twin.groups == group] = np.roll(order[twin.groups == group], turn)
+    centre = twin.coordinates({name: value[order] for name, value in mode.parameters.items()})
+    return centre, Ascent.of(twin, "posterior").quadratic(centre).scale
 
 
-def _launch(mixture: Mixture, centre: Array, scale: Array, seed: int, effort: Effort, done: Array) -> Any:
+def _launch(twin: Twin, centre: Array, scale: Array, seed: int, effort: Effort, done: Array) -> Any:
     import nutpie  # takes seconds, which a check without the posterior need not wait for
     from nutpie.compiled_pyfunc import from_pyfunc
 
     def make_density() -> Callable[[Array], tuple[float, Array]]:
-        target = mixture.target("posterior")
+        target = twin.target("posterior")
 
         def density(white: Array) -> tuple[float, Array]:
             value, gradient = target(centre + scale.dot(white))
@@ -100,7 +99,7 @@ def _launch(mixture: Mixture, centre: Array, scale: Array, seed: int, effort: Ef
             ctypes.pythonapi.PyGILState_Release(_GIL_WAS_HELD)
         return {"white": white}
 
-    n = mixture.size
+    n = twin.size
     model = from_pyfunc(
         n, make_density, lambda *_: record, [np.dtype(float)], [(n,)], ["white"],
         make_initial_point_fn=lambda own_seed: np.random.default_rng(own_seed).standard_normal(n),

@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import softmax
 
 from bayes.arrays import Array, Named
-from bayes.mixture import Mixture
-from bayes.optima import SAME, Optimum, as_optimum, ascent, by_level, sample_size, sampled
+from bayes.ascent import Ascent
+from bayes.optima import SAME, Optimum, by_level
+from bayes.samples import HOPELESS, scout
 from bayes.starts import FIRST_STEPS, Starts
+from bayes.twin import Twin
 
 MOST_ROUNDS = 16
 BUDGET = 3e9
@@ -25,9 +27,8 @@ _MORE_STEPS = 25  # of sharpening, which gains more for its cost than the first 
 _ASCENTS = 5  # in a round
 _ITERATIONS, _LEAST_GAIN = 200, 1e-8  # of an ascent, which need only come within a thousandth of its maximum
 _PARENTS = 3
-_CURVATURES = 3  # about this many, each a gradient for every parameter, take an ascent to its peak
+_CURVATURES = 3  # about this many, each a gradient for every parameter, take an ascent to its optimum
 _CARRIED = 2  # of a sample's maxima go on to all the rows in a round
-_HOPELESS = 25.0  # a maximum this far behind on a sample does not catch up on all the rows
 
 
 @dataclass
@@ -45,7 +46,7 @@ class _Field:
 
     @property
     def work(self) -> float:
-        cost = self.starts.mixture.k * self.starts.family.values.size + _CALL_OVERHEAD
+        cost = self.starts.twin.cost + _CALL_OVERHEAD
         return (self.gradients + self.starts.evaluations) * cost
 
     @property
@@ -67,10 +68,10 @@ class _Field:
             self.climb(fit)
 
     def climb(self, start: Optimum) -> None:
-        mixture = self.starts.mixture
-        run = ascent(mixture, "likelihood").run(mixture.coordinates(start.parameters), None, _ITERATIONS, _LEAST_GAIN)
+        twin = self.starts.twin
+        run = Ascent.of(twin, "likelihood").run(twin.coordinates(start.parameters), None, _ITERATIONS, _LEAST_GAIN)
         self.gradients += run.evaluations
-        self.add(Optimum(mixture.parameters(run.vector), run.value, run.finished, start.hits))
+        self.add(Optimum(twin.parameters(run.vector), run.value, run.finished, start.hits))
 
     def add(self, optimum: Optimum) -> None:
         if not np.isfinite(optimum.value):
@@ -87,13 +88,13 @@ class _Field:
 class Search:
     """`is_sound` tells a fit from a spike, so that no effort goes into spikes and none is listed."""
 
-    def __init__(self, mixture: Mixture, rng: np.random.Generator, is_sound: Callable[[Named], bool]) -> None:
+    def __init__(self, twin: Twin, rng: np.random.Generator, is_sound: Callable[[Named], bool]) -> None:
         self.rounds = 0
-        self._mixture, self._carried = mixture, list[float]()
-        self._all = self._scout = _Field(Starts(mixture, mixture.family, rng), is_sound)
-        if len(mixture.family.values) > 2 * sample_size(mixture):
-            some = sampled(mixture.family, sample_size(mixture), rng)
-            self._scout = _Field(Starts(mixture.on_rows(some.values, some.counts), some, rng), is_sound)
+        self._twin = twin
+        self._carried: list[float] = []
+        self._all = self._scout = _Field(Starts(twin, rng), is_sound)
+        if (sample := scout(twin, rng)) is not twin:
+            self._scout = _Field(Starts(sample, rng, len(twin.counts) / len(sample.counts)), is_sound)
 
     @property
     def maxima(self) -> list[Optimum]:
@@ -113,7 +114,7 @@ class Search:
         """`on_all_rows` adds moves that no sample could guide, at far more cost."""
         self.rounds += 1
         starts, parents = self._scout.starts, self._scout.parents
-        if self._mixture.k == 1:
+        if self._twin.k == 1:
             self._scout.race(starts.fresh(1))
         elif parents:
             wide = starts.fresh(_FRESH) + starts.moves(parents, _MOVES)
@@ -124,14 +125,14 @@ class Search:
             return
         self._carry()
         starts, parents = self._all.starts, self._all.parents
-        if on_all_rows and parents and self._mixture.k > 1:
+        if on_all_rows and parents and self._twin.k > 1:
             near = starts.small_groups(parents[0], _SMALL_GROUPS) + starts.strays(parents[0], _STRAYS)
             self._all.race(near + starts.moves(parents, 1))
 
     def _carry(self) -> None:
         """Take the sample's best maxima to all the rows, each once."""
         scouted, starts = self._scout.maxima or self._scout.parents, self._all.starts
-        margin = _HOPELESS * self._scout.starts.mixture.stands_for
+        margin = HOPELESS * self._scout.starts.stands_for
         for optimum in [o for o in scouted if not _is_among(o.value, self._carried)][:_CARRIED]:
             if optimum.value > scouted[0].value - margin or not self.maxima:
                 self._carried.append(optimum.value)
@@ -140,11 +141,11 @@ class Search:
 
     def converge(self, optimum: Optimum) -> None:
         """Go on from a listed maximum with the curvature's help. On a long ridge a brief ascent stops short."""
-        mixture = self._mixture
-        peak = ascent(mixture, "likelihood").to_peak(mixture.coordinates(optimum.parameters))
-        self._all.gradients += _CURVATURES * mixture.size
+        twin = self._twin
+        end = Ascent.of(twin, "likelihood").converge(twin.coordinates(optimum.parameters))
+        self._all.gradients += _CURVATURES * twin.size
         self._all.remove(optimum)
-        self._all.add(as_optimum(mixture, peak, optimum.hits))
+        self._all.add(Optimum.at(twin, end, optimum.hits))
 
     def discard(self, optimum: Optimum) -> None:
         """Forget a listed point that proved to be on its way to a spike, so that no more moves start from it."""

@@ -9,48 +9,50 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayes.arrays import Array, Named
-from bayes.families.base import Family
 from bayes.groupings import Groupings
-from bayes.mixture import Mixture
 from bayes.optima import Optimum
+from bayes.twin import Summaries, Twin
 
 FIRST_STEPS = 6
 """Enough sharpening to tell a promising start from a poor one."""
 _SETTLED = 1e-3  # a step that gains less ends the sharpening
 _EVALUATIONS_A_STEP = 2  # a summary costs about as much as the densities
 _SPLITS = 0.6  # the share of moves that split a component; the others take a patch
-_WIDER = 9.0
 _TURNS_A_STRUCTURE = 8  # fresh starts before the next tighter structure takes over
 
 
 class Starts:
-    """`family` holds the rows that `mixture` is on. `evaluations` counts the work done."""
+    """`stands_for` is how many of the data's rows there are for each of the twin's. `evaluations` counts the work."""
 
-    def __init__(self, mixture: Mixture, family: Family, rng: np.random.Generator) -> None:
-        self.mixture, self.family, self.rng = mixture, family, rng
+    def __init__(self, twin: Twin, rng: np.random.Generator, stands_for: float = 1.0) -> None:
+        self.twin, self.rng, self.stands_for = twin, rng, stands_for
         self.evaluations = 0
-        self._groupings, self._log_terms = Groupings(family, mixture.k, rng), mixture.log_terms()
+        self._groupings = Groupings(twin, rng)
+        self._log_terms = twin.log_terms()
 
     def log_terms(self, parameters: Named) -> Array:
         """log(weight × density), (K, rows); NaN if a covariance is singular."""
         self.evaluations += _EVALUATIONS_A_STEP
         try:
-            return self._log_terms(self.mixture.coordinates(parameters))
+            return self._log_terms(self.twin.coordinates(parameters))
         except np.linalg.LinAlgError:
-            return np.full((self.mixture.k, len(self.family.counts)), np.nan)
+            return np.full((self.twin.k, len(self.twin.counts)), np.nan)
 
-    def sharpened(self, grouping: Array, steps: int, family: Family | None = None) -> tuple[Optimum, Array]:
+    def sharpened(self, grouping: Array, steps: int, summaries: Summaries | None = None) -> tuple[Optimum, Array]:
         """The summary after some steps, and its grouping. A group with no rows stays empty: that is K - 1."""
-        value, empty, family = -np.inf, ~grouping.any(1), family or self.family
+        summaries = summaries or self.twin.summaries
+        empty = ~grouping.any(1)
+        value, near = -np.inf, None
         for _ in range(steps):
-            parameters = self.mixture.summarise(grouping * family.counts, family, family.least_prior_rows)
+            parameters = near = summaries.sharp(grouping, near)
             terms = self.log_terms(parameters)
             terms[empty] = -np.inf
             highest = terms.max(0)
             odds = np.exp(terms - highest)
             total = odds.sum(0)
-            before, value, grouping = value, float((highest + np.log(total)) @ family.counts), odds / total
-            if not value > before + _SETTLED * self.mixture.stands_for:
+            grouping = odds / total
+            before, value = value, float((highest + np.log(total)) @ self.twin.counts)
+            if not value > before + _SETTLED * self.stands_for:
                 break
         return Optimum(parameters, value if np.isfinite(value) else -np.inf, converged=False), grouping
 
@@ -59,13 +61,13 @@ class Starts:
         starts = []
         for i in range(n):
             turn = i % 4
-            if turn == 1 and self.family.has_covariances:
+            if turn == 1 and self.twin.summaries.has_covariances:
                 start = self._groupings.along_least_normal_axes()
             else:
                 start = self._groupings.random()
-            if turn < 2 and (tighter := self.family.tighter):
+            if turn < 2 and (tighter := self.twin.summaries.tighter):
                 _, start = self.sharpened(start, 2 * FIRST_STEPS, tighter[i // _TURNS_A_STRUCTURE % len(tighter)])
-            elif turn == 2 and self.mixture.k > 2:
+            elif turn == 2 and self.twin.k > 2:
                 _, smaller = self.sharpened(self._groupings.random(empty=True), FIRST_STEPS)
                 start = self._groupings.with_split(smaller, int(smaller.sum(1).argmin()))
             starts.append(start)
@@ -75,7 +77,7 @@ class Starts:
         """One component of a good fit is put on half of another, or on a patch of rows."""
         starts = []
         for i in range(n):
-            component = int(self.rng.integers(self.mixture.k))
+            component = int(self.rng.integers(self.twin.k))
             rest, _ = self._without(parents[i % len(parents)], component)
             move = self._groupings.with_split if self.rng.random() < _SPLITS else self._groupings.with_random_patch
             starts.append(move(rest, component))
@@ -88,8 +90,8 @@ class Starts:
         """
         terms = self.log_terms(parent.parameters)
         closeness = logsumexp(terms, 0)
-        if self.family.has_covariances:
-            wider = parent.parameters | {"covariances": _WIDER * parent.parameters["covariances"]}
+        if self.twin.summaries.has_covariances:
+            wider = self.twin.summaries.widened(parent.parameters)
             closeness -= logsumexp(self.log_terms(wider), 0)
         return [self._groupings.with_strays_moved(softmax(terms, 0), closeness) for _ in range(n)]
 
@@ -98,13 +100,13 @@ class Starts:
 
         Without covariances a group can hide only in a tail.
         """
-        smaller = [self._without(parent, component)[0] for component in range(self.mixture.k)]
+        smaller = [self._without(parent, component)[0] for component in range(self.twin.k)]
         fits = [self.sharpened(grouping, FIRST_STEPS // 2)[0] for grouping in smaller]
         component = int(np.argmax([fit.value for fit in fits]))
         if not np.isfinite(fits[component].value):
             return []
         rest, log_density = self._without(fits[component], component)
-        if not self.family.has_covariances:
+        if not self.twin.summaries.has_covariances:
             return [self._groupings.with_tail(rest, component) for _ in range(n)]
         centres = self._groupings.crowded_rows(log_density)
         return [self._groupings.with_crowded_patch(rest, component, centres) for _ in range(n)]

@@ -21,7 +21,7 @@ def twin(problem: Problem, prior: Any = None) -> "bayes.Mixture":
         raise InputError(str(error)) from None
 
 
-def on_given_rows(mixture: "bayes.Mixture", problem: Problem) -> "bayes.Mixture":
+def on_given_rows(mixture: "bayes.Twin", problem: Problem) -> "bayes.Twin":
     """The twin on the rows as they came, so that a fault in merging them would show."""
     rows = informative(problem.model.family, problem.given_rows)
     return mixture.on_rows(problem.model.family.observations(rows.values), rows.multiplicities)

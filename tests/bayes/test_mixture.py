@@ -5,7 +5,6 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayes
-from bayes import optima
 
 
 def gaussian(x, k, structure="full", **options):
@@ -27,8 +26,7 @@ def test_no_jacobian_leaks_into_the_maximum_or_the_map():
     best = maximum_of(mixture)
     assert best.parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
     assert peak_of(mixture).parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
-    scale = optima.explore(mixture, best.parameters).peak.scale.item()
-    assert abs(scale) * 2 / 9 == pytest.approx(0.1571, abs=1e-4)
+    assert np.linalg.norm(bayes.map_deviations(mixture, best.parameters)["p"]) == pytest.approx(0.1571, abs=1e-4)
 
 
 def test_its_own_starts_avoid_the_saddle(dataset):
@@ -104,7 +102,7 @@ def test_a_large_sample_is_not_ended_after_one_step(dataset):
     mixture = bayes.Mixture(
         "binomial", np.c_[saxony["boys"], [12] * 13], 2, counts=160.0 * saxony["families"].to_numpy()
     )
-    near = optima.explore(mixture, {"weights": np.array([0.715, 0.285]), "p": np.array([0.481, 0.615])})
+    near = bayes.local_optima(mixture, {"weights": np.array([0.715, 0.285]), "p": np.array([0.481, 0.615])})
     assert near.direct.value == pytest.approx(160 * -12492.406222133, abs=1e-4)
 
 

@@ -1,0 +1,98 @@
+"""What the checks, the search and the sampler need of a mixture on PyMC's side."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, Protocol, Self
+
+from bayes.arrays import Array, Named
+
+type Target = Callable[[Array], tuple[float, Array]]
+"""A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
+type Goal = Literal["likelihood", "map", "posterior"]
+"""The likelihood alone; its product with the prior of the reported parameters; or the density of the vector."""
+
+TOUCHING = 1e-12
+"""So near a boundary that no log-likelihood tells the difference, with coordinates that are still finite."""
+INSIDE = 0.01
+"""Far enough from a boundary for the gradient to act."""
+
+
+class Summaries(Protocol):
+    """How a twin's rows are grouped, and how groups become parameters: the makings of a start."""
+
+    @property
+    def has_covariances(self) -> bool:
+        """Whether groups can differ in shape, and so hide across the columns or inside each other."""
+
+    @property
+    def tighter(self) -> Sequence["Summaries"]:
+        """Those of special cases of the model, whose parameters are valid in it."""
+
+    def positions(self) -> Array:
+        """Where the rows lie, (rows, any)."""
+
+    def rough(self, responsibilities: Array) -> Named:
+        """Parameters for groups, (K, rows), that lean on the prior as on one more row."""
+
+    def sharp(self, responsibilities: Array, near: Named | None) -> Named:
+        """The same with hardly any prior. `near` is the summary of similar groups, if there is one."""
+
+    def widened(self, parameters: Named) -> Named:
+        """The same components with more spread, where they have covariances."""
+
+
+class Twin(Protocol):
+    """A mixture with its rows and priors. A *vector* holds its free parameters in unconstrained coordinates."""
+
+    @property
+    def k(self) -> int: ...
+
+    @property
+    def values(self) -> Array:
+        """(rows, fields), with NaN for a blank."""
+
+    @property
+    def counts(self) -> Array:
+        """(rows,)."""
+
+    @property
+    def size(self) -> int:
+        """The length of a vector."""
+
+    @property
+    def cost(self) -> int:
+        """Roughly the arithmetic in one gradient."""
+
+    @property
+    def bounded(self) -> Array:
+        """Which coordinates stand for a parameter with a boundary, such as a probability or a variance."""
+
+    @property
+    def groups(self) -> Array:
+        """One number for each component, equal where the priors and fixed values treat two components alike."""
+
+    @property
+    def priors(self) -> Mapping[str, object]:
+        """Each parameter's prior, which `str` describes."""
+
+    @property
+    def summaries(self) -> Summaries: ...
+
+    def on_rows(self, values: Array, counts: Array) -> Self:
+        """The same model, priors and coordinates on other rows."""
+
+    def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
+        """The vector for these parameters, at least `margin` from a boundary."""
+
+    def parameters(self, vectors: Array) -> Named:
+        """The parameters for one vector, or for an array of them."""
+
+    def target(self, goal: Goal) -> Target: ...
+
+    def log_terms(self) -> Callable[[Array], Array]:
+        """From a vector to log(weight × density), (K, rows). Like a target, it has its own buffer."""
+
+    def by_row(self, vectors: Array) -> Array:
+        """The log-likelihood of one observation of each row, (vectors, rows)."""
+
+    def log_likelihood(self, parameters: Named) -> float:
+        """The total at any parameters, on a boundary too."""
