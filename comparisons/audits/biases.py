@@ -10,11 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from em.arrays import Array
-from em.engine.step import step
-from em.model.family import Parameter
-from em.problem import Problem
-from em.result import Finding
+from em import Array, Cause, Covariance, Finding, Parameter, Problem
 
 _UNEXPLAINED = 0.01  # of a step's gain, when a pattern alone must identify the fault
 _ALONE = 1e-4  # of a step's gain: the other parameters have settled if they hold less
@@ -71,16 +67,16 @@ class _Excess:
 def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array | None) -> Fault | None:
     """The wrong formula that keeps a fit `gain` below the maximum, if its pattern shows."""
     model = problem.model
-    result = step(model, problem.data, point[None])
-    by_entry = (result.after[0] - point) * result.score[0]
-    free = [parameter for parameter in model.layout if model.free[:, model.slices[parameter.name]].any()]
-    gains = np.array([abs(by_entry[:, model.slices[parameter.name]].sum()) for parameter in free])
+    result = problem.step(point)
+    by_entry = model.unpack((result.after - point) * result.score)
+    free = [parameter for parameter in model.layout if model.is_free(parameter.name).any()]
+    gains = np.array([abs(by_entry[parameter.name].sum()) for parameter in free])
     if not gains.sum() > 0:
         return None
     worst = free[gains.argmax()]
     elsewhere = 1 - gains.max() / gains.sum()
-    if worst.kind == "covariance":
-        excess = _excess(problem, worst, point, result.after[0])
+    if isinstance(worst, Covariance):
+        excess = _excess(problem, worst, point, result.after)
         if fault := _denominator(problem, point, excess, gain, elsewhere):
             return fault
         if fault := _ridge(problem, point, excess, gain, elsewhere, known_ridge):
@@ -88,7 +84,9 @@ def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array |
     if len(free) == 1 or elsewhere >= _ALONE:
         return None
     text = f"Every other parameter has settled, but {worst.name!r} is not what the M-step gives, which costs {gain:.3g}"
-    return Fault(Finding("wrong_step", f"{text} of log-likelihood. Its update is wrong or missing; use check_step."))
+    return Fault(
+        Finding(Cause.WRONG_STEP, f"{text} of log-likelihood. Its update is wrong or missing; use check_step.")
+    )
 
 
 def _excess(problem: Problem, covariances: Parameter, point: Array, after: Array) -> _Excess:
@@ -107,7 +105,7 @@ def _denominator(problem: Problem, point: Array, excess: _Excess, gain: float, e
         return None
     cost = _cost(problem, point, gain, lambda covariances: covariances * (1 + lost / excess.one_row_less))
     text = f"The variances were divided by n - 1 or the like, which costs {cost:.3g} of log-likelihood."
-    return Fault(Finding("denominator", f"{text} The maximum divides by n."), cost < _MOST_OF_THE_GAIN * gain)
+    return Fault(Finding(Cause.DENOMINATOR, f"{text} The maximum divides by n."), cost < _MOST_OF_THE_GAIN * gain)
 
 
 def _ridge(
@@ -129,15 +127,15 @@ def _ridge(
         return None
     size = ridge[(ridge / variances).argmax()]
     text = f"A ridge of about {size:.2g} was added to the variances, which costs {cost:.3g} of log-likelihood."
-    return Fault(Finding("ridge", f"{text} Set it (reg_covar) to 0."), cost < _MOST_OF_THE_GAIN * gain)
+    return Fault(Finding(Cause.RIDGE, f"{text} Set it (reg_covar) to 0."), cost < _MOST_OF_THE_GAIN * gain)
 
 
 def _cost(problem: Problem, point: Array, gain: float, inflate: Callable[[Array], Array]) -> float:
     """What is still lost once EM with the suspected fault has run on from the fit."""
     model, levels = problem.model, []
     for _ in range(_REPLAYED_STEPS):
-        result = step(model, problem.data, point[None])
-        levels.append(result.log_likelihood[0])
-        parameters = model.unpack(result.after[0])
+        result = problem.step(point)
+        levels.append(result.log_likelihood)
+        parameters = model.unpack(result.after)
         point = model.pack(parameters | {"covariances": inflate(parameters["covariances"])})
     return float(np.clip(gain - (levels[-1] - levels[0]), 0, gain))

@@ -9,11 +9,14 @@ import numpy as np
 from comparisons.audits import float32
 from comparisons.audits.returned import as_points, misspelling, parameter_names
 from comparisons.audits.trials import Trial, carried_rounding
-from em.arrays import Array
-from em.errors import InputError, unknown
-from em.families.gaussian.gaussian_forms import SPREADS
-from em.model.written import flattened, nested
-from em.problem import Problem
+from em import (
+    Array,
+    InputError,
+    Problem,
+    flattened,
+    nested,
+    unknown,
+)
 
 _HANDED_SPREADS = ("covariances", "variances", "sds")
 
@@ -30,8 +33,8 @@ class UserStep:
     def __post_init__(self) -> None:
         if self.spread not in _HANDED_SPREADS:
             raise unknown("spread", self.spread, _HANDED_SPREADS)
-        correlated = any(p.kind == "covariance" and p.n_free > p.shape[0] for p in self.problem.model.layout)
-        if correlated and self.spread != "covariances":
+        covariance = self.problem.model.covariance
+        if covariance and covariance.correlated and self.spread != "covariances":
             raise InputError(f"{self.spread!r} cannot hold correlations; leave `spread` as it is")
 
     def trial(self, point: Array) -> Trial:
@@ -53,7 +56,8 @@ class UserStep:
         except Exception as error:
             raise InputError(self._explain(error, point)) from error
         values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
-        spreads = [name for name in dict.fromkeys((self.spread, *SPREADS)) if name in values]
+        forms = self.problem.model.family.other_names.get("covariances", ())
+        spreads = [name for name in dict.fromkeys((self.spread, "covariances", *forms)) if name in values]
         if len(spreads) > 1 and spreads[0] in self._unchanged(values, point):
             del values[spreads.pop(0)]
         return {name: value for name, value in values.items() if name not in spreads[1:]}

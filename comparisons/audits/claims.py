@@ -8,10 +8,8 @@ from comparisons.audits import lag
 from comparisons.audits.given import Given
 from comparisons.verdict import tolerances
 from comparisons.verdict.checks import Check, rounding
-from comparisons.verdict.polish import Polish, gain_of_a_step
-from em.arrays import Array
-from em.problem import Problem
-from em.result import Finding
+from comparisons.verdict.polish import Polish
+from em import Array, Cause, Finding, Problem
 
 _LAG_MARGIN = 2  # the last step's gain is an estimate, which can be this many times too low
 _LOOSEST_STOP = 1e-3  # the gain per row at which scikit-learn stops; no usual rule stops at a greater one
@@ -61,7 +59,7 @@ def with_claim(check: Check, given: Given, level: float, polish: Polish) -> Chec
     if misreading := claim.misreading(problem):
         return _misread(check, value, level, misreading)
     unrounded = given.point if polish.unrounded is None else polish.unrounded
-    if value > level and replace(claim, highest=claim.highest + gain_of_a_step(problem, unrounded)).fits():
+    if value > level and replace(claim, highest=claim.highest + problem.gain_of_a_step(unrounded)).fits():
         return _forgiven(check, value, level, "a lead of one step")
     last = _LastStep(given, polish, unrounded, level)
     if value < level and last.explains(claim):
@@ -149,7 +147,7 @@ def _undecided(check: Check, value: float, level: float) -> Check:
         f"The claimed log-likelihood is {level - value:.3g} too low. It is wrong, unless it is that from before a last "
         "step this large, which the values neither show nor rule out. Report that of the final parameters."
     )
-    return Check(check.name, "not checked", detail, (Finding("lagging_claim", message),))
+    return Check(check.name, "not checked", detail, (Finding(Cause.LAGGING_CLAIM, message),))
 
 
 def _misread(check: Check, value: float, level: float, misreading: _Misreading) -> Check:
@@ -158,4 +156,6 @@ def _misread(check: Check, value: float, level: float, misreading: _Misreading) 
 
 def _wrong(check: Check, value: float, level: float, advice: str) -> Check:
     contrast = f"claimed log-likelihood is {value:.8g}, but EM and PyMC both give {level:.8g}"
-    return Check(check.name, "fails", f"the {contrast}", (Finding("wrong_likelihood", f"The {contrast}. {advice}"),))
+    return Check(
+        check.name, "fails", f"the {contrast}", (Finding(Cause.WRONG_LIKELIHOOD, f"The {contrast}. {advice}"),)
+    )

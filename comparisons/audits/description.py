@@ -10,13 +10,16 @@ import numpy as np
 
 from comparisons.audits import estimators
 from comparisons.audits.precision import Written
-from em import limits
-from em.arrays import Array
-from em.errors import InputError
-from em.families import FAMILIES, Family
-from em.model.values import numeric
-from em.model.written import flattened
-from em.result import Fit
+from em import (
+    FAMILIES,
+    Array,
+    Family,
+    Fit,
+    InputError,
+    flattened,
+    limits,
+    numeric,
+)
 from em.storage import family_from_dict, model_to_dict, read_json
 
 _FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from em.arrays import Array
-from em.errors import InputError
+from em import Array, InputError
 
 _SCALERS = ("StandardScaler", "RobustScaler", "MaxAbsScaler", "MinMaxScaler")
 

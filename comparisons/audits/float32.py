@@ -2,13 +2,8 @@
 
 import numpy as np
 
-from comparisons.audits.scales import scales
 from comparisons.verdict import tolerances
-from em.arrays import Array
-from em.engine.step import step
-from em.families import Gaussian
-from em.problem import Problem
-from em.result import Finding
+from em import Array, Cause, Finding, Gaussian, Problem
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _PAIRWISE_SUM = 4  # epsilons in a total: one for its terms, and a few for adding them in pairs
@@ -22,7 +17,7 @@ def half_spacing(values: Array) -> Array:
 
 def step_errors(problem: Problem, after: Array) -> Array:
     """How far each entry of a step's result can be off."""
-    return _relative_error(problem) * np.nan_to_num(scales(problem.model, after) + np.abs(after), posinf=0)
+    return _relative_error(problem) * np.nan_to_num(problem.scales(after) + np.abs(after), posinf=0)
 
 
 def _relative_error(problem: Problem) -> float:
@@ -51,12 +46,12 @@ def _log_density_error(problem: Problem, point: Array) -> float:
 def as_cause(problem: Problem, point: Array, gain: float) -> Finding | None:
     """The finding for a fit that a step moves no further than float32 can err, so that it had nowhere left to go."""
     model = problem.model
-    errors = model.unpack(step_errors(problem, point) + _log_density_error(problem, point) * scales(model, point))
+    errors = model.unpack(step_errors(problem, point) + _log_density_error(problem, point) * problem.scales(point))
     if isinstance(model.family, Gaussian):  # a variance may be taken as the mean square less the squared mean
         means = np.abs(model.unpack(point)["means"])
         errors["covariances"] += _relative_error(problem) * means[:, :, None] * means[:, None, :]
-    move = step(model, problem.data, point[None]).after[0] - point
+    move = problem.step(point).after - point
     if (np.abs(move) > model.pack(errors)).any():
         return None
     text = f"The fit is {gain:.3g} of log-likelihood short, and no further from its own EM step than float32 can err."
-    return Finding("float32", f"{text} Fit again in float64.")
+    return Finding(Cause.FLOAT32, f"{text} Fit again in float64.")

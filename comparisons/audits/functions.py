@@ -10,19 +10,21 @@ from comparisons.audits.calling import UserStep
 from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
 from comparisons.audits.trials import Trial
 from comparisons.verdict.checks import rounding
-from em import limits
-from em.arrays import Array
-from em.engine.loop import Settings
-from em.engine.step import from_responsibilities, step
-from em.errors import InputError
-from em.fitting import generator, solve
-from em.model.family import Family
-from em.problem import Problem, prepare
-from em.result import Finding
-from em.search.starts import Starts, neutral_point
+from em import (
+    Array,
+    Cause,
+    Family,
+    Finding,
+    InputError,
+    Problem,
+    Settings,
+    generator,
+    limits,
+    prepare,
+    solve,
+)
 
 _MOST_TRIES = 10_000
-_START_ROWS = 2000  # enough to place components on the data
 _OWN_SHARE = (0.3, 0.9)  # of a point that is a random start's; the pooled fit is the rest, so no density underflows
 _ROOT_WEIGHTS = (0.2, 1)  # squared, so that weights differ by up to 25 times
 _TO_THE_MAXIMUM = Settings(tol=1e-12)
@@ -61,28 +63,22 @@ def check_step(
         report = of_right_steps(trials, "float32")
     falls = sum(map(_lowers_likelihood, trials))
     message = f"The likelihood fell, or was undefined, in {falls} of {len(trials)} steps."
-    report = _with_check(report, "never_lowers", not falls, Finding("not_monotone", message))
+    report = _with_check(report, "never_lowers", not falls, Finding(Cause.NOT_MONOTONE, message))
     best = solve(problem, None, _TO_THE_MAXIMUM, rng)
     if best.degenerate or best.boundary.any():
         return report
     message = "A step from the maximum leaves it, so the loop cannot converge to it."
-    return _with_check(report, "keeps_maximum", user_step.trial(best.point).is_right, Finding("moves_maximum", message))
-
-
-def assert_em_step(*args: Any, **kwargs: Any) -> None:
-    """`check_step` for a test suite: raises AssertionError with the report."""
-    __tracebackhide__ = True
-    if not (report := check_step(*args, **kwargs)).ok:
-        raise AssertionError(str(report))
+    return _with_check(
+        report, "keeps_maximum", user_step.trial(best.point).is_right, Finding(Cause.MOVES_MAXIMUM, message)
+    )
 
 
 def _asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
     """Broad, unequal components with unequal weights, where every slip shows."""
-    model, data = problem.model, problem.probe
-    neutral = neutral_point(model, data)[None]
-    pooled = from_responsibilities(model, data, neutral, np.full((1, model.k, data.size), 1 / model.k))
+    model, sample = problem.model, problem.sample
+    pooled = problem.m_step(problem.neutral, np.full((model.k, sample.size), 1 / model.k), sample)
     share = rng.uniform(*_OWN_SHARE, (n, 1, 1))
-    starts = Starts(model, data.sample(_START_ROWS, rng), rng).fresh(n)
+    starts = problem.random_starts(n, rng)
     parameters = model.unpack(share * starts + (1 - share) * pooled)
     return model.normalise(model.pack(parameters | {"weights": rng.uniform(*_ROOT_WEIGHTS, (n, model.k)) ** 2}))
 
@@ -111,7 +107,7 @@ def _lowers_likelihood(trial: Trial) -> bool:
         return False
     model = trial.problem.model
     points = np.array([trial.before, model.normalise(trial.aligned)])
-    before, after = step(model, trial.problem.data, points).log_likelihood
+    before, after = trial.problem.log_likelihood(points)
     return not after >= before - rounding(trial.problem, before)
 
 

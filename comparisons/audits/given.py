@@ -9,14 +9,20 @@ import numpy as np
 from comparisons.audits import float32, precision
 from comparisons.audits.description import Description, describe
 from comparisons.audits.precision import Written
-from em import limits
-from em.arrays import Array
-from em.data.tables import as_table
-from em.errors import InputError
-from em.families import Family, Gaussian
-from em.model.values import numeric
-from em.model.written import flattened, read_parameters
-from em.problem import Problem, bind, prepare
+from em import (
+    Array,
+    Family,
+    Gaussian,
+    InputError,
+    Problem,
+    Simplex,
+    as_table,
+    bind,
+    flattened,
+    limits,
+    numeric,
+    prepare,
+)
 
 _TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")
 _SAME_READING = 1e-3  # two readings of one spread that are this near differ only by rounding
@@ -152,7 +158,7 @@ def _point(problem: Problem, parameters: Mapping[str, Array]) -> Array:
     for name, values in parameters.items():
         if (np.abs(numeric(name, values)) > limits.MAGNITUDE**2).any():
             raise InputError(f"{name!r} is too large for any data that can be fitted")
-    given = model.pack_partial(read_parameters(model.family, parameters, model.k, partial=True))
+    given = model.read(parameters, partial=True)
     both = ~model.free & ~np.isnan(given)
     if not np.allclose(given[both], model.held[both], rtol=_SAME_AS_FIXED, atol=0):
         raise InputError("the fit's values differ from those that are said to be fixed")
@@ -167,7 +173,7 @@ def _half_units(problem: Problem, said: Description, digits: int | None) -> Arra
     model = problem.model
     found = model.unpack(precision.half_units(model, said.parameters, (model.k,), digits))
     for parameter in model.layout:
-        if parameter.kind == "simplex" and parameter.name in said.parameters:
+        if isinstance(parameter, Simplex) and parameter.name in said.parameters:
             proportions = said.parameters[parameter.name].values.reshape(found[parameter.name].shape)
             moved = np.abs(proportions / proportions.sum(-1, keepdims=True) - proportions)
             found[parameter.name] = found[parameter.name] + np.nan_to_num(moved)

@@ -13,12 +13,15 @@ from comparisons.audits.precision import Written
 from comparisons.audits.returned import as_points, parameter_names
 from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
 from comparisons.audits.trials import Trial, carried_rounding
-from em.arrays import Array
-from em.data.tables import as_table
-from em.engine.step import step
-from em.errors import InputError
-from em.families import Family, Gaussian
-from em.problem import Problem, prepare
+from em import (
+    Array,
+    Family,
+    Gaussian,
+    InputError,
+    Problem,
+    as_table,
+    prepare,
+)
 
 
 def check_history(
@@ -92,7 +95,7 @@ def _obstacle(problem: Problem, points: Array, t: int) -> str | None:
     for iteration in (t - 1, t):
         if blank := [name for name, value in model.unpack(points[iteration]).items() if np.isnan(value).any()]:
             return f"iteration {iteration} of the history lacks values of {' and '.join(map(repr, blank))}"
-    if not np.isfinite(step(model, problem.data, model.normalise(points[t - 1])[None]).log_likelihood[0]):
+    if not np.isfinite(problem.log_likelihood(model.normalise(points[t - 1]))):
         text = f"iteration {t - 1} has no finite likelihood, so the step from it cannot be checked"
         return f"{text}; if rounding made a value 0 or a covariance singular, give more digits"
     return None

@@ -12,11 +12,13 @@ import numpy as np
 
 from comparisons.audits.precision import Written
 from comparisons.files.reading import read_table
-from em.arrays import Array
-from em.data import cells
-from em.data.tables import as_table
-from em.errors import InputError
-from em.model.written import flattened
+from em import (
+    Array,
+    InputError,
+    as_table,
+    flattened,
+    numbers,
+)
 from em.storage import read_json
 
 _LEVEL_COLUMN = re.compile(r"(probs:.+?)[\[_.](\d+[,_.] ?\d+)\]?")
@@ -62,7 +64,7 @@ def _from_columns(
 def _numbers(column: Array, name: str) -> list[Any]:
     """A whole number becomes an int, since nothing shows that it had decimals."""
     try:
-        values = cells.numbers(column, name).tolist()
+        values = numbers(column, name).tolist()
     except InputError as error:
         raise InputError(f"in the history, {error}") from None
     return [int(value) if value.is_integer() else value for value in values]

@@ -3,11 +3,7 @@
 import numpy as np
 from scipy.optimize import least_squares
 
-from comparisons.audits.scales import scales
-from comparisons.verdict.polish import gain_of_a_step
-from em.arrays import Array
-from em.engine.step import from_responsibilities, step
-from em.problem import Problem
+from em import Array, Problem
 
 _STEEPEST = 10  # gains fall faster than this only with proof: any disturbed maximum shows such a fall
 _STEEPEST_SETTLED = 100  # the same once a step has cleared the disturbance; about that of groups 6 sds apart
@@ -25,9 +21,9 @@ def gains_ahead(problem: Problem, point: Array, n: int) -> tuple[Array, Array]:
     """The gains of the next n steps, and their moves, (n, K, width)."""
     points, levels = [point], []
     for _ in range(n + 1):
-        result = step(problem.model, problem.data, points[-1][None])
-        points.append(result.after[0])
-        levels.append(result.log_likelihood[0])
+        result = problem.step(points[-1])
+        points.append(result.after)
+        levels.append(result.log_likelihood)
     return np.nan_to_num(np.diff(levels), posinf=0, neginf=0), np.diff(points[:-1], axis=0)
 
 
@@ -53,7 +49,7 @@ def retraced_gain(problem: Problem, point: Array) -> float:
 
     The search keeps to the directions in which EM goes on, since those are what is left of the last move.
     """
-    model, scale = problem.model, scales(problem.model, point)
+    model, scale = problem.model, problem.scales(point)
     moves = np.nan_to_num(gains_ahead(problem, point, _DIRECTIONS)[1] / scale).reshape(_DIRECTIONS, -1)
     if not (length := np.linalg.norm(moves[0])) > 0:
         return 0.0
@@ -64,15 +60,15 @@ def retraced_gain(problem: Problem, point: Array) -> float:
         return model.normalise(point + scale * length * (coordinates @ axes).reshape(point.shape))
 
     def miss(coordinates: Array) -> Array:
-        result = step(model, problem.data, earlier(coordinates)[None])
-        if not np.isfinite(result.log_likelihood[0]):
+        result = problem.step(earlier(coordinates))
+        if not np.isfinite(result.log_likelihood):
             return np.full(point.size, 1 / length)
-        return np.nan_to_num((result.after[0] - point) / scale / length).ravel()
+        return np.nan_to_num((result.after - point) / scale / length).ravel()
 
     found = least_squares(miss, np.zeros(len(axes)), max_nfev=_MOST_EVALUATIONS)
     if np.linalg.norm(found.fun) > _LANDED:
         return 0.0
-    before, after = step(model, problem.data, np.array([earlier(found.x), point])).log_likelihood
+    before, after = problem.step(np.array([earlier(found.x), point])).log_likelihood
     return max(float(after - before), 0.0)
 
 
@@ -81,22 +77,22 @@ def could_leap_from(problem: Problem, point: Array, level: float) -> bool:
 
     It can where the groups lie far apart. Such a step forgets where it began, so it cannot be retraced.
     """
-    model, data = problem.model, problem.probe
-    pooled = from_responsibilities(model, data, point[None], np.ones((1, model.k, data.size)))
-    blurred = step(model, problem.data, model.normalise(point + _BLURS[:, None, None] * (pooled - point)))
+    model, data = problem.model, problem.sample
+    pooled = problem.m_step(point, np.ones((model.k, data.size)), data)
+    blurred = problem.step(model.normalise(point + _BLURS[:, None, None] * (pooled - point)))
     if not (low_enough := blurred.log_likelihood <= level).any():
         return False
     landing = blurred.after[low_enough.argmax()]
-    return gain_of_a_step(problem, landing) <= _AS_NEAR * gain_of_a_step(problem, point) + _noise(problem, level)
+    return problem.gain_of_a_step(landing) <= _AS_NEAR * problem.gain_of_a_step(point) + _noise(problem, level)
 
 
 def is_unfinished_step(problem: Problem, point: Array, level: float) -> bool:
     """Whether the point is an M-step's own result, which rounding or a ridge would spoil, and has more to gain."""
     model = problem.model
-    both = np.array([point, step(model, problem.data, point[None]).after[0]])
+    both = np.array([point, problem.step(point).after])
     own, after = np.array(list(model.family.overall(model.unpack(both)).values())).T
     matched = np.allclose(own, after, rtol=_SAME_FEATURE, atol=_SAME_FEATURE * np.abs(after).max())
-    return matched and gain_of_a_step(problem, point) > _noise(problem, level)
+    return matched and problem.gain_of_a_step(point) > _noise(problem, level)
 
 
 def _noise(problem: Problem, level: float) -> float:

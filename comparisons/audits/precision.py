@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from comparisons.audits import float32
-from em import limits
-from em.arrays import Array
-from em.errors import InputError
-from em.families import Gaussian
-from em.families.gaussian import gaussian_forms
-from em.model.mixture import Model
-from em.model.values import floats
+from em import (
+    Array,
+    InputError,
+    Model,
+    floats,
+    limits,
+)
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
 _ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"
@@ -103,17 +103,10 @@ def in_float32(written: Mapping[str, Written]) -> bool:
 
 def half_units(model: Model, written: Mapping[str, Written], lead: tuple[int, ...], digits: int | None) -> Array:
     """How far each entry of the point, (*lead, width), may be from the value that was rounded to give it."""
-    family = model.family
     found = {parameter.name: np.zeros(lead + parameter.shape) for parameter in model.layout}
     for name, numbers in written.items():
-        units = numbers.half_units(digits)
-        if isinstance(family, Gaussian) and name in gaussian_forms.SPREADS:
-            form = lead, len(family.columns), family.covariance
-            matrices = gaussian_forms.as_matrices(name, numbers.values, *form)
-            errors = gaussian_forms.as_matrices(name, units, *form)
-            found["covariances"] = gaussian_forms.covariance_errors(name, matrices, errors)
-        else:
-            found[name] = units.reshape(found[name].shape)
+        own, errors = model.family.carried_errors(name, numbers.values, numbers.half_units(digits), lead)
+        found[own] = errors.reshape(found[own].shape)
     return np.where(model.free, np.nan_to_num(model.pack(found)), 0)
 
 

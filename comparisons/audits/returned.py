@@ -6,22 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from em.arrays import Array
-from em.errors import InputError
-from em.families import Family, Gaussian
-from em.families.gaussian import gaussian_forms
-from em.model.mixture import Model
-from em.model.values import floats, with_component_axis
+from em import (
+    Array,
+    Family,
+    InputError,
+    Model,
+)
 
 _NEARLY = 0.8  # as alike as "sd" is to "sds"; "old_means" is less like "means"
 
 
 def parameter_names(family: Family) -> list[str]:
     """Every name under which a bound family's parameters may be written."""
-    names = ["weights", *(parameter.name for parameter in family.layout)]
-    if isinstance(family, Gaussian):
-        names += [name for name in gaussian_forms.SPREADS if name not in names]
-    return names
+    others = [name for names in family.other_names.values() for name in names]
+    return ["weights", *(parameter.name for parameter in family.parameters), *others]
 
 
 def as_points(model: Model, given: Mapping[str, Any], lead: tuple[int, ...]) -> Array:
@@ -42,23 +40,14 @@ def as_points(model: Model, given: Mapping[str, Any], lead: tuple[int, ...]) -> 
 
 
 def _own_form(family: Family, given: Mapping[str, Any], lead: tuple[int, ...]) -> dict[str, Array]:
-    names = [name for name in parameter_names(family) if name in given]
-    found = {name: with_component_axis(floats(name, given[name]), lead) for name in names}
-    if not isinstance(family, Gaussian):
-        return found
-    d, spreads = len(family.columns), [name for name in gaussian_forms.SPREADS if name in found]
-    if len(spreads) > 1:
-        raise InputError(f"give only one of {' and '.join(map(repr, spreads))}")
-    for name in spreads:
-        matrices = gaussian_forms.as_matrices(name, found.pop(name), lead, d, family.covariance)
-        found["covariances"] = gaussian_forms.as_covariances(name, matrices)
-    if "means" in found:
-        found["means"] = gaussian_forms.as_means(found["means"], lead, d)
-    return found
+    for name, others in family.other_names.items():
+        if len(forms := [form for form in (name, *others) if form in given]) > 1:
+            raise InputError(f"give only one of {' and '.join(map(repr, forms))}")
+    return dict(family.unchecked(name, given[name], lead) for name in parameter_names(family) if name in given)
 
 
 def _lacking(family: Family, name: str, given: Collection[str]) -> InputError:
-    accepted = gaussian_forms.SPREADS if name == "covariances" else (name,)
+    accepted = (name, *family.other_names.get(name, ()))
     hint = misspelling(family, accepted, given) or "Only a fixed parameter may be left out."
     return InputError(f"there is no {' or '.join(map(repr, accepted))}. {hint}")
 

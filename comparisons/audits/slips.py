@@ -9,11 +9,15 @@ import numpy as np
 from scipy.special import softmax
 
 from comparisons.audits.trials import Trial
-from em.arrays import Array, Parameters
-from em.data.rows import Data
-from em.engine.step import from_responsibilities, step
-from em.families import Exponential, Gaussian, Poisson
-from em.problem import Problem, informative
+from em import (
+    Array,
+    Data,
+    Exponential,
+    Gaussian,
+    Parameters,
+    Poisson,
+    Problem,
+)
 
 type Stage = Literal["E-step", "M-step"]
 
@@ -46,7 +50,7 @@ class _Start:
         return self.problem.model.unpack(self.trial.exact)
 
     def log_density(self, **changed: Array) -> Array:
-        return self.problem.model.family.log_density(self.old | changed, self.problem.in_memory.block())
+        return self.problem.log_density(self.problem.model.pack(self.old | changed))
 
     def log_terms(self, **changed: Array) -> Array:
         """log(weight × density), with these parameters in place of the true ones."""
@@ -59,7 +63,7 @@ class _Start:
     def m_step(self, responsibilities: Array) -> Array:
         """A right M-step. It leaves an empty component's parameters open."""
         model = self.problem.model
-        after = from_responsibilities(model, self.problem.in_memory, self.trial.before[None], responsibilities[None])[0]
+        after = self.problem.m_step(self.trial.before, responsibilities)
         for name, values in model.unpack(after).items():
             if name != "weights":
                 values[~responsibilities.any(1)] = np.nan
@@ -72,7 +76,7 @@ class _Start:
 
     def covariances_about(self, centres: Array) -> Array:
         model = replace(self.problem.model, fixed=self.problem.model.fixed | {"means": centres})
-        return model.unpack(step(model, self.problem.data, self.trial.before[None]).after[0])["covariances"]
+        return model.unpack(replace(self.problem, model=model).step(self.trial.before).after)["covariances"]
 
 
 @np.errstate(all="ignore")
@@ -151,13 +155,13 @@ def _unnormalised(responsibilities_of: Callable[[_Start], Array], start: _Start,
 def _of_any_m_step(problem: Problem) -> Iterator[Slip]:
     model = problem.model
     yield Slip(None, "the parameters are returned unchanged", lambda s: s.trial.before)
-    yield Slip(None, "two steps are taken at once", lambda s: step(model, problem.data, s.trial.exact[None]).after[0])
+    yield Slip(None, "two steps are taken at once", lambda s: problem.step(s.trial.exact).after)
     if problem.given_rows.counts is not None:
-        uncounted = informative(model.family, Data(problem.given_rows.values)).merged()
-        yield Slip("M-step", "the counts are ignored", lambda s: step(model, uncounted, s.trial.before[None]).after[0])
+        uncounted = Problem.of_rows(model, Data(problem.given_rows.values))
+        yield Slip("M-step", "the counts are ignored", lambda s: uncounted.step(s.trial.before).after)
     yield _in_update("'weights' is never updated", "weights", lambda s: s.old["weights"])
     yield _in_update("'weights' is not divided by the number of rows", "weights", _Start.sizes)
-    for group in dict.fromkeys(parameter.name.partition(":")[0] for parameter in model.family.layout):
+    for group in dict.fromkeys(parameter.name.partition(":")[0] for parameter in model.family.parameters):
         for text, values in {
             f"{group!r} is never updated": _old_values,
             f"{group!r} is divided by the number of rows, not by the component's share of them": _over_all_rows,

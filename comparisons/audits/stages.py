@@ -11,9 +11,7 @@ import numpy as np
 
 from comparisons.audits.slips import Stage
 from comparisons.audits.trials import Trial, disturbed, greatest_effect
-from em.arrays import Array
-from em.engine.step import from_responsibilities
-from em.model.mixture import Model
+from em import Array, Model
 
 _CLEAR = 30  # limits by which a step must miss, before an entry within its limit counts as untouched by the mistake
 
@@ -45,12 +43,11 @@ def blame(trials: Sequence[Trial], alike: Sequence[Trial] = ()) -> Blame:
 def _right_parameter(trials: Sequence[Trial]) -> str | None:
     """A parameter that is always right, although it depends on the responsibilities."""
     model = trials[0].problem.model
-    wrong = np.any([trial.misses > 1 for trial in trials], axis=0)
+    wrong = model.unpack(np.any([trial.misses > 1 for trial in trials], axis=0))
     for parameter in model.layout:
-        where = model.slices[parameter.name]
-        free = model.free[:, where].any(1).sum()
+        free = model.is_free(parameter.name).sum()
         moves = free > 1 if parameter.name == "weights" else free and parameter.n_free
-        if moves and not wrong[:, where].any():
+        if moves and not wrong[parameter.name].any():
             return parameter.name
     return None
 
@@ -59,7 +56,7 @@ def _keeps_overall_features(trials: Sequence[Trial]) -> bool | None:
     """None if there is no feature that every M-step keeps, as with blank cells or fixed values."""
     problem, first = trials[0].problem, trials[0]
     model, data = problem.model, problem.in_memory
-    shared_equally = from_responsibilities(model, data, first.before[None], np.ones((1, model.k, data.size)))[0]
+    shared_equally = problem.m_step(first.before, np.ones((model.k, data.size)))
     if not (invariant := _has_true_features(first, shared_equally)).any():
         return None
     return all(

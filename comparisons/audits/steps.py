@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from comparisons.audits import slips, stages
 from comparisons.audits.slips import Stage
 from comparisons.audits.trials import Trial
-from comparisons.displayable import Displayable
 from comparisons.verdict import tolerances
-from em.model.family import Parameter
-from em.result import Finding
+from em import Cause, Finding, Parameter, Simplex
 
 _MOST_ENTRIES = 12  # a screen's worth
 
@@ -28,11 +25,10 @@ class Entry:
     fixed: bool
 
 
-@dataclass(frozen=True, repr=False)
-class StepReport(Displayable):
+@dataclass(frozen=True)
+class StepReport:
     """`checks` says which properties held; `parameter` is the first that went wrong, and `iteration` where."""
 
-    kind = "step"
     checks: dict[str, bool]
     n_steps: int
     findings: tuple[Finding, ...] = ()
@@ -51,7 +47,7 @@ class StepReport(Displayable):
     def verdict(self) -> str:
         if not all(self.checks.values()):
             return "refuted"
-        return "inconclusive" if "too_few_digits" in self.causes else "confirmed"
+        return "inconclusive" if Cause.TOO_FEW_DIGITS in self.causes else "confirmed"
 
     @property
     def ok(self) -> bool:
@@ -60,20 +56,6 @@ class StepReport(Displayable):
     @property
     def causes(self) -> list[str]:
         return [finding.cause for finding in self.findings]
-
-    @property
-    def exit_status(self) -> int:
-        return {"confirmed": 0, "refuted": 1, "inconclusive": 3}[self.verdict]
-
-    def __repr__(self) -> str:
-        from comparisons.reports.steps import step_text
-
-        return step_text(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        from comparisons.reports.steps import step_record
-
-        return step_record(self)
 
 
 def of_right_steps(trials: Sequence[Trial], excuse: str) -> StepReport:
@@ -89,7 +71,7 @@ def of_right_steps(trials: Sequence[Trial], excuse: str) -> StepReport:
         f"The steps differ from true ones by more than half a standard error. {excuse.capitalize()} alone could "
         "explain that, but could hide a wrong step too. Give the values with more digits."
     )
-    return replace(report, findings=(Finding("too_few_digits", message),))
+    return replace(report, findings=(Finding(Cause.TOO_FEW_DIGITS, message),))
 
 
 def of_wrong_steps(trials: Sequence[Trial], example: Trial, lead: str = "", alike: Sequence[Trial] = ()) -> StepReport:
@@ -110,7 +92,7 @@ def of_wrong_steps(trials: Sequence[Trial], example: Trial, lead: str = "", alik
     return StepReport(
         checks={"matches_em": False},
         n_steps=len(trials),
-        findings=(Finding("wrong_step", f"{lead}{_sentence(entries[0])} {reason}"),),
+        findings=(Finding(Cause.WRONG_STEP, f"{lead}{_sentence(entries[0])} {reason}"),),
         parameter=entries[0].parameter,
         stage=stage,
         slip=slip,
@@ -138,7 +120,7 @@ def _place(parameter: Parameter, index: Sequence[int]) -> str:
     labels = list(dict.fromkeys(repr(axis[i]) for axis, i in zip(parameter.axes.values(), within, strict=True)))
     if not labels:
         return f"component {component + 1}"
-    noun = "level" if parameter.kind == "simplex" else "column" if len(labels) == 1 else "columns"
+    noun = "level" if isinstance(parameter, Simplex) else "column" if len(labels) == 1 else "columns"
     return f"component {component + 1}, {noun} {' and '.join(labels)}"
 
 

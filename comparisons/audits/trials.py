@@ -6,10 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from comparisons.audits.scales import scales
-from em.arrays import Array
-from em.engine.step import memberships, step
-from em.problem import Problem
+from em import Array, Problem
 
 _AGREEMENT = 1e-6  # of an entry's own scale: far above float64's rounding, and below the 1 / n of a wrong denominator
 _ROUNDING_TRIALS = 16
@@ -31,7 +28,11 @@ class Trial:
 
     @cached_property
     def exact(self) -> Array:
-        return step(self.problem.model, self.problem.data, self.before[None]).after[0]
+        return self.problem.step(self.before).after
+
+    @cached_property
+    def _scales(self) -> Array:
+        return self.problem.scales(self.exact)
 
     @cached_property
     def order(self) -> Array:
@@ -63,7 +64,7 @@ class Trial:
     @property
     def needs_allowance(self) -> bool:
         """Whether it would be wrong if it were taken for exact float64."""
-        return bool(_misses(self.aligned, self.exact, _AGREEMENT * scales(self.problem.model, self.exact)).max() > 1)
+        return bool(_misses(self.aligned, self.exact, _AGREEMENT * self._scales).max() > 1)
 
     def is_reproduced_by(self, point: Array) -> bool:
         """Whether every entry was returned as `point` has it. NaN there stands for any value."""
@@ -78,9 +79,9 @@ class Trial:
         """
         model, data = self.problem.model, self.problem.in_memory
         on_bound = model.bounds[0] & ((self.aligned == 0) | (self.aligned == 1))  # rounded there: log 0 is no measure
-        both = model.unpack(np.array([self.exact, model.normalise(np.where(on_bound, self.exact, self.aligned))]))
-        exact, returned = np.log(both["weights"])[..., None] + model.family.log_density(both, data.block())
-        shares = memberships(model.family, model.unpack(self.before), data.block())[0] * data.multiplicities
+        both = np.array([self.exact, model.normalise(np.where(on_bound, self.exact, self.aligned))])
+        exact, returned = np.log(model.unpack(both)["weights"])[..., None] + self.problem.log_density(both)
+        shares = self.problem.responsibilities(self.before) * data.multiplicities
         total = np.sum(shares * (exact - returned), where=shares > 0)
         return float(np.nan_to_num(total, nan=np.inf))
 
@@ -89,8 +90,7 @@ class Trial:
         return np.broadcast_to(self.rounding, self.returned.shape)
 
     def _limits(self, point: Array) -> Array:
-        model = self.problem.model
-        return _AGREEMENT * np.fmax(scales(model, point), scales(model, self.exact)) + self.carried
+        return _AGREEMENT * np.fmax(self.problem.scales(point), self._scales) + self.carried
 
     def _nearest_order(self, point: Array) -> Array:
         """The logarithm makes entries that agree count for more than any that are far off."""
@@ -122,6 +122,6 @@ def greatest_effect(values: Array, undisturbed: Array) -> Array:
 
 def carried_rounding(problem: Problem, before: Array, half_units: Array) -> Array:
     """How far the rounding of a point can move the step from it."""
-    result = step(problem.model, problem.data, np.concatenate([before[None], disturbed(problem, before, half_units)]))
+    result = problem.step(np.concatenate([before[None], disturbed(problem, before, half_units)]))
     exact, others = result.after[0], result.after[1:]
     return greatest_effect(others[np.isfinite(result.log_likelihood[1:])], exact)

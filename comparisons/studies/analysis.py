@@ -1,7 +1,6 @@
 """One data set's three estimates, each with an interval."""
 
 import threading
-from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -15,13 +14,13 @@ from comparisons.studies.outcome import METHODS, Estimate, Outcome
 from comparisons.verdict import agreement, tolerances
 from comparisons.verdict.estimates import Bayes, Peak
 from comparisons.verdict.twin import twin
-from em.arrays import Array
-from em.engine.loop import Settings
-from em.fitting import solve
-from em.inference.matching import match
-from em.inference.uncertainty import Uncertainty
-from em.model.written import flattened, nested
-from em.result import Fit
+from em import (
+    Array,
+    Fit,
+    Settings,
+    reordered,
+    solve,
+)
 from em.storage import plain
 
 _Z = NormalDist().inv_cdf(tolerances.TAILS[1])
@@ -37,7 +36,8 @@ def replicate(design: Design, task: Task) -> Outcome:
     for_data, for_em, for_bayes = np.random.default_rng([n, index, bits, design.sampling.seed]).spawn(3)
     try:
         with threadpool_limits(1, "blas"):
-            fit = _named_after(truth.point, solve(truth.simulate(n, for_data), None, Settings(), for_em))
+            fit = solve(truth.simulate(n, for_data), None, Settings(), for_em)
+            fit = reordered(fit, fit.fitted_problem.match(truth.point, fit.point))
             return analyse(fit, design.priors[prior], truth.point, design.sampling, for_bayes)
     except (ValueError, ArithmeticError, LookupError, RuntimeError) as error:
         return Outcome(events=("failed",), failure=f"{type(error).__name__}: {error}")
@@ -85,13 +85,3 @@ def curvature_errors(mixture: bayes.Mixture, peak: Peak) -> dict[str, float]:
         return {}
     up, down = (mixture.parameters(centre + step * top.scale.T) for step in (_STEP, -_STEP))
     return {q.label: float(np.linalg.norm(q.of(up) - q.of(down))) / (2 * _STEP) for q in peak.model.quantities}
-
-
-def _named_after(reference: Array, fit: Fit) -> Fit:
-    order = match(fit.model, fit.fitted_problem.probe, reference, fit.point)
-    observed, sandwich = (
-        nested({name: value[order] for name, value in flattened(errors).items()})
-        for errors in (fit.uncertainty.observed, fit.uncertainty.sandwich)
-    )
-    errors = Uncertainty(observed, sandwich)
-    return replace(fit, point=fit.point[order], boundary=fit.boundary[order], estimate_errors=lambda: errors)

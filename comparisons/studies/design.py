@@ -10,9 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparisons.studies.truth import Truth
-from em import limits
-from em.errors import InputError
-from em.model.written import flattened, nested
+from em import (
+    Family,
+    InputError,
+    flattened,
+    limits,
+    nested,
+)
 from em.storage import model_from_dict, model_to_dict, plain
 
 SIZES, REPLICATES, DRAWS, ROUNDS = (50, 200), 100, 1000, 1
@@ -68,8 +72,8 @@ class Design:
         return plain(stated | grid | plain(self.sampling))
 
     @staticmethod
-    def from_dict(stored: dict[str, Any]) -> "Design":
-        model = model_from_dict(stored["model"])
+    def from_dict(stored: dict[str, Any], family: Family | None = None) -> "Design":
+        model = model_from_dict(stored["model"], family)
         point = model.pack({name: np.array(value, float) for name, value in flattened(stored["truth"]).items()})
         sampling = Sampling(**{field.name: stored[field.name] for field in fields(Sampling)})
         grid = (stored[name] for name in ("sizes", "separations", "priors", "replicates"))

@@ -12,8 +12,7 @@ from filelock import FileLock, Timeout
 from comparisons.studies.design import Cell, Design, Task
 from comparisons.studies.outcome import Outcome
 from comparisons.studies.result import Study
-from em.atomic import whole
-from em.errors import InputError
+from em import Family, InputError, write_whole
 from em.storage import read_json, to_json
 
 FORMAT = 1
@@ -22,10 +21,10 @@ SETTINGS, REPLICATES, SUMMARY = "study.json", "replicates.jsonl", "summary.csv"
 type Keep = Callable[[Task, Outcome], None]
 
 
-def load_study(folder: str | PathLike[str]) -> Study:
+def load_study(folder: str | PathLike[str], family: Family | None = None) -> Study:
     """The study that was run with this `out` folder, finished or not."""
     try:
-        return Study(Design.from_dict(_settings(Path(folder))), _outcomes(Path(folder, REPLICATES)))
+        return Study(Design.from_dict(_settings(Path(folder)), family), _outcomes(Path(folder, REPLICATES)))
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder} does not hold a mixcheck study ({error!r})") from None
 
@@ -54,7 +53,7 @@ def _settle(folder: Path, wanted: dict[str, Any], begun: bool) -> None:
     """Record the settings, or refuse if replicates were run under others."""
     stored = _settings(folder) if begun or (folder / SETTINGS).exists() else {}
     if not begun:
-        with whole(folder / SETTINGS) as draft:
+        with write_whole(folder / SETTINGS) as draft:
             draft.write_text(json.dumps({"mixcheck_study": FORMAT} | wanted, indent=1), encoding="utf-8")
     elif differing := [name for name in wanted if stored.get(name) != wanted[name]]:
         changes = "; ".join(

@@ -4,38 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from comparisons.displayable import Displayable
-from comparisons.files.writing import write_csv
-from comparisons.reports import study_text
-from comparisons.reports.records import versions
 from comparisons.studies import summaries
 from comparisons.studies.design import Cell, Design, Task
 from comparisons.studies.outcome import EVENTS, METHODS, Outcome
-from em.model.simulation import simulate_rows, template
-from em.storage import SCHEMA, plain
-
-
-class Tabular(Displayable):
-    """A result whose `table` is a list of named tuples."""
-
-    table: Any
-    columns: ClassVar[tuple[str, ...]]
-
-    def __repr__(self) -> str:
-        return getattr(study_text, f"{self.kind}_text")(self)
-
-    def to_csv(self, path: str | PathLike[str]) -> None:
-        write_csv(Path(path), self.columns, self.table)
-
-    def _record(self, **own: Any) -> dict[str, Any]:
-        lines = [line._asdict() for line in self.table]
-        return plain({"schema": SCHEMA, "kind": self.kind, **own, "table": lines, "versions": versions()})
+from em import simulate_rows, template
 
 
 class Line(NamedTuple):
@@ -53,14 +29,12 @@ class Line(NamedTuple):
     replicates: int
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Study(Tabular):
+@dataclass(frozen=True, eq=False)
+class Study:
     """`outcomes` holds the finished replicates by (cell, index)."""
 
     design: Design
     outcomes: dict[Task, Outcome]
-    kind = "study"
-    columns = Line._fields
 
     @cached_property
     def identifiable(self) -> bool:
@@ -113,10 +87,3 @@ class Study(Tabular):
     @property
     def failures(self) -> dict[str, int]:
         return dict(sorted(Counter(o.failure for o in self.outcomes.values() if o.failure).items()))
-
-    @property
-    def exit_status(self) -> int:
-        return 3 if all(outcome.failure for outcome in self.outcomes.values()) else 0
-
-    def to_dict(self) -> dict[str, Any]:
-        return self._record(settings=self.design.to_dict(), finished=len(self.outcomes), failures=self.failures)

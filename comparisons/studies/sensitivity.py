@@ -1,28 +1,27 @@
 """One real data set under several priors."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from comparisons.progress import Progress, silent
+from comparisons.progress import Progress
 from comparisons.studies.analysis import analyse
-from comparisons.studies.design import DRAWS, Sampling, named_priors
+from comparisons.studies.design import Sampling, named_priors
 from comparisons.studies.outcome import Outcome
-from comparisons.studies.result import Tabular
 from comparisons.studies.running import WORKER_STARTUP
-from comparisons.verdict.posterior import MOST_ROUNDS
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
-from em.engine.loop import Settings
-from em.fitting import generator, solve
-from em.model.family import Family
-from em.problem import Problem, prepare
-from em.result import Fit
-from em.storage import to_dict
+from em import (
+    Fit,
+    Problem,
+    Settings,
+    generator,
+    solve,
+)
 
 
 class Shift(NamedTuple):
@@ -44,16 +43,14 @@ class Shift(NamedTuple):
     inconclusive: bool
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Sensitivity(Tabular):
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
     """`priors` states each prior in full, and `outcomes` holds what it led to."""
 
     fit: Fit
     priors: dict[str, str]
     outcomes: dict[str, Outcome]
     sampling: Sampling
-    kind = "sensitivity"
-    columns = Shift._fields
 
     @cached_property
     def table(self) -> list[Shift]:
@@ -70,24 +67,6 @@ class Sensitivity(Tabular):
                 (mean - em.value) / sd if sd else None, (mean - first.value) / first.sd if first.sd else None,
                 "inconclusive" in outcome.events,
             )  # fmt: skip
-
-    @property
-    def exit_status(self) -> int:
-        return 3 if any(line.inconclusive for line in self.table) else 0
-
-    def to_dict(self) -> dict[str, Any]:
-        events = {prior: outcome.events for prior, outcome in self.outcomes.items()}
-        return self._record(fit=to_dict(self.fit)["fit"], priors=self.priors, events=events, settings=self.sampling)
-
-
-def prior_sensitivity(
-    x: Any, family: Family, k: int, priors: Any, *, fixed: Any = None, counts: Any = None,
-    columns: Sequence[str] | None = None, draws: int = DRAWS, most_rounds: int = MOST_ROUNDS, seed: int = 0,
-    scheduler: str | None = None, progress: Progress = silent,
-) -> Sensitivity:  # fmt: skip
-    """Fit once by EM, and sample under each of `priors`: a mapping of names to priors, with None for the default."""
-    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
-    return under_each(problem, priors, Sampling(draws, most_rounds, seed), scheduler, progress)
 
 
 def under_each(

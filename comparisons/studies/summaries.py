@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comparisons.studies.outcome import Estimate
-from em.arrays import Array
+from em import Array
 
 
 class Measure(NamedTuple):

@@ -6,28 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 import em
 from comparisons.scenarios.catalogue import scenario
-from em import limits
-from em.arrays import Array
-from em.errors import InputError
-from em.model.family import Family
-from em.model.mixture import Model
-from em.model.simulation import simulate_rows, template
-from em.model.values import numeric
-from em.model.written import flattened, nested, read_parameters
-from em.problem import Problem, tidy
+from em import (
+    Array,
+    Covariance,
+    Family,
+    InputError,
+    Model,
+    Parameter,
+    Problem,
+    Simplex,
+    flattened,
+    limits,
+    numeric,
+    read_parameters,
+    simulate_rows,
+    template,
+)
 from em.storage import from_dict, read_json
 
-_INSIDE = 1e-4  # a 0 or a 1 is infinitely far away on these scales
-_SCALES: dict[str, Any] = {
-    "real": (np.asarray, np.asarray),
-    "positive": (lambda value: np.log(np.where(value > 0, value, _INSIDE)), np.exp),
-    "probability": (lambda value: logit(np.clip(value, _INSIDE, 1 - _INSIDE)), expit),
-    "simplex": (lambda value: np.log(np.maximum(value, _INSIDE)), lambda logs: softmax(logs, -1)),
-}
+_INSIDE = 1e-4  # a 0 or a 1 is infinitely far away in a parameter's coordinates
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,26 @@ class Truth:
         if factor == 1:
             return self
         parameters = self.model.unpack(self.point)
-        for parameter in (p for p in self.model.family.layout if p.kind in _SCALES):
-            there, back = _SCALES[parameter.kind]
-            places = there(parameters[parameter.name])
-            centre = np.tensordot(parameters["weights"], places, 1)
-            parameters[parameter.name] = back(centre + factor * (places - centre))
+        for parameter in self.model.family.parameters:
+            if not isinstance(parameter, Covariance):
+                places = parameter.to_coordinates(_inside(parameter, parameters[parameter.name]))
+                centre = parameters["weights"] @ places
+                parameters[parameter.name] = parameter.from_coordinates(centre + factor * (places - centre))
         return replace(self, point=np.where(self.model.free, self.model.pack(parameters), self.point))
 
     def simulate(self, n: int, rng: np.random.Generator) -> Problem:
         """`n` rows under the model, checked as a user's would be."""
-        family, fixed = self.model.family, nested(self.model.fixed)
+        family = self.model.family
         rows = simulate_rows(family, self.model.unpack(self.point), template(family, n, None, rng), rng)[0]
-        data, usage = tidy(family, rows, {})
-        return Problem(self.model, data, rows, usage).with_model(family, self.model.k, fixed)
+        return Problem.of_rows(self.model, rows).checked()
+
+
+def _inside(parameter: Parameter, values: Array) -> Array:
+    if parameter.stops_at_one:
+        return np.clip(values, _INSIDE, 1 - _INSIDE)
+    if isinstance(parameter, Simplex):
+        return np.maximum(values, _INSIDE)
+    return np.where(values > 0, values, _INSIDE) if parameter.stops_at_zero else values
 
 
 def read_truth(given: Any, family: Family | None = None, fixed: Any = None) -> Truth:
@@ -81,7 +88,7 @@ def _own_model(truth: Truth, family: Family | None, fixed: Any) -> Truth:
 
 
 def _holding(model: Model, fixed: Any) -> Model:
-    return model if fixed is None else replace(model, fixed=read_parameters(model.family, fixed, model.k, partial=True))
+    return model if fixed is None else model.holding(fixed)
 
 
 def _of_scenario(name: str) -> Truth:
