@@ -1,54 +1,22 @@
 """The cross-check of a fit as given, with what is wrong, what it costs, and the repair."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from comparisons.audits import float32
 from comparisons.audits.biases import Fault, systematic
 from comparisons.audits.claims import with_claim
-from comparisons.audits.given import Given, read_given
+from comparisons.audits.given import Given
 from comparisons.audits.predictive import misfit, predictive_check
 from comparisons.audits.report import AuditReport, Offset
 from comparisons.verdict import checks, crosscheck, tolerances
 from comparisons.verdict.crosscheck import Options
 from comparisons.verdict.judgement import Judgement, judge
-from em.assessment import assess
-from em.engine.loop import Settings, climb
-from em.engine.step import step
-from em.errors import InputError
-from em.fitting import generator, solve
-from em.inference import degeneracy
-from em.inference.matching import match
-from em.model.family import Family
-from em.model.written import flattened
-from em.result import Finding, Fit
-from em.search.starts import neutral_point
+from comparisons.verdict.words import CheckName, Status
+from em import Cause, Finding, Fit, InputError, Settings, fit_at, flattened, generator, solve
 
 _JUST_INSIDE = 1e-12  # the share of the way to a broad fit that gives every row some likelihood
-
-
-def audit(
-    x: Any,
-    fitted: Any,
-    family: Family | None = None,
-    *,
-    fixed: Any = None,
-    counts: Any = None,
-    columns: Sequence[str] | None = None,
-    digits: int | None = None,
-    **options: Any,
-) -> AuditReport:
-    """Judge a result, never code. Bad input raises `em.InputError`.
-
-    `fitted` is a scikit-learn GaussianMixture (or a Pipeline of scalers that ends in one), a mapping of parameters,
-    or a JSON file of them. A mapping may also hold `log_likelihood`, `history`, `columns` and `covariance`.
-    `digits` overrides the precision that the numbers show. The further options are those of `compare`.
-    """
-    given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
-    return examine(given, Options(**options))
 
 
 @crosscheck.one_blas_thread
@@ -59,7 +27,7 @@ def examine(given: Given, options: Options) -> AuditReport:
     judgement = _with_history(judge(fit, mixture, options.generators()[0], options.progress, given.half_units), given)
     likelihood = with_claim(judgement.checks[0], given, fit.log_likelihood, judgement.polish)
     findings = [*likelihood.findings, *_explained(judgement, given)]
-    fit = replace(fit, converged=judgement.status("same_optimum") == "holds")
+    fit = replace(fit, converged=judgement.status(CheckName.SAME_OPTIMUM) == Status.HOLDS)
     judgement = replace(judgement, checks=(likelihood, *judgement.checks[1:]), fit=fit)
     repaired, fields = crosscheck.conclude(judgement, _repaired(judgement, options), mixture, options, findings)
     predictive = []
@@ -67,7 +35,7 @@ def examine(given: Given, options: Options) -> AuditReport:
         predictive = predictive_check(given.problem, fields["posterior"], generator(options.seed))
     for finding in misfit(predictive):
         fields["findings"] += (finding,)
-        fields["verdict"].causes.append(finding.cause)
+        fields["verdict"].causes.append(Cause.MISFIT)
     return AuditReport(
         **fields,
         fit=fit,
@@ -80,14 +48,11 @@ def examine(given: Given, options: Options) -> AuditReport:
 
 def _as_fit(given: Given) -> Fit:
     problem, point = given.problem, given.point
-    model, data = problem.model, problem.data
-    if not np.isfinite(step(model, data, point[None]).log_likelihood[0]):  # a singular covariance, or a rounded 0
-        point = model.normalise(point + _JUST_INSIDE * (neutral_point(model, problem.probe) - point))
-    run = climb(model, data, point[None], Settings(max_iter=0))
-    if not np.isfinite(run.history[0]):
+    if not np.isfinite(problem.log_likelihood(point)):  # a singular covariance, or a rounded 0
+        point = problem.model.normalise(point + _JUST_INSIDE * (problem.neutral - point))
+    if not np.isfinite(problem.log_likelihood(point)):
         raise InputError("under the fit's parameters some rows are impossible; check that the data is the same")
-    collapsed = degeneracy.has_collapsed(model, data, point)
-    fit = assess(problem, replace(run, converged=np.ones(1, bool), collapsed=np.array([collapsed])))
+    fit = fit_at(problem, point)
     return replace(fit, history=given.log_likelihoods or fit.history)
 
 
@@ -100,16 +65,16 @@ def _with_history(judgement: Judgement, given: Given) -> Judgement:
 def _explained(judgement: Judgement, given: Given) -> list[Finding]:
     """The findings, with a systematic fault named in place of an early stop, or beside it if it explains only part."""
     found, fit, polish = judgement.findings, judgement.fit, judgement.polish
-    rounded = any(finding.cause == "too_few_digits" for finding in found)
+    rounded = any(finding.cause == Cause.TOO_FEW_DIGITS for finding in found)
     if rounded or polish.gain - polish.forgiven < tolerances.SAME_OPTIMUM:
         return found
     fault = systematic(fit.fitted_problem, fit.point, polish.gain, given.ridge)
-    unnamed = fault is None or fault.finding.cause == "wrong_step"
+    unnamed = fault is None or fault.finding.cause == Cause.WRONG_STEP
     if given.in_float32 and unnamed and (finding := float32.as_cause(fit.fitted_problem, fit.point, polish.gain)):
         fault = Fault(finding, partly=fault is None)
     if fault is None:
         return found
-    return [fault.finding, *(finding for finding in found if finding.cause != "stopped_early" or fault.partly)]
+    return [fault.finding, *(finding for finding in found if finding.cause != Cause.STOPPED_EARLY or fault.partly)]
 
 
 def _repaired(judgement: Judgement, options: Options) -> Fit:
@@ -128,7 +93,7 @@ def _repaired(judgement: Judgement, options: Options) -> Fit:
 
 def _offsets(fit: Fit, repaired: Fit) -> list[Offset]:
     model, errors = fit.model, flattened(repaired.standard_errors)
-    given = model.unpack(fit.point[match(model, fit.fitted_problem.probe, repaired.point, fit.point)])
+    given = model.unpack(fit.point[fit.fitted_problem.match(repaired.point, fit.point)])
     best, found = model.unpack(repaired.point), []
     for q in model.quantities:
         off = float((q.of(given) - q.of(best)) / q.of(errors))

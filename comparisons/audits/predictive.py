@@ -6,12 +6,8 @@ import numpy as np
 
 from comparisons.verdict.estimates import Posterior
 from comparisons.verdict.tolerances import TAILS
-from em.arrays import Array
-from em.data.rows import Data
-from em.model.simulation import simulate_rows
+from em import Array, Cause, Data, Finding, Problem, simulate_rows
 from em.phrases import some_of
-from em.problem import Problem
-from em.result import Finding
 
 REPLICATES = 400
 _MOST_ROWS = 5000  # which keeps the simulations to seconds
@@ -73,4 +69,4 @@ def misfit(found: list[Predictive]) -> list[Finding]:
     if not (labels := [statistic.label for statistic in found if statistic.misfit]):
         return []
     text = f"None of {REPLICATES} data sets simulated from the posterior comes near the data's {some_of(labels)}."
-    return [Finding("misfit", f"{text} That is a fault of the model, not of EM: try another K or family.")]
+    return [Finding(Cause.MISFIT, f"{text} That is a fault of the model, not of EM: try another K or family.")]

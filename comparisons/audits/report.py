@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from comparisons.audits.predictive import Predictive
 from comparisons.verdict.report import Report
-from em.result import Fit
+from em import Fit
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,6 @@ class Offset:
 class AuditReport(Report):
     """`fit` is the fit as given. The table and the posterior verdict are about `repaired`."""
 
-    kind = "audit"
     repaired: Fit
     offsets: list[Offset]
     predictive: list[Predictive]

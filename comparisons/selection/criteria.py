@@ -1,27 +1,28 @@
 """Fit a range of models, and set the criteria side by side."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import auto
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from comparisons.displayable import Displayable
 from comparisons.progress import Progress, silent
 from comparisons.selection.ratio_test import RatioTest, ratio_test
-from em import limits
-from em.engine.loop import Settings
-from em.engine.step import memberships
-from em.errors import InputError
-from em.fitting import generator, solve
-from em.model.family import Family
-from em.problem import Problem, prepare
-from em.resampling import Mapper
-from em.result import Fit
+from em import Cause, Family, Fit, InputError, Mapper, Problem, Settings, Word, generator, limits, prepare, solve
 
 LEVEL = 0.05
-_DISQUALIFYING = ("degenerate", "redundant", "not_identifiable", "stopped_early")
+
+
+class Exclusion(Word):
+    """Why a model cannot be chosen: the data does not allow it, or its fit has a finding with this cause."""
+
+    REFUSED = auto()
+    DEGENERATE = Cause.DEGENERATE
+    REDUNDANT = Cause.REDUNDANT
+    NOT_IDENTIFIABLE = Cause.NOT_IDENTIFIABLE
+    STOPPED_EARLY = Cause.STOPPED_EARLY
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,22 @@ class Loo:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One model. `excluded` says why it cannot be chosen; `test` sets it against one more component."""
+    """One model. `test` sets it against one more component."""
 
     title: str
     k: int
     fit: Fit | None = None
     icl: float | None = None
-    excluded: str | None = None
+    exclusion: Exclusion | None = None
+    refusal: str | None = None
+    """What in the data does not allow the model."""
     test: RatioTest | None = None
     loo: Loo | None = None
+
+    @property
+    def excluded(self) -> str | None:
+        """Why it cannot be chosen, for people."""
+        return self.refusal or self.exclusion
 
     @property
     def scores(self) -> dict[str, float]:
@@ -55,15 +63,14 @@ class Candidate:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection(Displayable):
-    kind = "selection"
+class Selection:
     candidates: tuple[Candidate, ...]
     seed: int
 
     @property
     def choices(self) -> dict[str, Candidate]:
         """Each criterion's model. The likelihood-ratio test takes the first K that it does not reject."""
-        sound = [candidate for candidate in self.candidates if not candidate.excluded]
+        sound = [candidate for candidate in self.candidates if not candidate.exclusion]
         chosen = {name: min(sound, key=lambda c: c.scores[name]) for name in (sound[0].scores if sound else ())}
         if tested := [candidate for candidate in sound if candidate.test]:
             last = tested[-1]
@@ -75,20 +82,6 @@ class Selection(Displayable):
     def best(self) -> Fit | None:
         """The fit that BIC chooses."""
         return self.choices["BIC"].fit if self.choices else None
-
-    @property
-    def exit_status(self) -> int:
-        return 0 if self.choices else 3
-
-
-def select(
-    x: Any, families: Family | Sequence[Family], ks: Iterable[int] = range(1, 7), *, counts: Any = None,
-    columns: Sequence[str] | None = None, **options: Any,
-) -> Selection:  # fmt: skip
-    """BIC, AIC and ICL for every family and K. The further options are those of `rank`."""
-    return rank(
-        prepare_each(x, [families] if isinstance(families, Family) else list(families), counts, columns), ks, **options
-    )
 
 
 def rank(
@@ -107,14 +100,16 @@ def rank(
         for k in sizes:
             progress(f"Fitting {title}, K = {k}", len(candidates) / (len(problems) * len(sizes)))
             candidates.append(
-                Candidate(title, k, excluded=problem) if isinstance(problem, str) else _fitted(problem, k, seed)
+                Candidate(title, k, exclusion=Exclusion.REFUSED, refusal=problem)
+                if isinstance(problem, str)
+                else _fitted(problem, k, seed)
             )
     if loo:
         from comparisons.selection.loo import leave_one_out
 
         for i, c in enumerate(candidates):
             progress(f"Sampling {c.title}, K = {c.k}", i / len(candidates))
-            candidates[i] = c if c.excluded or not c.fit else replace(c, loo=Loo(*leave_one_out(c.fit, prior, seed)))
+            candidates[i] = c if c.exclusion or not c.fit else replace(c, loo=Loo(*leave_one_out(c.fit, prior, seed)))
     if lrt and (choices := Selection(tuple(candidates), seed).choices):
         candidates = _tested(candidates, choices["BIC"].title, lrt, seed, mapper, progress)
     return Selection(tuple(candidates), seed)
@@ -147,9 +142,9 @@ def _fitted(problem: Problem, k: int, seed: int) -> Candidate:
     try:
         fit = solve(problem.with_model(family, k), None, Settings(), generator(seed))
     except InputError as error:
-        return Candidate(family.title, k, excluded=str(error))
-    certainty = memberships(family, fit.model.unpack(fit.point), data.block())[0].max(0)
-    excluded = next((cause for cause in fit.causes if cause in _DISQUALIFYING), None)
+        return Candidate(family.title, k, exclusion=Exclusion.REFUSED, refusal=str(error))
+    certainty = fit.fitted_problem.responsibilities(fit.point).max(0)
+    excluded = next((Exclusion(cause) for cause in fit.causes if cause in Exclusion), None)
     return Candidate(family.title, k, fit, fit.bic - 2 * float(np.log(certainty) @ data.multiplicities), excluded)
 
 
@@ -160,7 +155,7 @@ def _tested(
     out = list(candidates)
     for i, (small, large) in enumerate(pairwise(candidates)):
         if small.title == large.title == title:
-            if small.excluded or large.excluded or not small.fit or not large.fit or large.k != small.k + 1:
+            if small.exclusion or large.exclusion or not small.fit or not large.fit or large.k != small.k + 1:
                 break
             test = ratio_test(small.fit, large.fit, replicates, seed, mapper, progress)
             out[i] = replace(small, test=test)

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 import bayes
 from comparisons.verdict.estimates import Bayes
 from comparisons.verdict.twin import twin
-from em.result import Fit
+from em import Fit
 
 _PARETO_LIMIT = 0.7
 _ROWS_AT_ONCE = 2000

@@ -1,19 +1,12 @@
 """The bootstrap likelihood-ratio test (McLachlan 1987). Between mixtures the ratio is not χ², so it is simulated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from comparisons.progress import Progress
-from em.arrays import Array
-from em.data.rows import Data
-from em.engine.loop import Settings
-from em.model.mixture import Model
-from em.model.simulation import simulate_rows, template
-from em.resampling import Mapper
-from em.result import Fit
-from em.search.stages import search
+from em import Array, Data, Fit, Mapper, Model, Problem, Settings, simulate_rows, template
 
 
 @dataclass(frozen=True)
@@ -40,8 +33,9 @@ def _ratio(small: Model, large: Model, truth: Array, data: Data, seed: int, inde
     """Both models get the same search as on the real data."""
     rng = np.random.default_rng([seed, small.k, index])
     like = template(small.family, round(data.n_observations), data, rng)
-    rows = simulate_rows(small.family, small.unpack(truth), like, rng)[0].merged()
-    if rows.size < large.k:
+    rows = simulate_rows(small.family, small.unpack(truth), like, rng)[0]
+    null = Problem.of_rows(small, rows)
+    if null.data.size < large.k:
         return np.nan
-    null, alternative = (search(model, rows, rng, Settings(1e-3)) for model in (small, large))
-    return 2 * (alternative.sound_level - null.sound_level)
+    null_level = null.search(rng, Settings(1e-3)).sound_level
+    return 2 * (replace(null, model=large).search(rng, Settings(1e-3)).sound_level - null_level)

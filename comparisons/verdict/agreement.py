@@ -9,10 +9,9 @@ import numpy as np
 
 from comparisons.verdict import tolerances
 from comparisons.verdict.estimates import Peak, Posterior
-from em.arrays import Array, Parameters
-from em.model.written import flattened
+from comparisons.verdict.words import LeftOut, PosteriorVerdict
+from em import Array, Cause, Finding, Fit, Parameter, Parameters, Probability, Real, Simplex, flattened
 from em.phrases import counted, some_of
-from em.result import Finding, Fit
 
 _WIDE_PROBABILITY, _WIDE_RATIO = 0.6, 20
 
@@ -38,7 +37,7 @@ class Row:
     inside: bool | None = None
     wide: bool = False
     truth: float | None = None
-    left_out: str | None = None
+    left_out: LeftOut | None = None
 
 
 def rows(
@@ -46,27 +45,32 @@ def rows(
 ) -> list[Row]:
     """Every free parameter; and, where the data cannot determine them, features of the whole mixture."""
     model, errors = fit.model, flattened(fit.standard_errors)
-    unsettled = "not identified" if {"not_identifiable", "redundant"} & set(fit.causes) else None
-    kinds = {parameter.name: parameter.kind for parameter in model.layout}
+    unsettled = LeftOut.NOT_IDENTIFIED if {Cause.NOT_IDENTIFIABLE, Cause.REDUNDANT} & set(fit.causes) else None
+    kinds = {parameter.name: parameter for parameter in model.layout}
     points = (fit.point, peak.point if peak else None, posterior.points if posterior else None, truth)
     sources: list[Any] = [None if point is None else model.unpack(point) for point in points]
     found = []
     for q in model.quantities:
         why = (
-            "degenerate" * fit.degenerate
+            (LeftOut.DEGENERATE if fit.degenerate else None)
             or unsettled
-            or ("on a boundary" if q.of(model.unpack(fit.boundary)) else None)
+            or (LeftOut.ON_A_BOUNDARY if q.of(model.unpack(fit.boundary)) else None)
         )
         found.append(_row(q.label, q.of, sources, kinds[q.name], float(q.of(errors)), why))
     for label in model.family.overall(model.unpack(fit.point)) if unsettled and not fit.degenerate else ():
         value = partial(lambda name, parameters: model.family.overall(parameters)[name], label)
         at_bound = fit.boundary.any() and min(abs(value(sources[0])), abs(1 - value(sources[0]))) < 1e-6
-        found.append(_row(label, value, sources, "real", np.nan, "on a boundary" if at_bound else None))
+        found.append(_row(label, value, sources, Real(label), np.nan, LeftOut.ON_A_BOUNDARY if at_bound else None))
     return found
 
 
 def _row(
-    label: str, of: Callable[[Parameters], Array], sources: list[Any], kind: str, error: float, why: str | None
+    label: str,
+    of: Callable[[Parameters], Array],
+    sources: list[Any],
+    kind: Parameter,
+    error: float,
+    why: LeftOut | None,
 ) -> Row:
     estimate = of(sources[0])
     peak, draws, truth = (None if source is None else of(source) for source in sources[1:])
@@ -84,34 +88,40 @@ def _row(
             "skew": None if peak is None else mean - peak,
         }
         if not why and sd > 0:
-            bounded = kind in ("probability", "simplex")
-            wide = upper - lower > _WIDE_PROBABILITY if bounded else kind != "real" and 0 < _WIDE_RATIO * lower < upper
+            bounded = isinstance(kind, Probability | Simplex)
+            wide = (
+                upper - lower > _WIDE_PROBABILITY
+                if bounded
+                else not isinstance(kind, Real) and 0 < _WIDE_RATIO * lower < upper
+            )
             values |= {"gap": (mean - estimate) / sd, "inside": lower <= estimate <= upper, "wide": wide}
     return Row(label, left_out=why, **{name: np.asarray(value).item() for name, value in values.items()})
 
 
-def verdict(table: list[Row], posterior: Posterior | None, at_maximum: bool = True) -> tuple[str, list[Finding]]:
+def verdict(
+    table: list[Row], posterior: Posterior | None, at_maximum: bool = True
+) -> tuple[PosteriorVerdict, list[Finding]]:
     """A gap is put down to the prior or to skew only when the estimates are `at_maximum`."""
     if posterior is None:
-        return "skipped", []
+        return PosteriorVerdict.SKIPPED, []
     findings, sampled = _modes(posterior), posterior.sampled
     if sampled.faults:
         text = (
             f"After relabelling and {counted(sampled.rounds, 'round')} of sampling (last: {sampled.effort.draws:,} "
             f"draws a chain), {' and '.join(sampled.faults)}. Try more --draws, a firmer --prior, or a smaller K."
         )
-        return "inconclusive", [*findings, Finding("poor_mixing", text)]
+        return PosteriorVerdict.INCONCLUSIVE, [*findings, Finding(Cause.POOR_MIXING, text)]
     if all(row.inside is None for row in table):  # the fit's own finding, `degenerate` or `boundary`, says why
-        return "inconclusive", findings
+        return PosteriorVerdict.INCONCLUSIVE, findings
     outside = [row for row in table if row.inside is False]
     pulled = [row.label for row in outside if abs(row.prior_pull or 0) >= abs(row.skew or 0)]
     if pulled and at_maximum:
         text = f"The prior pulls {some_of(pulled)} away from the estimate, which is no fault of EM."
-        findings.append(Finding("prior", f"{text} If you do not hold that prior, set another with --prior."))
+        findings.append(Finding(Cause.PRIOR, f"{text} If you do not hold that prior, set another with --prior."))
     if (skewed := [row.label for row in outside if row.label not in pulled]) and at_maximum:
         text = f"The posterior of {some_of(skewed)} has its mass away from its peak, which is no fault of EM."
-        findings.append(Finding("skew", f"{text} Report the interval, not the estimate ± its error."))
-    return "differs" if outside else "agrees", findings
+        findings.append(Finding(Cause.SKEW, f"{text} Report the interval, not the estimate ± its error."))
+    return PosteriorVerdict.DIFFERS if outside else PosteriorVerdict.AGREES, findings
 
 
 def _modes(posterior: Posterior) -> list[Finding]:
@@ -126,4 +136,4 @@ def _modes(posterior: Posterior) -> list[Finding]:
         scope = "The chains did not mix between them; look at each mode."
     else:
         scope = "The chains move between them, so the intervals cover them all; a posterior mean may lie between modes."
-    return [Finding("multimodal", f"{text} {scope}")]
+    return [Finding(Cause.MULTIMODAL, f"{text} {scope}")]

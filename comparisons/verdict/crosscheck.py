@@ -15,16 +15,18 @@ from comparisons.verdict.judgement import Judgement, judge
 from comparisons.verdict.nested import simpler
 from comparisons.verdict.report import Report, Verdict
 from comparisons.verdict.twin import twin
-from em import limits
-from em.arrays import Array
-from em.assessment import reordered
-from em.engine.loop import Settings
-from em.fitting import generator, solve
-from em.inference.matching import match
-from em.model.family import Family
-from em.model.written import nested, read_parameters
-from em.problem import prepare
-from em.result import Finding, Fit
+from comparisons.verdict.words import EmVerdict
+from em import (
+    Array,
+    Cause,
+    Finding,
+    Fit,
+    Settings,
+    generator,
+    limits,
+    reordered,
+    solve,
+)
 
 MOST_DRAWS = 100_000
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small; chains have threads
@@ -52,23 +54,6 @@ class Options:
         return generator(self.seed).spawn(2)
 
 
-def compare(
-    x: Any, family: Family, k: int, *, start: Any = None, fixed: Any = None, counts: Any = None,
-    columns: Sequence[str] | None = None, max_iter: int = Settings.max_iter, tol: float = Settings.tol,
-    accelerate: bool = True, **options: Any,
-) -> Report:  # fmt: skip
-    """Fit as `em.fit` does, and cross-check the result. Bad input raises `em.InputError`.
-
-    Further options: `prior`, `posterior` (False skips sampling), `draws` (a chain, in the first round), `strict`
-    (refute a fit that is only close), `truth` (parameters to show beside the fits), `order_by`, `seed`, `progress`.
-    """
-    chosen, problem = Options(**options), prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
-    chosen.progress("Running EM", None)
-    return check(
-        solve(problem, start, Settings(tol, max_iter, accelerate), generator(chosen.seed), chosen.order_by), chosen
-    )
-
-
 @one_blas_thread
 @np.errstate(under="ignore")
 def check(fit: Fit, options: Options) -> Report:
@@ -88,15 +73,15 @@ def true_point(fit: Fit, truth: Any) -> Array | None:
     """The true parameters, named after the fit's components."""
     if truth is None:
         return None
-    point = fit.model.pack(read_parameters(fit.model.family, truth, fit.model.k))
-    return point[match(fit.model, fit.fitted_problem.probe, fit.point, point)]
+    point = fit.model.read(truth)
+    return point[fit.fitted_problem.match(fit.point, point)]
 
 
 def polished(fit: Fit, start: Array, order_by: str | None = None) -> Fit:
     """EM's converged fit from a point, with its components named after `fit`'s."""
     problem = fit.fitted_problem
-    named = start[match(fit.model, problem.probe, fit.point, start)]
-    return solve(problem, nested(fit.model.unpack(named)), Settings(), generator(0), order_by)
+    named = start[problem.match(fit.point, start)]
+    return solve(problem, fit.model.written(named), Settings(), generator(0), order_by)
 
 
 def conclude(
@@ -106,15 +91,13 @@ def conclude(
 
     Where the priors tell components apart and the likelihood does not, the fit comes back in the priors' order.
     """
-    at_maximum = compared is not judgement.fit or judgement.verdict() != "refuted"
+    at_maximum = compared is not judgement.fit or judgement.verdict() != EmVerdict.REFUTED
     rng = options.generators()[1]
     estimates = Bayes(
         compared.fitted_problem, mixture, compared.point, rng, judgement.maxima, options.order_by, options.progress
     )
     if len(set(mixture.groups)) > len(set(compared.model.groups)):
-        compared = reordered(
-            compared, match(compared.model, compared.fitted_problem.probe, estimates.peak, compared.point)
-        )
+        compared = reordered(compared, compared.fitted_problem.match(estimates.peak, compared.point))
         estimates.reference, estimates.order_by = compared.point, None
     truth = true_point(compared, options.truth)
     peak, posterior = estimates.map(), estimates.posterior(bayes.Effort(options.draws)) if options.posterior else None
@@ -124,7 +107,7 @@ def conclude(
     first_of_each = {finding.cause: finding for finding in reversed([*findings, *more])}
     causes = list(dict.fromkeys(finding.cause for finding in (*findings, *more)))
     return compared, {
-        "verdict": Verdict(judgement.verdict(options.strict), story, causes),
+        "verdict": Verdict(judgement.verdict(options.strict), story, [Cause(cause) for cause in causes]),
         "checks": judgement.checks,
         "findings": tuple(first_of_each[cause] for cause in causes),
         "gain": judgement.polish.gain,

@@ -14,12 +14,7 @@ from comparisons.labels import Account
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior import MOST_ROUNDS, Draws, Sampler
-from em.arrays import Array
-from em.inference import anatomy, degeneracy
-from em.inference.matching import match, ordering
-from em.model.mixture import Model
-from em.model.written import nested
-from em.problem import Problem
+from em import Array, Model, Problem, ordering
 from em.storage import model_to_dict, to_json
 
 _MOST_HINTS = 3
@@ -35,7 +30,7 @@ class Peak:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return nested(self.model.unpack(self.point))
+        return self.model.written(self.point)
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ class Posterior:
     modes: tuple[Peak, ...]
 
     def _shaped(self, point: Array) -> dict[str, Any]:
-        return nested(self.model.unpack(point))
+        return self.model.written(point)
 
     @property
     def draws(self) -> dict[str, Any]:
@@ -112,7 +107,7 @@ class Bayes:
         model, groups = self.problem.model, self.mixture.groups
         if self.order_by:
             return ordering(model, point, self.order_by, groups)
-        return match(model, self.problem.probe, self.reference, point, groups)
+        return self.problem.match(self.reference, point, groups)
 
     def _named(self, parameters: dict[str, Array], mass: float | None = None) -> Peak:
         point = self.problem.model.pack(parameters)
@@ -121,13 +116,13 @@ class Bayes:
     @cached_property
     def peak(self) -> Array:
         """The MAP as PyMC labels it: the heaviest mode's peak, unless a sound one is higher."""
-        model, probe = self.problem.model, self.problem.probe
+        model = self.problem.model
         heaviest, *others = bayes.find_map(self.mixture, self._modes[:_MOST_HINTS], self._hints[:1])
 
         def sound(peak: Optimum) -> bool:
             point = model.pack(peak.parameters)
-            degenerate = degeneracy.reasons(model, self.problem.data, point[None], np.zeros(1, bool))[0]
-            return peak.converged and not degenerate and not anatomy.is_redundant(model, probe, point)
+            degenerate = self.problem.degeneracy(point)
+            return peak.converged and not degenerate and not self.problem.is_redundant(point)
 
         higher = [peak for peak in others if peak.value > heaviest.value + tolerances.SAME_OPTIMUM and sound(peak)]
         return model.pack(max(higher or [heaviest], key=lambda peak: peak.value).parameters)

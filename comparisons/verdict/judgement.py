@@ -13,11 +13,10 @@ from comparisons.verdict.checks import Check
 from comparisons.verdict.nested import nested_fits
 from comparisons.verdict.polish import Polish, same_optimum
 from comparisons.verdict.rivals import Rival, best_optimum
-from em.arrays import Array
-from em.inference import degeneracy
-from em.result import Finding, Fit
+from comparisons.verdict.words import CheckName, EmVerdict, Status
+from em import Array, Cause, Finding, Fit
 
-_JUDGED_HERE = ("stopped_early", "saddle")
+_JUDGED_HERE = (Cause.STOPPED_EARLY, Cause.SADDLE)
 
 
 @dataclass(frozen=True)
@@ -30,32 +29,34 @@ class Judgement:
     """From PyMC's own starts."""
     nested: list[Fit]
 
-    def status(self, name: str) -> str:
-        return next(check.status for check in self.checks if check.name == name)
+    def status(self, name: CheckName) -> Status:
+        return next(Status(check.status) for check in self.checks if check.name == name)
 
     @property
     def findings(self) -> list[Finding]:
         """What the checks found, then what EM itself said and they did not look into."""
         found = [finding for check in self.checks for finding in check.findings]
-        if self.status("same_likelihood") == "fails":
-            return [finding for finding in found if finding.cause in ("wrong_likelihood", "not_monotone")]
-        at_saddle = any(finding.cause == "saddle" for finding in found)
-        return found + [f for f in self.fit.findings if f.cause not in _JUDGED_HERE + ("redundant",) * at_saddle]
+        if self.status(CheckName.SAME_LIKELIHOOD) == Status.FAILS:
+            return [finding for finding in found if finding.cause in (Cause.WRONG_LIKELIHOOD, Cause.NOT_MONOTONE)]
+        at_saddle = any(finding.cause == Cause.SADDLE for finding in found)
+        return found + [f for f in self.fit.findings if f.cause not in _JUDGED_HERE + (Cause.REDUNDANT,) * at_saddle]
 
-    def verdict(self, strict: bool = False) -> str:
-        if "fails" in (self.status("same_likelihood"), self.status("monotone")):
-            return "refuted"
+    def verdict(self, strict: bool = False) -> EmVerdict:
+        if Status.FAILS in (self.status(CheckName.SAME_LIKELIHOOD), self.status(CheckName.MONOTONE)):
+            return EmVerdict.REFUTED
         if self.fit.degenerate:
-            return "refuted" if self._sound_fit_is_better() else "inconclusive"
-        short = self.status("same_optimum") == "fails"
-        wrong_step = any(finding.cause == "wrong_step" for finding in self.findings)
+            return EmVerdict.REFUTED if self._sound_fit_is_better() else EmVerdict.INCONCLUSIVE
+        short = self.status(CheckName.SAME_OPTIMUM) == Status.FAILS
+        wrong_step = any(finding.cause == Cause.WRONG_STEP for finding in self.findings)
         if short and (strict or wrong_step or self.polish.gain >= tolerances.CLOSE):
-            return "refuted"
+            return EmVerdict.REFUTED
         if self.rival:
-            return "inconclusive" if self.rival.rests_on_tiny else "refuted"
-        if "not checked" in map(self.status, ("same_likelihood", "same_optimum", "best_optimum")):
-            return "inconclusive"
-        return "close" if short else "confirmed"
+            return EmVerdict.INCONCLUSIVE if self.rival.rests_on_tiny else EmVerdict.REFUTED
+        if Status.NOT_CHECKED in map(
+            self.status, (CheckName.SAME_LIKELIHOOD, CheckName.SAME_OPTIMUM, CheckName.BEST_OPTIMUM)
+        ):
+            return EmVerdict.INCONCLUSIVE
+        return EmVerdict.CLOSE if short else EmVerdict.CONFIRMED
 
     def _sound_fit_is_better(self) -> bool:
         """A spike is certainly no answer, nor is a fit below a sound one. Otherwise a thin group may be real."""
@@ -63,7 +64,7 @@ class Judgement:
         if rival is None:
             return False
         higher = rival.log_likelihood > fit.log_likelihood + tolerances.SAME_OPTIMUM and not rival.rests_on_tiny
-        return higher or degeneracy.has_collapsed(fit.model, fit.fitted_problem.data, fit.point)
+        return higher or fit.fitted_problem.has_collapsed(fit.point)
 
 
 def judge(
@@ -74,7 +75,7 @@ def judge(
     first = checks.same_likelihood(fit, mixture, rng), checks.monotone(problem, fit.history)
     progress("Maximising in PyMC", None)
     if fit.degenerate:
-        skipped = Check("same_optimum", "not checked", "the fit is degenerate")
+        skipped = Check(CheckName.SAME_OPTIMUM, Status.NOT_CHECKED, "the fit is degenerate")
         polish = Polish(skipped, fit.point, fit.log_likelihood, 0.0)
     else:
         polish = same_optimum(fit, mixture, rng, slack)

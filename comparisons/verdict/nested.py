@@ -4,11 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from em.arrays import Array
-from em.engine.loop import Settings
-from em.fitting import solve
-from em.model.mixture import Model
-from em.result import Fit
+from em import Array, Fit, Model, Settings, solve
 
 
 @dataclass(frozen=True)

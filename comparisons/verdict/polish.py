@@ -7,16 +7,12 @@ import numpy as np
 import bayes
 from bayes import optima
 from comparisons.verdict import tolerances
-from comparisons.verdict.checks import Check, failed_optimiser, has_alike_components, power_of_ten, rounding
+from comparisons.verdict.checks import Check, failed_optimiser, power_of_ten, rounding
 from comparisons.verdict.rounding import best_unrounded
-from em.arrays import Array
-from em.engine.loop import Settings, climb
-from em.engine.step import step
-from em.inference import degeneracy
-from em.problem import Problem
-from em.result import Finding, Fit
+from comparisons.verdict.words import CheckName, Status
+from em import Array, Cause, Degeneracy, Finding, Fit, Problem, Settings
 
-_NAME = "same_optimum"
+_NAME = CheckName.SAME_OPTIMUM
 _NUDGED_RUNS = 4  # each leaves a saddle unless it starts almost exactly on the ridge, so a few are enough
 _ONWARD = Settings(max_iter=2000)  # enough for EM to show whether it is heading for a spike
 _STALLED = 1e-3  # a step that wins less than this share of the gain would need thousands more like it
@@ -74,9 +70,9 @@ def _ascend(fit: Fit, mixture: bayes.Mixture, level: float, rng: np.random.Gener
     curves_upward = around.curves_upward
     if _is_higher(around.direct, level) and _degenerate(fit, around.direct):
         # A long quasi-Newton step can overshoot into a spike, so PyMC also starts where more EM would lead.
-        onward = climb(fit.model, fit.fitted_problem.data, fit.point[None], _ONWARD)
-        if not onward.collapsed[0]:
-            around = optima.explore(mixture, fit.model.unpack(onward.points[0]))
+        onward = fit.fitted_problem.climb(fit.point, _ONWARD)
+        if not onward.collapsed:
+            around = optima.explore(mixture, fit.model.unpack(onward.point))
     ascent = _Ascent(around.direct, curves_upward)
     if around.inward and _is_higher(around.inward, around.direct.value):
         if fit.boundary.any():
@@ -109,25 +105,22 @@ def _is_higher(optimum: optima.Optimum, level: float) -> bool:
     return optimum.value > level + tolerances.SAME_OPTIMUM
 
 
-def _degenerate(fit: Fit, optimum: optima.Optimum) -> degeneracy.Degeneracy | None:
-    return degeneracy.judge(fit.model, fit.fitted_problem.data, fit.model.pack(optimum.parameters))
+def _degenerate(fit: Fit, optimum: optima.Optimum) -> Degeneracy | None:
+    return fit.fitted_problem.degeneracy_ahead(fit.model.pack(optimum.parameters))
 
 
-def gain_of_a_step(problem: Problem, point: Array) -> float:
-    model, data = problem.model, problem.data
-    first = step(model, data, point[None])
-    gain = float(step(model, data, first.after).log_likelihood[0] - first.log_likelihood[0])
-    return gain if np.isfinite(gain) else 0.0
+def gain_of_a_step(problem: Problem, point: Array) -> float:  # TRANSITIONAL: use the problem's method
+    return problem.gain_of_a_step(point)
 
 
 def _wrong_step(fit: Fit, end: optima.Optimum) -> Check | None:
     """Acceleration follows the true gradient, and can carry a wrong M-step to the maximum; one plain step shows it."""
-    loss = -gain_of_a_step(fit.fitted_problem, fit.model.pack(end.parameters))
+    loss = -fit.fitted_problem.gain_of_a_step(fit.model.pack(end.parameters))
     if not loss > _LOSS + rounding(fit.fitted_problem, end.value) or _degenerate(fit, end):
         return None
     detail = f"one EM step from PyMC's maximum loses {loss:.3g}"
-    finding = Finding("wrong_step", f"The step is wrong: {detail}. Check the M-step's formulas.")
-    return Check(_NAME, "fails", detail, (finding,))
+    finding = Finding(Cause.WRONG_STEP, f"The step is wrong: {detail}. Check the M-step's formulas.")
+    return Check(_NAME, Status.FAILS, detail, (finding,))
 
 
 def _check(fit: Fit, ascent: _Ascent, gain: float, forgiven: float) -> Check:
@@ -143,7 +136,7 @@ def _check(fit: Fit, ascent: _Ascent, gain: float, forgiven: float) -> Check:
     # A small gain shows the fit to be close only if the ascent is known to have ended at a maximum.
     escaped = (ascent.left_boundary or ascent.left_saddle) and ascent.end.converged
     certain = gain >= tolerances.CLOSE or ascent.came_back or escaped
-    return Check(_NAME, "fails" if certain else "not checked", detail, (_why_short(fit, ascent, gain),))
+    return Check(_NAME, Status.FAILS if certain else Status.NOT_CHECKED, detail, (_why_short(fit, ascent, gain),))
 
 
 def _too_few_digits(gain: float, unexplained: float) -> Check:
@@ -153,31 +146,35 @@ def _too_few_digits(gain: float, unexplained: float) -> Check:
         f"standard error. Rounding alone could explain {share} of that. Give them with more digits."
     )
     detail = f"PyMC gains {gain:.3g} from the estimate, but the given values have too few digits to tell why"
-    return Check(_NAME, "not checked", detail, (Finding("too_few_digits", message),))
+    return Check(_NAME, Status.NOT_CHECKED, detail, (Finding(Cause.TOO_FEW_DIGITS, message),))
 
 
 def _at_maximum(ascent: _Ascent, gain: float) -> Check:
     if not ascent.came_back:
         detail = "perturbed runs did not come back" if ascent.end.converged else "PyMC's optimiser did not converge"
-        return Check(_NAME, "not checked", detail, (failed_optimiser(detail),))
+        return Check(_NAME, Status.NOT_CHECKED, detail, (failed_optimiser(detail),))
     if gain < tolerances.SAME_OPTIMUM:
-        return Check(_NAME, "holds", f"PyMC cannot improve on this fit (gain < {power_of_ten(gain)})")
-    return Check(_NAME, "holds", f"PyMC gains {gain:.2g}, which is forgiven: rounding of the given values explains it")
+        return Check(_NAME, Status.HOLDS, f"PyMC cannot improve on this fit (gain < {power_of_ten(gain)})")
+    return Check(
+        _NAME, Status.HOLDS, f"PyMC gains {gain:.2g}, which is forgiven: rounding of the given values explains it"
+    )
 
 
 def _why_short(fit: Fit, ascent: _Ascent, gain: float) -> Finding:
     left = f"{gain:.3g} of log-likelihood"
     if ascent.left_boundary:
-        return Finding("boundary", f"A value is stuck at 0 or 1, which costs {left}. Restart from just inside.")
+        return Finding(Cause.BOUNDARY, f"A value is stuck at 0 or 1, which costs {left}. Restart from just inside.")
     if ascent.left_saddle or (gain >= tolerances.CLOSE and _looks_like_a_saddle(fit, ascent, gain)):
         text = f"The fit sits at a saddle, where EM barely moves, with {left} still to gain."
-        return Finding("saddle", f"{text} Start from components that differ more.")
+        return Finding(Cause.SADDLE, f"{text} Start from components that differ more.")
     if reason := _degenerate(fit, ascent.end):
         text = f"The fit is no maximum, and climbing on ends where {reason}."
-        return Finding("degenerate", f"{text} Try a smaller K or a tied covariance.")
-    return Finding("stopped_early", f"EM stopped with {left} still to gain. Iterate longer, to a tighter tolerance.")
+        return Finding(Cause.DEGENERATE, f"{text} Try a smaller K or a tied covariance.")
+    return Finding(
+        Cause.STOPPED_EARLY, f"EM stopped with {left} still to gain. Iterate longer, to a tighter tolerance."
+    )
 
 
 def _looks_like_a_saddle(fit: Fit, ascent: _Ascent, gain: float) -> bool:
-    stalled = ascent.curves_upward and gain_of_a_step(fit.fitted_problem, fit.point) < _STALLED * gain
-    return stalled or has_alike_components(fit)
+    stalled = ascent.curves_upward and fit.fitted_problem.gain_of_a_step(fit.point) < _STALLED * gain
+    return stalled or fit.fitted_problem.has_alike_components(fit.point)

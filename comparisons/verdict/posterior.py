@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 import bayes
 from bayes.modes import Mode
@@ -13,12 +12,7 @@ from bayes.sampling import Chains, Effort
 from comparisons.labels import Alignment, align
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
-from em.arrays import Array, Parameters
-from em.data.rows import Data
-from em.engine.step import memberships
-from em.inference.matching import ordering_keys
-from em.model.mixture import Model
-from em.problem import Problem
+from em import Array, Data, Parameters, Problem, ordering_keys
 
 CHAINS = 4
 MOST_ROUNDS = 4
@@ -98,7 +92,7 @@ class Sampler:
         alignment = align(
             chains.draws,
             method="order" if self.order_by else "stephens",
-            responsibilities=lambda parameters: memberships(model.family, dict(parameters), rows.block())[0],
+            responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), rows),
             row_weights=rows.counts,
             pivot=int(chains.statistics["lp"].argmax()),
             order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),
@@ -113,7 +107,9 @@ class Sampler:
         """
         if len(self.modes) == 1 or self.modes[0].mass < tolerances.MODE_DOMINATES:
             return None, 0
-        inside = nearest_mode(self.problem.model, rows, chains.draws, self.modes) == 0
+        model = self.problem.model
+        modes = np.array([model.pack(mode.parameters) for mode in self.modes])
+        inside = self.problem.nearest(modes, model.pack(chains.draws), rows) == 0
         length = int(inside[:CHAINS].sum(1).min())
         if length < tolerances.ESS / CHAINS:
             return None, 0
@@ -133,17 +129,3 @@ def _more(effort: Effort, last: Draws) -> tuple[Effort, float]:
     return Effort(effort.draws * longer, min(2 * effort.tune, 1000), min(accept, 0.999)), longer * (
         2 if last.divergences else 1.2
     )
-
-
-def nearest_mode(model: Model, rows: Data, draws: Parameters, modes: Sequence[Mode]) -> Array:
-    """For each draw, the mode that shares the rows out most like it, in any labelling."""
-    points = model.pack(draws)
-    at_modes = (
-        np.sqrt([memberships(model.family, mode.parameters, rows.block())[0] for mode in modes]) * rows.multiplicities
-    )
-    likeness = []
-    for batch in np.array_split(points.reshape(-1, *points.shape[2:]), 1 + points[..., 0].size * rows.size // 2**21):
-        roots = np.sqrt(memberships(model.family, model.unpack(batch), rows.block())[0])
-        overlaps = (roots[:, None] @ at_modes.swapaxes(1, 2)).reshape(-1, model.k, model.k)
-        likeness += [overlap[linear_sum_assignment(overlap, maximize=True)].sum() for overlap in overlaps]
-    return np.reshape(likeness, (*points.shape[:2], -1)).argmax(-1)

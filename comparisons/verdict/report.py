@@ -3,31 +3,26 @@
 from dataclasses import dataclass
 from typing import Any
 
-from comparisons.displayable import Displayable
 from comparisons.labels import Account
 from comparisons.verdict.agreement import Row
 from comparisons.verdict.checks import Check
 from comparisons.verdict.estimates import Peak, Posterior
 from comparisons.verdict.nested import Simpler
-from em.arrays import Array
-from em.errors import InputError
-from em.result import Finding, Fit
+from comparisons.verdict.words import EmVerdict, PosteriorVerdict
+from em import Array, Cause, Finding, Fit, InputError
 
 
 @dataclass(frozen=True)
 class Verdict:
-    em: str
-    """`confirmed`, `close`, `refuted` or `inconclusive`."""
-    posterior: str
-    """`agrees`, `differs`, `inconclusive` or `skipped`."""
-    causes: list[str]
+    em: EmVerdict
+    posterior: PosteriorVerdict
+    causes: list[Cause]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Report(Displayable):
-    """`str()` gives the terminal report, `to_dict()` the JSON one and `to_html()` the page."""
+class Report:
+    """A fit, the verdict on it, and the evidence."""
 
-    kind = "report"
     fit: Fit
     verdict: Verdict
     checks: tuple[Check, ...]
@@ -61,13 +56,3 @@ class Report(Displayable):
         if self.posterior is None:
             raise InputError("there are no draws: the posterior was skipped")
         return self.posterior.trace
-
-    @property
-    def exit_status(self) -> int:
-        return (
-            1
-            if self.verdict.em == "refuted"
-            else 3
-            if "inconclusive" in (self.verdict.em, self.verdict.posterior)
-            else 0
-        )

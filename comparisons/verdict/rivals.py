@@ -9,14 +9,12 @@ import bayes
 from bayes.optima import Optimum
 from comparisons.verdict import tolerances
 from comparisons.verdict.challenges import challengers
-from comparisons.verdict.checks import Check, failed_optimiser, has_alike_components
+from comparisons.verdict.checks import Check, failed_optimiser
 from comparisons.verdict.nested import as_point
 from comparisons.verdict.polish import Polish
-from em.arrays import Array, Parameters
-from em.engine.loop import Settings, climb
-from em.inference import anatomy, collapses, degeneracy
+from comparisons.verdict.words import CheckName, Status
+from em import Array, Cause, Finding, Fit, Parameters, Settings
 from em.phrases import counted
-from em.result import Finding, Fit
 
 _FEWEST_ROUNDS = 2  # one of fresh starts, and one of moves
 _NEAR = 1.0  # an ascent that ends this little below the maximum may only have stopped short of it
@@ -45,15 +43,15 @@ class _Contest:
     def enter(self, start: Array) -> bool:
         """Whether a point leads to a rival. One on its way to a spike is higher but no maximum, so it is converged."""
         model, problem = self.fit.model, self.fit.fitted_problem
-        run = climb(model, problem.data, start[None], _CONVERGE)
-        point = run.points[0]
-        if not run.history[-1] > self.to_beat or degeneracy.reasons(model, problem.data, run.points, run.collapsed)[0]:
+        run = problem.climb(start, _CONVERGE)
+        point = run.point
+        if not run.history[-1] > self.to_beat or problem.degeneracy(point, collapsed=run.collapsed):
             return False
-        if self.fit.degenerate and anatomy.is_redundant(model, problem.probe, point):
+        if self.fit.degenerate and problem.is_redundant(point):
             return False
         if not (level := self.mixture.log_likelihood(model.unpack(point))) > self.to_beat:
             return False
-        theirs, ours = (degeneracy.is_small(model, problem.data.n_observations, p) for p in (point, self.fit.point))
+        theirs, ours = (problem.small_components(p) for p in (point, self.fit.point))
         self.rivals.append(Rival(point, level, bool(theirs.sum() > ours.sum())))
         return True
 
@@ -88,12 +86,12 @@ def best_optimum(
     if rival := contest.winner:
         check = _beaten(fit, polish, rival)
     elif fit.degenerate:
-        check = Check("best_optimum", "not checked", "PyMC's own search finds no sound maximum either")
+        check = Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, "PyMC's own search finds no sound maximum either")
     elif highest_nested and floor > contest.to_beat:
         check = _below_nested(fit, highest_nested, floor - level)
     elif hits := _hits(search, level):
         detail = f"PyMC's own search reaches it ({counted(hits, 'run')} from {search.n_starts} starts), and none higher"
-        check = Check("best_optimum", "holds", detail)
+        check = Check(CheckName.BEST_OPTIMUM, Status.HOLDS, detail)
     else:
         check = _unreached(polish, search)
     return check, rival, search.maxima
@@ -104,8 +102,7 @@ def _searched(contest: _Contest, level: float, rng: np.random.Generator) -> baye
     fit, seen = contest.fit, set[float]()
 
     def is_sound(parameters: Parameters) -> bool:
-        point = fit.model.pack(parameters)[None]
-        return not degeneracy.reasons(fit.model, fit.fitted_problem.data, point, np.zeros(1, bool))[0]
+        return not fit.fitted_problem.degeneracy(fit.model.pack(parameters))
 
     search, reached = bayes.Search(contest.mixture, rng, is_sound), False
     while not search.exhausted:
@@ -134,18 +131,18 @@ def _hits(search: bayes.Search, level: float) -> int:
 def _unreached(polish: Polish, search: bayes.Search) -> Check:
     if any(not o.converged and abs(o.value - polish.log_likelihood) < _NEAR for o in search.maxima[:1]):
         detail = "PyMC's own search came near it, but did not converge"
-        return Check("best_optimum", "not checked", detail, (failed_optimiser(detail),))
+        return Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, detail, (failed_optimiser(detail),))
     detail = f"none of PyMC's own {search.n_starts} starts reaches it"
     if search.maxima and search.maxima[0].value < polish.log_likelihood:
         detail += f"; the best ends {polish.log_likelihood - search.maxima[0].value:.3g} lower"
     if polish.gain >= tolerances.CLOSE:  # the fit is refuted already
-        return Check("best_optimum", "not checked", detail)
-    lead = "The arithmetic is right, and the fit is" if polish.check.status == "holds" else "The fit is near"
+        return Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, detail)
+    lead = "The arithmetic is right, and the fit is" if polish.check.status == Status.HOLDS else "The fit is near"
     text = (
         f"{lead} a local maximum, but {detail}. A maximum that is this hard to find may not be the highest. "
         "A smaller K or a tighter structure has fewer maxima; or try another seed."
     )
-    return Check("best_optimum", "not checked", detail, (Finding("not_reached", text),))
+    return Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, detail, (Finding(Cause.NOT_REACHED, text),))
 
 
 def _below_nested(fit: Fit, nested: Fit, gap: float) -> Check:
@@ -153,22 +150,22 @@ def _below_nested(fit: Fit, nested: Fit, gap: float) -> Check:
     problem = fit.fitted_problem
     detail = f"the maximum for {nested.model.family.title} is higher by {gap:.3g}"
     text = f"This is a local maximum, but {detail}, and no sound fit was found above that."
-    run = climb(fit.model, problem.data, as_point(fit.model, nested)[None], _CONVERGE)
-    if reason := degeneracy.reasons(fit.model, problem.data, run.points, run.collapsed)[0]:
-        text += f" Climbing on from there, {reason}. {collapses.explanation(problem, run.points[0], reason)}"
-    return Check("best_optimum", "not checked", detail, (Finding("degenerate", text),))
+    run = problem.climb(as_point(fit.model, nested), _CONVERGE)
+    if reason := problem.degeneracy(run.point, collapsed=run.collapsed):
+        text += f" Climbing on from there, {reason}. {problem.explanation(run.point, reason)}"
+    return Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, detail, (Finding(Cause.DEGENERATE, text),))
 
 
 def _beaten(fit: Fit, polish: Polish, rival: Rival) -> Check:
     if fit.degenerate and rival.log_likelihood < fit.log_likelihood + tolerances.SAME_OPTIMUM:
-        return Check("best_optimum", "fails", f"a sound maximum exists, at {rival.log_likelihood:.4f}")
+        return Check(CheckName.BEST_OPTIMUM, Status.FAILS, f"a sound maximum exists, at {rival.log_likelihood:.4f}")
     detail = f"another maximum is higher by {rival.log_likelihood - polish.log_likelihood:.3g}"
-    if has_alike_components(fit) and polish.gain < tolerances.CLOSE:
-        finding = Finding("saddle", f"Two components are nearly the same, and {detail}. Start them further apart.")
+    if fit.fitted_problem.has_alike_components(fit.point) and polish.gain < tolerances.CLOSE:
+        finding = Finding(Cause.SADDLE, f"Two components are nearly the same, and {detail}. Start them further apart.")
     elif rival.rests_on_tiny:
         text = f"This is a local maximum: {detail}, but it rests on a component of very few rows."
-        finding = Finding("local_optimum", f"{text} Compare the two fits and judge whether that group is real.")
+        finding = Finding(Cause.LOCAL_OPTIMUM, f"{text} Compare the two fits and judge whether that group is real.")
     else:
-        lead = "The arithmetic is right, but this" if polish.check.status == "holds" else "The nearest maximum"
-        finding = Finding("local_optimum", f"{lead} is a local one: {detail}. Use the better fit, or more starts.")
-    return Check("best_optimum", "fails", detail, (finding,))
+        lead = "The arithmetic is right, but this" if polish.check.status == Status.HOLDS else "The nearest maximum"
+        finding = Finding(Cause.LOCAL_OPTIMUM, f"{lead} is a local one: {detail}. Use the better fit, or more starts.")
+    return Check(CheckName.BEST_OPTIMUM, Status.FAILS, detail, (finding,))

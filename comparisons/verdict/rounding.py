@@ -3,9 +3,7 @@
 import numpy as np
 
 from comparisons.verdict import tolerances
-from em.arrays import Array
-from em.engine.step import step
-from em.problem import Problem
+from em import Array, Problem
 
 _MOST_STEPS = 30  # only the values that rounding leaves free still move, so they settle in a few
 
@@ -17,15 +15,15 @@ def best_unrounded(problem: Problem, point: Array, half_units: Array, maximum: A
     The search starts as near to `maximum` as rounding allows, and goes on by EM steps held to the same limits.
     """
     model = problem.model
-    best, first = point, step(model, problem.data, point[None]).log_likelihood[0]
+    best, first = point, float(problem.log_likelihood(point))
     highest, previous, target = first, -np.inf, maximum
     for _ in range(_MOST_STEPS):
         candidate = model.normalise(np.clip(target, point - half_units, point + half_units))
-        result = step(model, problem.data, candidate[None])
-        level, target = result.log_likelihood[0], result.after[0]
+        result = problem.step(candidate)
+        level, target = float(result.log_likelihood), result.after
         if level > highest:
             best, highest = candidate, level
         if not level > previous + tolerances.SAME_OPTIMUM / _MOST_STEPS:
             break
         previous = level
-    return best, float(highest - first)
+    return best, highest - first
