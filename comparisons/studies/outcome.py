@@ -1,10 +1,31 @@
 """What one analysis of one data set found."""
 
 from dataclasses import dataclass, field
+from enum import auto
 from typing import Any, NamedTuple
 
-METHODS = ("EM", "MAP", "posterior")
-EVENTS = ("switched", "degenerate", "inconclusive", "confined", "differs", "failed")
+from em import Word
+
+
+class Method(Word):
+    EM = "EM"
+    MAP = "MAP"
+    POSTERIOR = "posterior"
+
+
+class Event(Word):
+    """What can befall an analysis. A study reports the rate of each."""
+
+    SWITCHED = auto()
+    DEGENERATE = auto()
+    INCONCLUSIVE = auto()
+    CONFINED = auto()
+    DIFFERS = auto()
+    FAILED = auto()
+
+
+METHODS: tuple[str, ...] = tuple(Method)  # TRANSITIONAL: use Method
+EVENTS: tuple[str, ...] = tuple(Event)  # TRANSITIONAL: use Event
 
 
 class Estimate(NamedTuple):
@@ -18,19 +39,19 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    estimates: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    estimates: dict[str, dict[Method, Estimate]] = field(default_factory=dict)
     """By quantity, then by method."""
-    events: tuple[str, ...] = ()
+    events: tuple[Event, ...] = ()
     min_ess: float | None = None
     failure: str | None = None
 
     def estimate(self, quantity: str, method: str) -> Estimate:
-        return self.estimates.get(quantity, {}).get(method, Estimate())
+        return self.estimates.get(quantity, {}).get(Method(method), Estimate())
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "Outcome":
         estimates = {
-            quantity: {method: Estimate(*values) for method, values in by_method.items()}
+            quantity: {Method(method): Estimate(*values) for method, values in by_method.items()}
             for quantity, by_method in stored["estimates"].items()
         }
-        return Outcome(estimates, tuple(stored["events"]), stored["min_ess"], stored["failure"])
+        return Outcome(estimates, tuple(map(Event, stored["events"])), stored["min_ess"], stored["failure"])

@@ -10,8 +10,10 @@ import numpy as np
 
 from comparisons.studies import summaries
 from comparisons.studies.design import Cell, Design, Task
-from comparisons.studies.outcome import EVENTS, METHODS, Outcome
-from em import simulate_rows, template
+from comparisons.studies.outcome import Event, Method, Outcome
+from comparisons.studies.summaries import Measure
+
+_TYPICAL_ROWS = 1000  # enough to show every level and number of trials that the truth can give
 
 
 class Line(NamedTuple):
@@ -28,6 +30,10 @@ class Line(NamedTuple):
     mc_error: float | None
     replicates: int
 
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.n, self.separation, self.prior)
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -38,40 +44,37 @@ class Study:
 
     @cached_property
     def identifiable(self) -> bool:
-        model, rng = self.design.truth.model, np.random.default_rng(0)
-        like = template(model.family, 1000, None, rng)
-        rows = simulate_rows(model.family, model.unpack(self.design.truth.point), like, rng)[0]
+        model = self.design.truth.model
+        rows = self.design.truth.rows(_TYPICAL_ROWS, np.random.default_rng(0))
         return not model.family.why_unidentified(model.k, model.n_parameters, model.fixed, rows)
 
     def true_values(self, separation: float = 1.0) -> dict[str, float]:
         """Every free parameter and, if the data cannot determine them, the features of the mixture that it can."""
         model = self.design.truth.model
         parameters = model.unpack(self.design.truth.separated(separation).point)
-        values = {q.label: q.of(parameters) for q in model.quantities}
-        overall = {} if self.identifiable else model.family.overall(parameters)
-        return {label: float(value) for label, value in (values | overall).items()}
+        values = {quantity.label: quantity.of(parameters) for quantity in model.quantities}
+        if not self.identifiable:
+            values |= model.family.overall(parameters)
+        return {label: float(value) for label, value in values.items()}
 
     @cached_property
     def table(self) -> list[Line]:
         return [line for cell in self.design.cells for line in self._lines(cell)]
 
     def _lines(self, cell: Cell) -> Iterator[Line]:
-        found = [self.outcomes[cell, i] for i in range(self.design.replicates) if (cell, i) in self.outcomes]
-        if not found:
+        tasks = (Task(cell, index) for index in range(self.design.replicates))
+        finished = [self.outcomes[task] for task in tasks if task in self.outcomes]
+        if not finished:
             return
         for quantity, truth in self.true_values(cell.separation).items():
-            estimates = {method: [outcome.estimate(quantity, method) for outcome in found] for method in METHODS}
-            for method in METHODS:
-                for name, measure in summaries.performance(estimates[method], truth).items():
-                    yield Line(*cell, quantity, truth, method, name, *measure)
-            yield Line(*cell, quantity, truth, None, "gap", *summaries.gap(estimates["EM"], estimates["posterior"]))
-        for event in EVENTS:
-            yield Line(*cell, None, None, None, event, *summaries.rate([event in o.events for o in found]))
-        yield Line(*cell, None, None, None, "min_ess", *summaries.average(np.array([o.min_ess for o in found], float)))
+            yield from _of_quantity(cell, finished, quantity, truth)
+        for event in Event:
+            yield _line(cell, event, summaries.rate([event in outcome.events for outcome in finished]))
+        yield _line(cell, "min_ess", summaries.average(np.array([outcome.min_ess for outcome in finished], float)))
 
     @cached_property
     def _lookup(self) -> dict[tuple, Line]:
-        return {(line[:3], line.measure, line.quantity, line.method): line for line in self.table}
+        return {(line.cell, line.measure, line.quantity, line.method): line for line in self.table}
 
     def line(
         self, cell: tuple[int, float, str], measure: str, quantity: str | None = None, method: str | None = None
@@ -82,8 +85,40 @@ class Study:
     @cached_property
     def cells(self) -> list[Cell]:
         """Those with a finished replicate."""
-        return list(dict.fromkeys(Cell(*line[:3]) for line in self.table))
+        return list(dict.fromkeys(line.cell for line in self.table))
 
     @property
     def failures(self) -> dict[str, int]:
-        return dict(sorted(Counter(o.failure for o in self.outcomes.values() if o.failure).items()))
+        """How many replicates failed with each message."""
+        messages = [outcome.failure for outcome in self.outcomes.values() if outcome.failure]
+        return dict(Counter(sorted(messages)))
+
+
+def _of_quantity(cell: Cell, finished: list[Outcome], quantity: str, truth: float) -> Iterator[Line]:
+    estimates = {method: [outcome.estimate(quantity, method) for outcome in finished] for method in Method}
+    for method in Method:
+        for name, measure in summaries.performance(estimates[method], truth).items():
+            yield _line(cell, name, measure, quantity, truth, method)
+    yield _line(cell, "gap", summaries.gap(estimates[Method.EM], estimates[Method.POSTERIOR]), quantity, truth)
+
+
+def _line(
+    cell: Cell,
+    name: str,
+    measure: Measure,
+    quantity: str | None = None,
+    truth: float | None = None,
+    method: Method | None = None,
+) -> Line:
+    return Line(
+        n=cell.n,
+        separation=cell.separation,
+        prior=cell.prior,
+        quantity=quantity,
+        truth=truth,
+        method=method,
+        measure=name,
+        value=measure.value,
+        mc_error=measure.mc_error,
+        replicates=measure.replicates,
+    )

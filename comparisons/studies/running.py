@@ -1,25 +1,23 @@
 """Running a simulation study."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from comparisons.files.writing import write_csv
 from comparisons.progress import Progress
 from comparisons.studies.design import Design, Task
-from comparisons.studies.folder import SUMMARY, journal
+from comparisons.studies.folder import journal
 from comparisons.studies.outcome import Outcome
-from comparisons.studies.result import Line, Study
+from comparisons.studies.result import Study
 from comparisons.verdict.twin import twin
-from comparisons.workers import runner
+from comparisons.workers import Runner, runner
 from em import Problem
 
 WORKER_STARTUP = 5.0  # seconds for a worker to import PyMC and load the compiled model
-_PILOT_ROWS = 1000
+_PILOT_ROWS = 1000  # so many that a refusal is the design's fault, and not bad luck
 
 
 def pilot(design: Design, n: int = _PILOT_ROWS) -> Problem:
@@ -28,21 +26,34 @@ def pilot(design: Design, n: int = _PILOT_ROWS) -> Problem:
 
 
 def carry_out(design: Design, out: str | PathLike[str] | None, scheduler: str | None, progress: Progress) -> Study:
-    storage: Any = journal(Path(out), design) if out else nullcontext(({}, lambda task, outcome: None))
-    with runner(scheduler, WORKER_STARTUP) as run, storage as (outcomes, keep):
-        tasks = design.tasks
-        if waiting := [task for task in tasks if task not in outcomes]:
-            progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
-            for prior in design.priors.values():
-                twin(pilot(design), prior)
-        for task, outcome in run(partial(_replicate, design), waiting):
-            keep(task, outcome)
-            outcomes[task] = outcome
-            progress(f"{len(outcomes):,} of {len(tasks):,} replicates", len(outcomes) / len(tasks))
-        result = Study(design, outcomes)
-        if out:
-            write_csv(Path(out, SUMMARY), Line._fields, result.table)
-    return result
+    """With an `out` folder, each replicate is kept as it finishes, and those that are there already are not run."""
+    with runner(scheduler, WORKER_STARTUP) as run:
+        if not out:
+            return Study(design, dict(_remaining(design, {}, run, progress)))
+        with journal(Path(out), design) as kept:
+            for task, outcome in _remaining(design, kept.outcomes, run, progress):
+                kept.add(task, outcome)
+            study = Study(design, kept.outcomes)
+            kept.summarise(study)
+            return study
+
+
+def _remaining(
+    design: Design, finished: Mapping[Task, Outcome], run: Runner, progress: Progress
+) -> Iterator[tuple[Task, Outcome]]:
+    """The replicates that are not among the finished, as each one ends."""
+    tasks = design.tasks
+    waiting = [task for task in tasks if task not in finished]
+    if not waiting:
+        return
+    progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
+    for prior in design.priors.values():
+        twin(pilot(design), prior)
+    n_done = len(tasks) - len(waiting)
+    for task, outcome in run(partial(_replicate, design), waiting):
+        yield task, outcome
+        n_done += 1
+        progress(f"{n_done:,} of {len(tasks):,} replicates", n_done / len(tasks))
 
 
 def _replicate(design: Design, task: Task) -> Outcome:

@@ -1,7 +1,6 @@
 """One real data set under several priors."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from comparisons.progress import Progress
 from comparisons.studies.analysis import analyse
 from comparisons.studies.design import Sampling, named_priors
-from comparisons.studies.outcome import Outcome
+from comparisons.studies.outcome import Event, Method, Outcome
 from comparisons.studies.running import WORKER_STARTUP
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
@@ -54,31 +53,43 @@ class Sensitivity:
 
     @cached_property
     def table(self) -> list[Shift]:
-        return [line for quantity in next(iter(self.outcomes.values())).estimates for line in self._lines(quantity)]
+        return [self._line(prior, quantity) for quantity in self._first.estimates for prior in self.outcomes]
 
-    def _lines(self, quantity: str) -> Iterator[Shift]:
-        first: Any = next(iter(self.outcomes.values())).estimate(quantity, "posterior")
-        for prior, outcome in self.outcomes.items():
-            found: Any = outcome.estimates[quantity]
-            em, (mean, sd, lower, upper) = found["EM"], found["posterior"]
-            yield Shift(
-                prior, quantity, em.value, em.sd, found["MAP"].value, mean,
-                sd / math.sqrt(outcome.min_ess) if outcome.min_ess else None, sd, lower, upper,
-                (mean - em.value) / sd if sd else None, (mean - first.value) / first.sd if first.sd else None,
-                "inconclusive" in outcome.events,
-            )  # fmt: skip
+    @property
+    def _first(self) -> Outcome:
+        return next(iter(self.outcomes.values()))
+
+    def _line(self, prior: str, quantity: str) -> Shift:
+        outcome = self.outcomes[prior]
+        estimate = outcome.estimate(quantity, Method.EM)
+        posterior: Any = outcome.estimate(quantity, Method.POSTERIOR)  # draws always give all its four numbers
+        first = self._first.estimate(quantity, Method.POSTERIOR)
+        return Shift(
+            prior=prior,
+            quantity=quantity,
+            estimate=estimate.value,
+            standard_error=estimate.sd,
+            map=outcome.estimate(quantity, Method.MAP).value,
+            mean=posterior.value,
+            mc_error=posterior.sd / math.sqrt(outcome.min_ess) if outcome.min_ess else None,
+            sd=posterior.sd,
+            lower=posterior.lower,
+            upper=posterior.upper,
+            gap=(posterior.value - estimate.value) / posterior.sd if posterior.sd else None,
+            shift=(posterior.value - first.value) / first.sd if first.sd else None,
+            inconclusive=Event.INCONCLUSIVE in outcome.events,
+        )
 
 
 def under_each(
     problem: Problem, priors: Any, sampling: Sampling, scheduler: str | None, progress: Progress
 ) -> Sensitivity:
-    named, outcomes = named_priors(priors), {}
+    """Fit once by EM, and sample under each prior."""
+    named = named_priors(priors)
+    outcomes = {}
     with runner(scheduler, WORKER_STARTUP) as run:
         progress("Building the PyMC model and running EM", None)
-        stated = {
-            name: "; ".join(f"{parameter} ~ {own}" for parameter, own in twin(problem, prior).priors.items())
-            for name, prior in named.items()
-        }
+        stated = {name: _in_full(problem, prior) for name, prior in named.items()}
         fit = solve(problem, None, Settings(), generator(sampling.seed))
         for name, outcome in run(partial(_under, fit, named, sampling), list(named)):
             outcomes[name] = outcome
@@ -86,6 +97,11 @@ def under_each(
     return Sensitivity(fit, stated, {name: outcomes[name] for name in named}, sampling)
 
 
+def _in_full(problem: Problem, prior: Any) -> str:
+    return "; ".join(f"{parameter} ~ {own}" for parameter, own in twin(problem, prior).priors.items())
+
+
 def _under(fit: Fit, priors: dict[str, Any], sampling: Sampling, name: str) -> Outcome:
+    (rng,) = generator(sampling.seed).spawn(1)
     with threadpool_limits(1, "blas"):
-        return analyse(fit, priors[name], fit.point, sampling, generator(sampling.seed).spawn(1)[0])
+        return analyse(fit, priors[name], fit.point, sampling, rng)

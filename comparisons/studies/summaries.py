@@ -22,12 +22,16 @@ def average(values: Array) -> Measure:
     """Of the values that exist."""
     kept = values[np.isfinite(values)]
     n = len(kept)
-    return Measure(float(kept.mean()) if n else None, float(kept.std(ddof=1)) / math.sqrt(n) if n > 1 else None, n)
+    if not n:
+        return Measure(None, None, 0)
+    error = float(kept.std(ddof=1)) / math.sqrt(n) if n > 1 else None
+    return Measure(float(kept.mean()), error, n)
 
 
 def rate(happened: Sequence[bool] | Array) -> Measure:
     """The error is √(p(1 - p) / n), with p kept half a replicate from 0 and 1, where it would claim certainty."""
-    n, share = len(happened), float(np.mean(happened))
+    n = len(happened)
+    share = float(np.mean(happened))
     p = min(max(share, 0.5 / n), 1 - 0.5 / n)
     return Measure(share, math.sqrt(p * (1 - p) / n), n)
 
@@ -47,8 +51,9 @@ def performance(estimates: Sequence[Estimate], truth: float) -> dict[str, Measur
 @np.errstate(all="ignore")
 def gap(em: Sequence[Estimate], posterior: Sequence[Estimate]) -> Measure:
     """The mean distance from EM's estimate to the posterior mean, in posterior sds."""
-    mean, sd = np.array(posterior, float).T[:2]
-    return average(np.abs(mean - np.array(em, float)[:, 0]) / sd)
+    estimate, _, _, _ = np.array(em, float).T
+    mean, sd, _, _ = np.array(posterior, float).T
+    return average(np.abs(mean - estimate) / sd)
 
 
 def _root(square: Measure) -> Measure:
@@ -56,4 +61,5 @@ def _root(square: Measure) -> Measure:
     if not square.value:
         return square
     root = math.sqrt(square.value)
-    return Measure(root, square.mc_error and square.mc_error / (2 * root), square.replicates)
+    error = None if square.mc_error is None else square.mc_error / (2 * root)
+    return Measure(root, error, square.replicates)
