@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
 
@@ -35,3 +35,13 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
         "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
         for line in lines
     )
+
+
+def labelled(sections: Mapping[str, str | None]) -> str:
+    """A paragraph for each section that has any text, hanging from its label."""
+    return "\n".join(paragraph(text, f"{label:8}") for label, text in sections.items() if text)
+
+
+def blocks(*parts: str | None) -> str:
+    """Those that have any text, with an empty line between them."""
+    return "\n\n".join(filter(None, parts))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import Context
 from functools import partial
 from typing import Any, Literal
 
@@ -16,8 +17,7 @@ from joblib.externals.loky import get_reusable_executor
 from joblib.parallel import AutoBatchingMixin, ParallelBackendBase
 
 from comparisons.progress import Progress, silent
-from em.errors import InputError
-from em.resampling import Mapper
+from em import InputError, Mapper
 
 type Runner = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[tuple[Any, Any]]]
 """Applies a function to each item, and yields (item, result) as each one finishes."""
@@ -76,13 +76,15 @@ def _results(parallel: Parallel, function: Callable[[Any], Any], items: Sequence
 @contextmanager
 def _this_machine(startup: float) -> Iterator[_Apply]:
     """Work starts in this process. The first item fills the compile caches for all workers, and the next are timed."""
-    share_saved, in_processes = 1 - 1 / cores(), False
+    share_saved = 1 - 1 / cores()
+    in_processes = False
 
     def apply(function: Callable[[Any], Any], items: Sequence[Any], order: _Order) -> Iterator[Any]:
         nonlocal in_processes
-        done, timed_from = 0, 0.0
+        done = 0
+        timed_from = 0.0
         while done < len(items) and not in_processes:
-            yield function(items[done])
+            yield Context().run(function, items[done])  # as in a worker, without the caller's spelling of options
             done += 1
             if done == 1:
                 timed_from = time.perf_counter()

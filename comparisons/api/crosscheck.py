@@ -8,10 +8,7 @@ from comparisons.audits.given import read_given
 from comparisons.progress import Progress, silent
 from comparisons.reports.results.crosscheck import AuditReport, Report
 from comparisons.verdict.crosscheck import Options, check
-from em.engine.loop import Settings
-from em.fitting import generator, solve
-from em.model.family import Family
-from em.problem import prepare
+from em import Family, Settings, generator, prepare, solve
 
 
 def compare(

@@ -5,7 +5,7 @@ from typing import Any
 
 from comparisons.audits import history as histories
 from comparisons.reports.results.steps import StepReport
-from em.model.family import Family
+from em import Family
 
 
 def check_history(

@@ -6,8 +6,7 @@ from typing import Any
 from comparisons.progress import Progress, silent
 from comparisons.reports.results.selection import Selection
 from comparisons.selection.criteria import prepare_each, rank
-from em.model.family import Family
-from em.resampling import Mapper
+from em import Family, Mapper
 
 
 def select(

@@ -8,8 +8,7 @@ from comparisons.reports.results.sensitivity import Sensitivity
 from comparisons.studies.design import DRAWS, Sampling
 from comparisons.studies.sensitivity import under_each
 from comparisons.verdict.posterior import MOST_ROUNDS
-from em.model.family import Family
-from em.problem import prepare
+from em import Family, prepare
 
 
 def prior_sensitivity(

@@ -5,7 +5,7 @@ from typing import Any
 
 from comparisons.audits import functions
 from comparisons.reports.results.steps import StepReport
-from em.model.family import Family
+from em import Family
 
 _TRIES = 25
 

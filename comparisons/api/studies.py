@@ -10,7 +10,7 @@ from comparisons.studies import folder as folders
 from comparisons.studies.design import DRAWS, REPLICATES, ROUNDS, SIZES, Sampling, plan
 from comparisons.studies.running import carry_out
 from comparisons.studies.truth import read_truth
-from em.model.family import Family
+from em import Family
 
 
 def study(
@@ -45,5 +45,4 @@ def load_study(folder: str | PathLike[str], family: Family | None = None) -> Stu
 
     A study of a family from outside needs that `family`, since a stored file never causes an import.
     """
-    arguments: list[Any] = [folder] if family is None else [folder, family]  # TRANSITIONAL: until it takes a family
-    return Study.of(folders.load_study(*arguments))
+    return Study.of(folders.load_study(folder, family))

@@ -15,12 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from comparisons.cli import inputs
+    from comparisons.cli import duration, inputs
 
     outputs.check_paths(args)
     chosen = inputs.check_options(args)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        fit = fitted(args, source, progress, fits=10, sampled=not args.no_posterior)
+        problem = source.problem(args, args.k)
+        duration.announce_check(problem, posterior=not args.no_posterior)
+        fit = fitted(args, problem, progress)
         progress("Loading PyMC", None)
         from comparisons.reports.results.crosscheck import Report
         from comparisons.verdict.crosscheck import Options, check
@@ -28,4 +30,5 @@ def run(args: argparse.Namespace) -> int:
         report = Report.of(check(fit, Options(**chosen, progress=progress)))
     if args.assignments:
         outputs.write_assignments(args.assignments, report.fit, source.table)
+    outputs.write_trace(args.trace, report)
     return outputs.deliver(args, report, outputs.steps(args, report.fit))

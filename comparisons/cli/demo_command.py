@@ -1,8 +1,10 @@
 """`mixcheck demo`: the built-in examples."""
 
 import argparse
+from typing import Any
 
 from comparisons.cli import options, outputs
+from comparisons.exit_status import REFUTED
 from comparisons.terminal import paragraph
 
 
@@ -13,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_steps(parser)
     options.add_check(parser)
     options.add_reports(parser)
+    parser.set_defaults(order_by=None)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -22,24 +25,32 @@ def run(args: argparse.Namespace) -> int:
     outputs.check_paths(args)
     if args.name:
         return _show(args, args.name)
+    *earlier, last = FIRST_LOOK
+    if args.json == "-":
+        return _show(args, last)
     terminal_only = argparse.Namespace(**vars(args) | {"json": None, "html": None, "trace": None})
-    statuses = [_show(terminal_only, name) for name in FIRST_LOOK[:-1] if args.json != "-"]
-    statuses.append(_show(args, FIRST_LOOK[-1]))
-    if args.json != "-":
-        print("\nMore examples, each run by `mixcheck demo NAME`:")
-        print("\n".join(paragraph(s.story, f"  {name:13}") for name, s in SCENARIOS.items() if name not in FIRST_LOOK))
-    return 1 if 1 in statuses else max(statuses)
+    statuses = [_show(terminal_only, name) for name in earlier]
+    statuses.append(_show(args, last))
+    print("\nMore examples, each run by `mixcheck demo NAME`:")
+    for name, example in SCENARIOS.items():
+        if name not in FIRST_LOOK:
+            print(paragraph(example.story, f"  {name:13}"))
+    return REFUTED if REFUTED in statuses else max(statuses)
 
 
 def _show(args: argparse.Namespace, name: str) -> int:
     from comparisons.cli import inputs
     from comparisons.scenarios.catalogue import scenario
 
-    example, chosen = scenario(name), inputs.check_options(args)
+    example = scenario(name)
+    keywords: dict[str, Any] = {**example.options, **inputs.check_options(args)}
     with outputs.progress_bar() as progress:
         progress("Loading PyMC", None)
         from comparisons.api.crosscheck import compare
 
-        report = compare(example.x, example.family, example.k, **example.options | chosen, progress=progress)
-    title = "\n" * (not args.name) + paragraph(example.story, f"== {name}: ")
+        report = compare(example.x, example.family, example.k, **keywords, progress=progress)
+    title = paragraph(example.story, f"== {name}: ")
+    if not args.name:
+        title = f"\n{title}"
+    outputs.write_trace(args.trace, report)
     return outputs.deliver(args, report, f"{title}\n\n{outputs.steps(args, report.fit)}")

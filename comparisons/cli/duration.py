@@ -1,24 +1,37 @@
 """A rough forecast of a run's length, so that a very long one can be announced."""
 
 from comparisons.cli.outputs import warn
+from em import Problem
 from em.inference.uncertainty import MOST_PARAMETERS
-from em.problem import Problem
 
-_LONG = 300  # seconds
-_PASSES, _GRADIENTS = 200, 40_000
-_EM_RATE, _PYMC_RATE = 4e9, 1e8  # entries of a point × rows, and K × columns × rows, in a second
+LONG = 300  # seconds
+FITS_IN_A_CHECK = 10  # the checks' searches cost about as much as this many fits
+
+_PASSES = 200  # over the data, in one fit
+_PASSES_A_PARAMETER = 3  # for the standard errors
+_GRADIENTS = 40_000  # in one round of sampling
+_EM_RATE = 4e9  # entries of a point × rows, in a second
+_PYMC_RATE = 1e8  # K × columns × rows, in a second
+_FIT_OVERHEAD = 0.1  # seconds
+_POSTERIOR_OVERHEAD = 3
 
 
-def forecast(problem: Problem, *, fits: int = 1, sampled: int = 0) -> float:
+def forecast(problem: Problem, *, fits: int = 1, posteriors: int = 0) -> float:
     """Seconds on two cores, good to a factor of a few."""
-    model, rows = problem.model, problem.data.size
-    one_pass = rows * model.held.size / _EM_RATE
-    errors = 3 * model.n_parameters * (model.n_parameters <= MOST_PARAMETERS)
-    gradient = rows * model.k * len(model.family.columns) / _PYMC_RATE
-    return fits * (0.1 + _PASSES * one_pass) + errors * one_pass + sampled * (3 + _GRADIENTS * gradient)
+    model = problem.model
+    one_pass = problem.data.size * model.held.size / _EM_RATE
+    one_gradient = problem.data.size * model.k * len(model.family.columns) / _PYMC_RATE
+    seconds = fits * (_FIT_OVERHEAD + _PASSES * one_pass)
+    if model.n_parameters <= MOST_PARAMETERS:
+        seconds += _PASSES_A_PARAMETER * model.n_parameters * one_pass
+    return seconds + posteriors * (_POSTERIOR_OVERHEAD + _GRADIENTS * one_gradient)
 
 
-def announce(problem: Problem, *, fits: int = 1, sampled: int = 0) -> None:
-    if (seconds := forecast(problem, fits=fits, sampled=sampled)) > _LONG:
-        advice = " Without the posterior it is far quicker." * bool(sampled)
+def announce(problem: Problem, *, fits: int = 1, posteriors: int = 0) -> None:
+    if (seconds := forecast(problem, fits=fits, posteriors=posteriors)) > LONG:
+        advice = " Without the posterior it is far quicker." if posteriors else ""
         warn(f"this may take about {seconds / 60:,.0f} minutes; Ctrl-C stops it.{advice}")
+
+
+def announce_check(problem: Problem, *, posterior: bool) -> None:
+    announce(problem, fits=FITS_IN_A_CHECK, posteriors=1 if posterior else 0)

@@ -5,22 +5,24 @@ import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
-from comparisons.cli.options import is_json_text
-from comparisons.files.reading import ReadOptions, Table, read_table
-from em.engine.loop import Settings
-from em.errors import InputError
-from em.families import FAMILIES, Family
-from em.problem import Problem, prepare
+from comparisons.cli.options import DEFAULT_FAMILY, is_json_text
+from comparisons.files.reading import read_table
+from comparisons.files.table import ReadOptions, Table
+from em import FAMILIES, Family, InputError, Problem, Settings, prepare
 from em.storage import parse_json, read_json
+
+_QUOTED_CHARACTERS = 60  # of JSON text, to name it in a message
 
 
 def json_argument(argument: str | None, parse_float: Callable[[str], Any] = float) -> Any:
     """JSON text, or the name of a JSON file."""
-    if argument is None or not is_json_text(argument):
-        return argument and read_json(argument, parse_float)
-    return parse_json(argument, repr(argument[:60]), parse_float)
+    if not argument:
+        return argument
+    if is_json_text(argument):
+        return parse_json(argument, repr(argument[:_QUOTED_CHARACTERS]), parse_float)
+    return read_json(argument, parse_float)
 
 
 def parameters_argument(argument: str | None) -> Any:
@@ -32,50 +34,85 @@ def parameters_argument(argument: str | None) -> Any:
 
 def family(args: argparse.Namespace, covariance: str | None = None) -> Family:
     """The family, refusing an option that belongs to another one."""
-    name = args.family or "gaussian"
-    trials = args.trials if args.trials is None or not args.trials.lstrip("-").isdecimal() else int(args.trials)
-    given = {"covariance": covariance or args.covariance, "trials": trials, "success": args.success}
-    given["spellings"] = args.spellings
-    options = {option: value for option, value in given.items() if value is not None}
-    for option in options.keys() - FAMILIES[name]().options.keys():
-        owner = " or ".join(other for other, kind in FAMILIES.items() if option in kind().options)
-        raise InputError(f"--{option} belongs to --family {owner}, not {name}")
-    return FAMILIES[name](**options)
+    name = args.family or DEFAULT_FAMILY
+    stated = {
+        "covariance": covariance or args.covariance,
+        "trials": _number_or_column(args.trials),
+        "success": args.success,
+        "spellings": args.spellings,
+    }
+    given = {option: value for option, value in stated.items() if value is not None}
+    for option in given:
+        owners = [other for other, kind in FAMILIES.items() if option in kind().options]
+        if name not in owners:
+            raise InputError(f"--{option} belongs to --family {' or '.join(owners)}, not {name}")
+    return FAMILIES[name](**given)
+
+
+def has_family_options(args: argparse.Namespace) -> bool:
+    return bool(args.covariance or args.trials or args.success)
+
+
+def _number_or_column(text: str | None) -> int | str | None:
+    return int(text) if text is not None and text.removeprefix("-").isdecimal() else text
 
 
 def settings(args: argparse.Namespace) -> Settings:
-    given = {"tol": args.tol, "max_iter": args.max_iter}
-    return Settings(accelerate=not args.plain, **{name: value for name, value in given.items() if value is not None})
+    return Settings(
+        tol=given_or(args.tol, Settings.tol),
+        max_iter=given_or(args.max_iter, Settings.max_iter),
+        accelerate=not args.plain,
+    )
 
 
-def check_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of a cross-check that were given."""
+def given_or[T](value: T | None, default: T) -> T:
+    """The parser cannot hold a default that only a numerical module knows."""
+    return default if value is None else value
+
+
+class CheckOptions(TypedDict, total=False):
+    """The keywords of a cross-check that were given. The others keep their defaults, or a scenario's own values."""
+
+    posterior: bool
+    strict: bool
+    seed: int
+    prior: Any
+    truth: Any
+    draws: int
+    order_by: str
+
+
+def check_options(args: argparse.Namespace) -> CheckOptions:
     if args.no_posterior and args.trace:
         raise InputError("--trace needs the posterior; leave out --no-posterior")
-    given = {"prior": json_argument(args.prior), "truth": parameters_argument(args.truth), "draws": args.draws}
-    given |= {
-        "order_by": getattr(args, "order_by", None),
-        "posterior": not args.no_posterior,
-        "strict": args.strict,
-        "seed": args.seed,
-    }
-    return {name: value for name, value in given.items() if value is not None}
+    chosen = CheckOptions(posterior=not args.no_posterior, strict=args.strict, seed=args.seed)
+    if args.prior is not None:
+        chosen["prior"] = json_argument(args.prior)
+    if args.truth is not None:
+        chosen["truth"] = parameters_argument(args.truth)
+    if args.draws is not None:
+        chosen["draws"] = args.draws
+    if args.order_by is not None:
+        chosen["order_by"] = args.order_by
+    return chosen
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file's table, and the keywords that say which of its columns to use."""
+    """A file's table, and which of its columns to use."""
 
     table: Table
-    keywords: dict[str, Any]
+    columns: list[str] | None
+    counts: str | None
 
     def noted(self, problem: Problem) -> Problem:
         """The problem, with what the reader skipped or assumed among its notes."""
         return replace(problem, usage=replace(problem.usage, notes=self.table.notes + problem.usage.notes))
 
-    def problem(self, args: argparse.Namespace) -> Problem:
+    def problem(self, args: argparse.Namespace, k: int) -> Problem:
         fixed = parameters_argument(args.fix)
-        return self.noted(prepare(self.table.columns, family(args), args.k, fixed=fixed, **self.keywords))
+        problem = prepare(self.table.columns, family(args), k, fixed=fixed, counts=self.counts, columns=self.columns)
+        return self.noted(problem)
 
 
 @contextmanager
@@ -92,10 +129,16 @@ def opened(args: argparse.Namespace) -> Iterator[Source]:
         keep=frozenset(args.keep or ()),
     )
     table = read_table(args.file, options)
-    columns = args.columns and (
-        [args.columns] if args.columns in table.columns else next(csv.reader([args.columns], skipinitialspace=True))
-    )
     try:
-        yield Source(table, {"columns": columns, "counts": args.counts})
+        yield Source(table, _column_names(args.columns, table), args.counts)
     except InputError as error:
-        raise error if error.row is None else InputError(error.located(table.place(error.row))) from None
+        if error.row is None:
+            raise
+        raise InputError(error.located(table.place(error.row))) from None
+
+
+def _column_names(text: str | None, table: Table) -> list[str] | None:
+    """One name may itself hold a comma."""
+    if not text:
+        return None
+    return [text] if text in table.columns else next(csv.reader([text], skipinitialspace=True))

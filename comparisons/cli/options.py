@@ -4,8 +4,12 @@ import argparse
 import re
 from pathlib import Path
 
-FAMILY_NAMES = ("gaussian", "binomial", "poisson", "exponential", "categorical")
-STRUCTURES = ("full", "tied", "diag", "spherical")
+from em import FamilyName, Structure
+
+DEFAULT_FAMILY = FamilyName.GAUSSIAN
+DEFAULT_K = 2
+_STRUCTURES = f"one of {', '.join(Structure)} (default: {Structure.FULL})"
+_SPAN = re.compile(r" *(?P<first>[1-9]\d{0,8})(?:-(?P<last>\d{1,9}))? *")
 _LONGEST_SPAN = 1_000_000  # lines; a slip of the finger must not fill the memory
 
 
@@ -16,11 +20,16 @@ def is_json_text(argument: str) -> bool:
 
 def line_numbers(text: str) -> list[int]:
     """Those written as 3,7-9."""
-    parts = [re.fullmatch(r" *([1-9]\d{0,8})(?:-(\d{1,9}))? *", part) for part in text.split(",")]
-    spans = [range(int(part[1]), int(part[2] or part[1]) + 1) if part else range(0) for part in parts]
+    spans = [_span(part) for part in text.split(",")]
     if not all(0 < len(span) <= _LONGEST_SPAN for span in spans):
         raise argparse.ArgumentTypeError(f"write lines as 3,7-9, at most {_LONGEST_SPAN:,} in a range, not {text!r}")
     return [line for span in spans for line in span]
+
+
+def _span(text: str) -> range:
+    """Empty if the text is malformed."""
+    found = _SPAN.fullmatch(text)
+    return range(int(found["first"]), int(found["last"] or found["first"]) + 1) if found else range(0)
 
 
 def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -47,11 +56,9 @@ def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--keep", type=line_numbers, action="extend", metavar="LINES", help="lines that are data, whatever they seem")
 
 
-def add_family(
-    parser: argparse.ArgumentParser, covariance_help: str = "full (default), tied, diag or spherical"
-) -> argparse._ArgumentGroup:
+def add_family(parser: argparse.ArgumentParser, covariance_help: str = _STRUCTURES) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("model")
-    group.add_argument("--family", choices=FAMILY_NAMES, help="default: gaussian")
+    group.add_argument("--family", choices=list(FamilyName), help=f"default: {DEFAULT_FAMILY}")
     group.add_argument("--covariance", metavar="STRUCTURE", help=covariance_help)
     group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1)")
     group.add_argument("--success", metavar="WORD", help="binomial: the column holds words, and this one counts")
@@ -59,7 +66,7 @@ def add_family(
     return group
 
 
-def add_model(parser: argparse.ArgumentParser, k: int | None = 2) -> None:
+def add_model(parser: argparse.ArgumentParser, k: int | None = DEFAULT_K) -> None:
     add = add_family(parser).add_argument
     add("-k", type=int, default=k, help=f"the number of components (default: {k or 'that of the fit'})")
     add("--fix", metavar="JSON", help='parameters held fixed, as JSON text or a file: {"weights": [0.5, 0.5]}')

@@ -13,23 +13,33 @@ from comparisons.cli.options import is_json_text
 from comparisons.files.writing import check_outputs, write_csv
 from comparisons.progress import Progress, silent
 from comparisons.terminal import printable
-from em.atomic import whole
+from em import write_whole
 
 if TYPE_CHECKING:
-    from comparisons.files.reading import Table
-    from em.result import Fit
+    from comparisons.files.table import Table
+    from comparisons.labels import Relabelled
+    from comparisons.reports.results.base import Result
+    from comparisons.reports.results.crosscheck import Report
+    from em import Fit
 
 _OUTPUTS = ("json", "html", "trace", "assignments", "csv")
 _INPUTS = ("file", "start", "fix", "prior", "truth", "fit", "history")
+_NEARLY = 0.999  # a full bar would stop its clock, though more stages may follow
 
 
 def check_paths(args: argparse.Namespace, more_outputs: Sequence[Path] = (), more_inputs: Sequence[str] = ()) -> None:
     """Every output can be written, and none is an input. A dash and JSON text are no paths."""
-    written, read = ([value for name in names if (value := getattr(args, name, None))] for names in (_OUTPUTS, _INPUTS))
+    written = [*more_outputs, *_given(args, _OUTPUTS)]
+    read = [*_given(args, _INPUTS), *more_inputs]
     check_outputs(
-        [Path(path) for path in (*more_outputs, *written) if path != "-"],
-        [Path(text) for text in (*read, *more_inputs) if text != "-" and not is_json_text(text)],
+        [Path(path) for path in written if path != "-"],
+        [Path(text) for text in read if text != "-" and not is_json_text(str(text))],
     )
+
+
+def _given(args: argparse.Namespace, names: Sequence[str]) -> list[str | Path]:
+    """The values of those options that this command has, and that were given."""
+    return [value for name in names if (value := vars(args).get(name))]
 
 
 @contextmanager
@@ -40,12 +50,16 @@ def progress_bar() -> Iterator[Progress]:
         return
     from rich import console, progress
 
-    columns = progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False), progress.BarColumn(20)
     with progress.Progress(
-        *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
     ) as bar:
         task = bar.add_task("Starting", total=1)
-        yield lambda stage, share: bar.update(task, description=printable(stage), completed=min(share or 0, 0.999))
+        yield lambda stage, share: bar.update(task, description=printable(stage), completed=min(share or 0, _NEARLY))
 
 
 def warn(message: str) -> None:
@@ -53,37 +67,39 @@ def warn(message: str) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with whole(path) as draft:
+    with write_whole(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def emit(args: argparse.Namespace, text: str, record: Callable[[], Any]) -> None:
     """With `--json -`, standard output holds the JSON alone."""
-    document = json.dumps(record(), allow_nan=False, indent=1) + "\n" if args.json else ""
-    if args.json not in (None, "-"):
-        write_text(Path(args.json), document)
-    sys.stdout.write(document if args.json == "-" else text + "\n")
+    if args.json:
+        document = json.dumps(record(), allow_nan=False, indent=1)
+        if args.json == "-":
+            text = document
+        else:
+            write_text(Path(args.json), document + "\n")
+    print(text)
 
 
-def command(args: argparse.Namespace) -> str:
-    return shlex.join(["mixcheck", *args.words])
-
-
-def deliver(args: argparse.Namespace, result: Any, preface: str = "") -> int:
-    """Write everything that was asked for of a result, and return its exit status."""
-    if getattr(args, "trace", None):
-        with whole(args.trace) as draft:
-            result.trace.to_netcdf(draft, engine="h5netcdf")
+def deliver(args: argparse.Namespace, result: "Result", preface: str = "") -> int:
+    """Write the reports that were asked for, and return the result's exit status."""
     if args.html:
-        write_text(args.html, result.to_html(command(args)))
+        write_text(args.html, result.to_html(shlex.join(["mixcheck", *args.words])))
     emit(args, preface + str(result), result.to_dict)
     return result.exit_status
 
 
 def steps(args: argparse.Namespace, fit: "Fit") -> str:
-    from comparisons.reports.text import steps_text
+    from comparisons.reports.iterations import iterations_text
 
-    return steps_text(fit) + "\n\n" if args.steps else ""
+    return iterations_text(fit) + "\n\n" if args.steps else ""
+
+
+def write_trace(path: Path | None, result: "Report | Relabelled") -> None:
+    if path:
+        with write_whole(path) as draft:
+            result.trace.to_netcdf(draft, engine="h5netcdf")
 
 
 def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:
@@ -96,4 +112,8 @@ def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:
     cells = [table.columns[name].tolist() for name in names]
     header = [table.unit, *names, "component", *(f"responsibility_{c + 1}" for c in range(fit.model.k))]
     columns = [table.positions.tolist(), *cells, components, *fit.responsibilities().T.tolist()]
-    write_csv(path, header, ([None if cell != cell else cell for cell in row] for row in zip(*columns, strict=True)))
+    write_csv(path, header, (map(_blank_for_nan, row) for row in zip(*columns, strict=True)))
+
+
+def _blank_for_nan(cell: object) -> object:
+    return None if cell != cell else cell

@@ -2,10 +2,17 @@
 
 import argparse
 import re
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from comparisons.cli import options, outputs
-from em import limits
-from em.errors import InputError
+from em import FamilyName, InputError, Structure, limits
+
+if TYPE_CHECKING:
+    from em import Family, Mapper
+
+_SIZES = re.compile(r"\s*(?P<first>\d{1,9})(?:\s*(?:-|:|\.\.)\s*(?P<last>\d{1,9}))?\s*")
+_FITS_A_REPLICATE = 4  # of the likelihood-ratio test: two models, in about two tests
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,25 +39,24 @@ def run(args: argparse.Namespace) -> int:
     from comparisons.cli import duration, inputs
     from comparisons.reports.results.selection import Selection
     from comparisons.selection.criteria import prepare_each, rank
-    from comparisons.workers import replicate_mapper
+    from em import Problem
 
     outputs.check_paths(args)
-    sizes, prior = _sizes(args.k), inputs.json_argument(args.prior)
-    every = options.STRUCTURES if args.family in (None, "gaussian") else [None]
-    families = [
-        inputs.family(args, s)
-        for s in (every if args.covariance in (None, "all") else re.split(r",\s*", args.covariance))
-    ]
+    sizes = _sizes(args.k)
+    prior = inputs.json_argument(args.prior)
+    families = _families(args)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        problems = prepare_each(source.table.columns, families, **source.keywords)
-        problems = {title: p if isinstance(p, str) else source.noted(p) for title, p in problems.items()}
-        n_models, first = len(problems) * len(sizes), next(p for p in problems.values() if not isinstance(p, str))
+        problems = prepare_each(source.table.columns, families, source.counts, source.columns)
+        allowed = {title: source.noted(problem) for title, problem in problems.items() if isinstance(problem, Problem)}
+        n_models = len(problems) * len(sizes)
         duration.announce(
-            first, fits=(n_models + 4 * args.lrt) * max(sizes), sampled=args.loo * n_models * max(sizes) // 2
+            next(iter(allowed.values())),
+            fits=(n_models + _FITS_A_REPLICATE * args.lrt) * max(sizes),
+            posteriors=n_models * max(sizes) // 2 if args.loo else 0,
         )
-        with replicate_mapper(args.scheduler) as mapper:
+        with _mapper(args) as mapper:
             selection = rank(
-                problems,
+                problems | allowed,
                 sizes,
                 lrt=args.lrt,
                 loo=args.loo,
@@ -62,12 +68,34 @@ def run(args: argparse.Namespace) -> int:
     return outputs.deliver(args, Selection.of(selection))
 
 
+def _mapper(args: argparse.Namespace) -> AbstractContextManager["Mapper"]:
+    """Joblib is imported only where there is something for it to do."""
+    if not (args.lrt or args.scheduler):
+        return nullcontext(map)
+    from comparisons.workers import replicate_mapper
+
+    return replicate_mapper(args.scheduler)
+
+
+def _families(args: argparse.Namespace) -> list["Family"]:
+    from comparisons.cli import inputs
+
+    if args.covariance not in (None, "all"):
+        return [inputs.family(args, structure) for structure in re.split(r",\s*", args.covariance)]
+    if (args.family or options.DEFAULT_FAMILY) == FamilyName.GAUSSIAN:
+        return [inputs.family(args, structure) for structure in Structure]
+    return [inputs.family(args)]
+
+
 def _sizes(text: str) -> list[int]:
+    malformed = InputError(f"write -k as a range such as 1-6, or a list such as 2,3,5, not {text!r}")
     sizes: list[int] = []
     for part in text.split(","):
-        if not (found := re.fullmatch(r"\s*(\d{1,9})(?:\s*(?:-|:|\.\.)\s*(\d{1,9}))?\s*", part)) or int(
-            found[2] or found[1]
-        ) < int(found[1]):
-            raise InputError(f"write -k as a range such as 1-6, or a list such as 2,3,5, not {text!r}")
-        sizes += range(int(found[1]), limits.whole_number("K", int(found[2] or found[1]), 1, limits.COMPONENTS) + 1)
+        if not (found := _SIZES.fullmatch(part)):
+            raise malformed
+        first = int(found["first"])
+        last = int(found["last"] or first)
+        if last < first:
+            raise malformed
+        sizes += range(first, limits.whole_number("K", last, 1, limits.COMPONENTS) + 1)
     return sizes

@@ -3,15 +3,27 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from comparisons.cli import options, outputs
 from comparisons.progress import Progress
-from em.errors import InputError
+from em import InputError
 
-_LONG = 300  # seconds
+if TYPE_CHECKING:
+    from comparisons.reports.results.sensitivity import Sensitivity
+    from comparisons.reports.results.study import Study
+    from comparisons.studies.design import Design
+
+_FEWEST_PILOT_ROWS = 100  # a smaller data set might be refused, and would take no less time
+_DRAWS_A_FORECAST = 2000  # a replicate with this many takes about as long as a cross-check's posterior
 _SIMULATION_ONLY = ("sizes", "separations", "replicates", "out")
 _FILE_ONLY = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
+
+
+class _Prior(NamedTuple):
+    name: str | None
+    source: str
+    """JSON text, a file or `default`."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,12 +63,13 @@ def run(args: argparse.Namespace) -> int:
     if (args.file is None) == (args.truth is None):
         raise InputError("give either --truth, to simulate, or a data FILE with --prior, to compare priors on it")
     for name in _SIMULATION_ONLY if args.file else _FILE_ONLY:
-        if getattr(args, name) is not None:
+        if vars(args)[name] is not None:
             raise InputError(f"--{name} does not go with {'a data FILE' if args.file else '--truth'}")
     priors = [_split(argument) for argument in args.priors or ()]
-    _check_paths(args, [source for _, source in priors])
+    _check_paths(args, [prior.source for prior in priors])
     with outputs.progress_bar() as progress:
-        result = (_on_file if args.file else _simulate)(args, _read(priors), progress)
+        named = _read(priors)
+        result = _on_file(args, named, progress) if args.file else _simulate(args, named, progress)
     if args.csv:
         result.to_csv(args.csv)
     return outputs.deliver(args, result)
@@ -72,15 +85,14 @@ def _check_paths(args: argparse.Namespace, priors: list[str]) -> None:
     outputs.check_paths(args, own, priors)
 
 
-def _split(argument: str) -> tuple[str | None, str]:
-    """A prior's name, if it has one, and its JSON text or file."""
+def _split(argument: str) -> _Prior:
     if options.is_json_text(argument):
-        return None, argument
+        return _Prior(None, argument)
     name, equals, source = argument.partition("=")
-    return (name, source) if equals else (Path(argument).stem, argument)
+    return _Prior(name, source) if equals else _Prior(Path(argument).stem, argument)
 
 
-def _read(priors: list[tuple[str | None, str]]) -> dict[str, Any]:
+def _read(priors: list[_Prior]) -> dict[str, Any]:
     from comparisons.cli.inputs import json_argument
 
     named = {
@@ -92,58 +104,58 @@ def _read(priors: list[tuple[str | None, str]]) -> dict[str, Any]:
     return named
 
 
-def _given(value: Any, default: Any) -> Any:
-    return default if value is None else value
-
-
-def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> Any:
+def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> "Study":
     from comparisons.cli import inputs
     from comparisons.reports.results.study import Study
-    from comparisons.studies import design
+    from comparisons.studies.design import DRAWS, REPLICATES, ROUNDS, SIZES, Sampling, plan
     from comparisons.studies.running import carry_out
     from comparisons.studies.truth import read_truth
 
-    family = inputs.family(args) if args.family or args.covariance or args.trials or args.success else None
+    family = inputs.family(args) if args.family or inputs.has_family_options(args) else None
     stated = inputs.json_argument(args.truth) if options.is_json_text(args.truth) else args.truth
     truth = read_truth(stated, family, inputs.parameters_argument(args.fix))
     if args.k not in (None, truth.model.k):
         raise InputError(f"the truth has {truth.model.k} components, not {args.k}")
-    planned = design.plan(
-        truth, args.sizes or design.SIZES, args.separations or 1, priors or None,
-        _given(args.replicates, design.REPLICATES),
-        sampling=design.Sampling(_given(args.draws, design.DRAWS), _given(args.rounds, design.ROUNDS), args.seed),
-    )  # fmt: skip
+    design = plan(
+        truth,
+        sizes=args.sizes or SIZES,
+        separations=args.separations or [1],
+        priors=priors or None,
+        replicates=inputs.given_or(args.replicates, REPLICATES),
+        sampling=Sampling(inputs.given_or(args.draws, DRAWS), inputs.given_or(args.rounds, ROUNDS), args.seed),
+    )
     if not args.scheduler:
-        _announce(planned, args.out)
-    return Study.of(carry_out(planned, args.out, args.scheduler, progress))
+        _announce(design, args.out)
+    return Study.of(carry_out(design, args.out, args.scheduler, progress))
 
 
-def _announce(design: Any, out: Path | None) -> None:
-    from comparisons.cli.duration import forecast
+def _announce(design: "Design", out: Path | None) -> None:
+    from comparisons.cli.duration import LONG, forecast
     from comparisons.studies.running import pilot
     from comparisons.workers import cores
 
-    problems = (pilot(design, max(n, 100)) for n in design.sizes)
-    one_of_each = sum(forecast(problem, sampled=1) for problem in problems) * design.sampling.draws / 2000
-    if (seconds := one_of_each * len(design.cells) / len(design.sizes) * design.replicates / cores()) > _LONG:
+    by_size = [forecast(pilot(design, max(n, _FEWEST_PILOT_ROWS)), posteriors=1) for n in design.sizes]
+    one_replicate = sum(by_size) / len(by_size) * design.sampling.draws / _DRAWS_A_FORECAST
+    if (seconds := one_replicate * len(design.cells) * design.replicates / cores()) > LONG:
         advice = "the same command resumes it" if out else "with --out it could be resumed"
         outputs.warn(f"the whole study may take about {seconds / 60:,.0f} minutes; Ctrl-C stops it, and {advice}.")
 
 
-def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> Any:
+def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> "Sensitivity":
     from comparisons.cli import duration, inputs
 
     if not any(priors.values()):
         raise InputError("give at least one --prior to set beside the default")
-    priors, args.k = priors if len(priors) > 1 else {"default": None} | priors, _given(args.k, 2)
+    if len(priors) == 1:
+        priors = {"default": None} | priors
     with inputs.opened(args) as source:
-        problem = source.problem(args)
-        duration.announce(problem, sampled=len(priors))
+        problem = source.problem(args, inputs.given_or(args.k, options.DEFAULT_K))
+        duration.announce(problem, posteriors=len(priors))
         progress("Loading PyMC", None)
         from comparisons.reports.results.sensitivity import Sensitivity
         from comparisons.studies.design import DRAWS, Sampling
         from comparisons.studies.sensitivity import under_each
         from comparisons.verdict.posterior import MOST_ROUNDS
 
-        sampling = Sampling(_given(args.draws, DRAWS), _given(args.rounds, MOST_ROUNDS), args.seed)
+        sampling = Sampling(inputs.given_or(args.draws, DRAWS), inputs.given_or(args.rounds, MOST_ROUNDS), args.seed)
         return Sensitivity.of(under_each(problem, priors, sampling, args.scheduler, progress))

@@ -9,12 +9,15 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from comparisons.files.cells import TWO_WAYS, tidy
+from comparisons.files.cells import TWO_WAYS, cleaned
 from comparisons.files.grid import Grid, squared, tabulate
 from comparisons.files.layout import lay_out
 from comparisons.files.table import ReadOptions, Row, Table
-from em.data.tables import from_arrow, pandas_index
-from em.errors import InputError, unknown
+from em import InputError, from_arrow, pandas_index, unknown
+from em.phrases import option
+
+_TABLE_HEIGHT = 3  # the first sheet with this many rows is read; fewer are a cover or a note
+_MOST_DETAIL = 100  # characters of a parser's own message
 
 
 @contextmanager
@@ -25,7 +28,7 @@ def _damage_is(problem: str) -> Iterator[None]:
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
-        raise InputError(f"{problem} ({' '.join(str(error).split())[:100]})") from None
+        raise InputError(f"{problem} ({' '.join(str(error).split())[:_MOST_DETAIL]})") from None
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Table:
@@ -36,11 +39,11 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
         merges_known = not is_ods  # the library cannot list them there
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        names = (
-            visible or book.sheet_names if options.sheet is None else [_named_sheet(options.sheet, book.sheet_names)]
-        )
+        names = visible or book.sheet_names
+        if options.sheet is not None:
+            names = [_named_sheet(options.sheet, book.sheet_names)]
         sheets = (book.get_sheet_by_name(name, load_merged_cells=merges_known) for name in names)
-        sheet = max(sheets, key=lambda sheet: min(sheet.height, 3))
+        sheet = max(sheets, key=lambda sheet: min(sheet.height, _TABLE_HEIGHT))
         cells = [[_text(cell, options) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
         merges = sheet.merged_cell_ranges if merges_known else ()
         for (top, left), (bottom, _) in merges:
@@ -49,8 +52,10 @@ def read_workbook(data: bytes, options: ReadOptions) -> Table:
     margin = min((next(i for i, cell in enumerate(row) if cell) for row in cells if any(row)), default=0)
     across = [top + 1 for (top, left), (_, right) in merges if right > left]
     grid = squared(*lay_out([Row(n, row[margin:]) for n, row in enumerate(cells, 1)], options, "row", across), "row")
-    others = ", ".join(repr(other) for other in book.sheet_names if other != sheet.name)
-    notes = [f"Sheet {sheet.name!r} is read" + (f"; --sheet chooses from the others: {others}." if others else ".")]
+    if others := ", ".join(repr(other) for other in book.sheet_names if other != sheet.name):
+        notes = [f"Sheet {sheet.name!r} is read; {option('sheet')} chooses from the others: {others}."]
+    else:
+        notes = [f"Sheet {sheet.name!r} is read."]
     if not merges_known and not all(column.all() for column in grid.columns):
         notes.append("In an ods file a merged cell counts in its first row only; if there are any, save it as xlsx.")
     return tabulate(replace(grid, notes=[*notes, *grid.notes]), options)
@@ -64,7 +69,8 @@ def read_parquet(data: bytes, options: ReadOptions) -> Table:
         frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
         frame.validate(full=True)
         names = ["row_names" if name == "__index_level_0__" else name for name in frame.column_names]
-        grid, index = _grid(names, list(map(from_arrow, frame.columns)), options), pandas_index(frame)
+        grid = _grid(names, list(map(from_arrow, frame.columns)), options)
+        index = pandas_index(frame)
     return tabulate(grid, options, index=index)
 
 
@@ -96,7 +102,7 @@ def _grid(header: Sequence[str], columns: list[np.ndarray], options: ReadOptions
 
     if not columns or not len(columns[0]):
         raise InputError("the file is empty")
-    return Grid(list(map(tidy, header)), list(map(cells, columns)), np.arange(1, len(columns[0]) + 1))
+    return Grid(list(map(cleaned, header)), list(map(cells, columns)), np.arange(1, len(columns[0]) + 1))
 
 
 def _text(value: object, options: ReadOptions) -> str:
@@ -108,4 +114,4 @@ def _text(value: object, options: ReadOptions) -> str:
         return (text + "0" if TWO_WAYS.fullmatch(text) else text).replace(".", options.decimal or ".")
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    return "" if value is None else tidy(str(value))
+    return "" if value is None else cleaned(str(value))

@@ -9,6 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from em.phrases import option
+
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
 # Among words these can be outcomes: "None", or "-" beside "+".
 MISSING_AMONG_NUMBERS = {cell.lower() for cell in MISSING} | {
@@ -28,11 +30,12 @@ NUMBER = {
 TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 DATE_OR_TIME = re.compile(r"0\d.*|\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?")  # 08.30, 11.2023: no sign of the mark
+_DWARFS = 10  # times greater
 
 type Readings = dict[str, float]
 
 
-def tidy(cell: str) -> str:
+def cleaned(cell: str) -> str:
     """Without the differences that nobody can see."""
     if not cell.isascii():
         cell = " ".join(unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").split())
@@ -51,7 +54,7 @@ def readings(cell: str) -> Readings:
 
 
 def _plain(cell: str) -> str:
-    cell = SYMBOL.sub("", tidy(cell).translate(TO_ASCII), count=1)
+    cell = SYMBOL.sub("", cleaned(cell).translate(TO_ASCII), count=1)
     negative = NEGATIVE.fullmatch(cell)
     return f"-{negative[1] or negative[2]}" if negative else cell
 
@@ -92,14 +95,15 @@ class Notation:
         own = _proven_marks(column.values())
         if self.chosen or own:
             return self.chosen or (own.pop() if len(own) == 1 else None)
-        mark, doubtful = self.usual, {cell: found[1] for cell in column if (found := TWO_WAYS.fullmatch(_plain(cell)))}
+        mark = self.usual
+        doubtful = {cell: found[1] for cell in column if (found := TWO_WAYS.fullmatch(_plain(cell)))}
         if not self.proven and set(doubtful.values()) - {mark}:
             return None
         if mark not in doubtful.values() or (mark, self.delimiter) == (".", ","):
             return mark
         # A whole number that dwarfs a marked one, as 908 does 2.772, suggests thousands.
         least = min(abs(column[cell][mark]) for cell in doubtful)
-        dwarfed = any(abs(column[cell].get(mark, 0)) > 10 * least for cell in column.keys() - doubtful)
+        dwarfed = any(abs(column[cell].get(mark, 0)) > _DWARFS * least for cell in column.keys() - doubtful)
         return None if dwarfed else mark
 
     def read(self, cells: Collection[str]) -> np.ndarray:
@@ -107,7 +111,7 @@ class Notation:
         column = {cell: readings(cell) for cell in set(cells)}
         mark = self.mark(column)
         values: dict[str, float | str | None] = {
-            cell: found.get(mark or next(iter(found), ""), tidy(cell)) for cell, found in column.items()
+            cell: found.get(mark or next(iter(found), ""), cleaned(cell)) for cell, found in column.items()
         }
         words = {cell: value for cell, value in values.items() if isinstance(value, str)}
         numeric = all(map(is_missing if any(column.values()) else MISSING.__contains__, words.values()))
@@ -120,20 +124,28 @@ class Notation:
         by_unit = {"".join(SYMBOL.findall(cell)).strip(): cell for cell, found in column.items() if found.get(".", 1)}
         for one, other in pairwise(by_unit.values()):
             yield other, f"and {one!r} may be in different units. Write the whole column one way."
-        for cell, found in column.items() if self.mark(column) is None else ():
+        if self.mark(column) is not None:
+            return
+        for cell, found in column.items():
             if len(set(found.values())) > 1:
-                yield cell, f"can mean {found['.']:g} (give --decimal '.') or {found[',']:g} (give --decimal ',')"
+                meanings = [f"{found[mark]:g} (give {option('decimal', mark)})" for mark in ".,"]
+                yield cell, f"can mean {' or '.join(meanings)}"
 
     def notes(self, cells: Iterable[str]) -> list[str]:
         """What reading a column with these cells assumes."""
         column = {cell: found for cell in dict.fromkeys(cells) if (found := readings(cell))}
-        mark, marks = self.mark(column), set("".join(map(_plain, column))) & set(".,' ")
+        mark = self.mark(column)
+        marks = set("".join(map(_plain, column))) & set(".,' ")
         respelled = mark and len({found.get(mark, cell) for cell, found in column.items()}) < len(column)
-        assumed = {
-            "A number that is written in two ways, like 1.1 and 1.10, is one value or level.": respelled,
-            "Commas in numbers are read as decimal marks.": mark == "," and mark in marks,
-            "Separators between thousands are ignored.": mark and marks - {mark},
-            "Currency and percent signs are ignored: 5% is read as 5.": any(map(SYMBOL.search, column)),
-            "Numbers written as (5) or 5- are read as negative.": any(map(NEGATIVE.fullmatch, column)),
-        }
-        return [note for note, applies in assumed.items() if applies]
+        notes = []
+        if respelled:
+            notes.append("A number that is written in two ways, like 1.1 and 1.10, is one value or level.")
+        if mark == "," and mark in marks:
+            notes.append("Commas in numbers are read as decimal marks.")
+        if mark and marks - {mark}:
+            notes.append("Separators between thousands are ignored.")
+        if any(map(SYMBOL.search, column)):
+            notes.append("Currency and percent signs are ignored: 5% is read as 5.")
+        if any(map(NEGATIVE.fullmatch, column)):
+            notes.append("Numbers written as (5) or 5- are read as negative.")
+        return notes

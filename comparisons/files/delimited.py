@@ -9,35 +9,39 @@ from itertools import zip_longest
 import numpy as np
 from charset_normalizer import from_bytes
 
-from comparisons.files.cells import MISSING, Notation, readings, tidy
+from comparisons.files.cells import MISSING, Notation, cleaned, readings
 from comparisons.files.dialect import find_delimiter
 from comparisons.files.grid import Grid, squared, tabulate
 from comparisons.files.layout import lay_out
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
-from em.data.tables import from_arrow
-from em.errors import InputError
+from em import InputError, from_arrow
+from em.phrases import option
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "shift_jis", "euc_jp"]
 BULK_LINES = 20_000  # below this, importing pyarrow costs more than it saves
 TAIL = 20  # lines of a long file that are searched for remarks
+_SNIFFED = 10_000  # characters; a binary file shows a control character long before
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]|\A\0|(\0[^\0]){3}")
 
 
 def read_delimited(data: bytes, options: ReadOptions) -> Table:
     text, encoding = _decode(data, options.encoding)
-    if CONTROL.search(text, 0, 10_000):
-        raise InputError("the file is not text, a workbook, Parquet or npy. If it is text, give its --encoding.")
+    if CONTROL.search(text, 0, _SNIFFED):
+        advice = f"If it is text, give its {option('encoding')}."
+        raise InputError(f"the file is not text, a workbook, Parquet or npy. {advice}")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if declared := SEP_LINE.match(text):
-        text, options = "# " + text, replace(options, delimiter=options.delimiter or declared[1])
+        text = "# " + text
+        options = replace(options, delimiter=options.delimiter or declared[1])
     *head, rest = text.split("\n", SAMPLE + (options.header or 0))
-    delimiter, notes = find_delimiter(head if "\n" in rest else [*head, rest], options), []
+    delimiter = find_delimiter(head if "\n" in rest else [*head, rest], options)
+    notes = []
     if not options.encoding and encoding != "utf_8":
-        notes.append(f"The text is read as {encoding}; if words look wrong, give --encoding.")
+        notes.append(f"The text is read as {encoding}; if words look wrong, give {option('encoding')}.")
     if delimiter == " ":
-        notes.append("Spaces are taken to separate columns; --delimiter none keeps each line whole.")
+        notes.append(f"Spaces are taken to separate columns; {option('delimiter', 'none')} keeps each line whole.")
     grid = _read_bulk(text.rstrip("\n"), head, delimiter, options) if rest.count("\n") > BULK_LINES else None
     if grid is None:
         lines = text.split("\n")
@@ -55,7 +59,8 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"cannot read it as {encoding} text ({error}); try --encoding cp1252 or cp932") from None
+        advice = f"try {option('encoding', 'cp1252')} or cp932"
+        raise InputError(f"cannot read it as {encoding} text ({error}); {advice}") from None
 
 
 def _rows(lines: list[str], delimiter: str, options: ReadOptions, first: int = 1) -> Iterator[Row]:
@@ -65,22 +70,26 @@ def _rows(lines: list[str], delimiter: str, options: ReadOptions, first: int = 1
     numbered = enumerate([*lines, ""], first)
     safe = ((line.replace('"', "") if line[:2] == "# " or n in options.skip else line) + "\n" for n, line in numbered)
     quote = None if options.quotes == "text" else '"'
-    reader, done = csv.reader(safe, delimiter=delimiter, quotechar=quote, skipinitialspace=True), 0
+    reader = csv.reader(safe, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    done = 0
     try:
         for cells in reader:
             if reader.line_num > len(lines) and cells:
                 raise csv.Error
-            start, done = done, reader.line_num
+            start = done
+            done = reader.line_num
             if done > start + 1 and not options.quotes and _swallows_rows(cells, lines[start:done], delimiter):
                 raise InputError(
                     f"line {first + start}: a quotation mark joins the lines down to {first + done - 1} into one row. "
-                    "Give --quotes text if each line is a row, or --quotes enclose if they are one."
+                    f"Give {option('quotes', 'text')} if each line is a row, "
+                    f"or {option('quotes', 'enclose')} if they are one."
                 )
             if done <= len(lines):
-                yield Row(first + start, [tidy(cell) for cell in cells])
+                yield Row(first + start, [cleaned(cell) for cell in cells])
     except csv.Error:
         problem = "a quotation mark is never closed, or a field is far too long"
-        raise InputError(f"line {first + done}: {problem}. If such marks are plain text, give --quotes text.") from None
+        advice = f"If such marks are plain text, give {option('quotes', 'text')}."
+        raise InputError(f"line {first + done}: {problem}. {advice}") from None
 
 
 def _swallows_rows(cells: list[str], lines: list[str], delimiter: str) -> bool:
@@ -97,8 +106,9 @@ def _align(header: Row | None, body: list[Row], lines: list[str], options: ReadO
     texts = [lines[row.position - 1].expandtabs() for row in body]
     overlay = "".join(map(max, zip_longest(*texts, fillvalue=" ")))  # blank only where every line is
     spans = [slice(*column.span()) for column in re.finditer(r"\S+", overlay)]
-    placed = [[tidy(text[span]).strip('"') for span in spans] for text in texts]
-    names, width = header.cells if header else [], max(len(row.cells) for row in body)
+    placed = [[cleaned(text[span]).strip('"') for span in spans] for text in texts]
+    names = header.cells if header else []
+    width = max(len(row.cells) for row in body)
     phrases = re.split(r"\s\s+", lines[header.position - 1].strip("# \t")) if header else []
     if len(names) > len(phrases) == len(spans) == width:
         names[:] = phrases

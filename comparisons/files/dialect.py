@@ -2,12 +2,14 @@
 
 import re
 
-from comparisons.files.cells import is_missing, readings, tidy
+from comparisons.files.cells import cleaned, is_missing, readings
 from comparisons.files.table import ReadOptions
-from em.errors import InputError
+from em import InputError
+from em.phrases import option
 
 NONE = "\x1f"  # a delimiter that no file holds, for one bare column
 NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "none": NONE, "comma": ",", "semicolon": ";"}
+_VOTING_LINES = 60  # enough for their middle to lie clear of a long title
 FIELD = re.compile(r'"[^"]*"|[^ \t]+')
 
 
@@ -16,17 +18,20 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
     if options.delimiter is not None:
         delimiter = NAMED.get(options.delimiter.lower(), options.delimiter)
         if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise InputError(f"--delimiter takes one character, tab, space or none, not {options.delimiter!r}")
+            allowed = "one character, tab, space or none"
+            raise InputError(f"{option('delimiter')} takes {allowed}, not {options.delimiter!r}")
         return delimiter
     numbered = list(enumerate(lines, 1))[max((options.header or 0) - 1, 0) :]
     filled = {n: line for n, line in numbered if line.strip() and n not in options.skip}
-    sample = [line for line in filled.values() if line[0] not in "#`"][:60] or [""]
+    sample = [line for line in filled.values() if line[0] not in "#`"][:_VOTING_LINES] or [""]
     middle = sample[len(sample) // 3 :][: max(1, len(sample) // 2)]  # clear of titles and remarks
     if all(_is_number(line) and "\t" not in line for line in middle):
         return _within_numbers(filled, options)
-    fields, bare = [FIELD.findall(line) for line in middle], [re.sub(r'"[^"]+"(?![^\s;|,])', "x", s) for s in sample]
+    fields = [FIELD.findall(line) for line in middle]
+    bare = [re.sub(r'"[^"]+"(?![^\s;|,])', "x", s) for s in sample]
     candidates = [d for d in "\t;|," if 2 * sum(d in line for line in middle) >= len(middle)]
-    widths, tabs = set(map(len, fields)), {line.count("\t") for line in middle}
+    widths = set(map(len, fields))
+    tabs = {line.count("\t") for line in middle}
     if max(widths) > 1 and all(_is_number(field) for row in fields for field in row):
         return "\t" if "\t" in candidates and (len(tabs) == 1 or " " not in "".join(middle)) else " "
     if {"\t", ";"} & set(candidates):  # beside these a comma between digits may be a decimal mark, so it gets no vote
@@ -41,7 +46,7 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
 
 
 def _is_number(text: str) -> bool:
-    return bool(readings(text)) or is_missing(tidy(text))
+    return bool(readings(text)) or is_missing(cleaned(text))
 
 
 def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
@@ -51,7 +56,8 @@ def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
     if delimiter is None or delimiter == options.decimal:
         return NONE
     header = next((filled[n].strip() for n in range(min(data) - 1, 0, -1) if n in filled and options.header != 0), "#")
-    two_names, rows = delimiter in header.lstrip("# "), [line.split(delimiter) for line in data.values()]
+    two_names = delimiter in header.lstrip("# ")
+    rows = [line.split(delimiter) for line in data.values()]
     if not two_names and not header.startswith("#"):
         row_numbers = len(rows) > 3 and all(row[0] == str(i) for i, row in enumerate(rows, 1))  # as R writes them
         return delimiter if row_numbers else NONE
@@ -62,4 +68,5 @@ def _within_numbers(filled: dict[int, str], options: ReadOptions) -> str:
     if not columnar and (not two_names or delimiter == " "):
         return NONE
     number, line = next((n, line) for n, line in data.items() if delimiter in line)
-    raise InputError(f"line {number}: {line!r} can be one number (give --decimal ',') or two (give --delimiter ',')")
+    choices = f"one number (give {option('decimal', ',')}) or two (give {option('delimiter', ',')})"
+    raise InputError(f"line {number}: {line!r} can be {choices}")

@@ -7,14 +7,12 @@ from statistics import mode
 
 import numpy as np
 
-from comparisons.files.cells import Notation, readings, tidy
+from comparisons.files.cells import Notation, cleaned, readings
 from comparisons.files.layout import has_row_names
 from comparisons.files.summaries import find_summaries
 from comparisons.files.table import SAMPLE, ReadOptions, Row, Table, skip_or_keep
-from em.data.cells import spelled
-from em.data.tables import Columns
-from em.errors import InputError
-from em.phrases import some_of
+from em import Columns, InputError, spelled
+from em.phrases import option, some_of
 
 MOST_LISTED = 20  # lines in one note, which must still fit a screen
 
@@ -34,24 +32,27 @@ class Grid:
 def squared(header: Row | None, body: list[Row], skipped: list[tuple[Row, str]], unit: str) -> Grid:
     """The rows at the header's width, with a name for a column of row names."""
     names = list(header.cells) if header else [""] * mode(len(row.cells) for row in body[:SAMPLE])
-    notes, labelled = _skip_notes(skipped, unit), has_row_names(body)
+    notes = _skip_notes(skipped, unit)
+    labelled = has_row_names(body)
     if not header:
-        notes.append(f"No header is read, so {unit} {body[0].position} is data; --header changes that.")
+        notes.append(f"No header is read, so {unit} {body[0].position} is data; {option('header')} changes that.")
     elif any(c[:1].isdigit() for c in names) or not any(readings(c) for row in body[:SAMPLE] for c in row.cells):
-        notes.append(f"The header is {unit} {header}; --header changes that.")
+        notes.append(f"The header is {unit} {header}; {option('header')} changes that.")
     if labelled and all(len(row.cells) == len(names) + 1 for row in body) and any(row.cells[-1] for row in body):
         names.insert(0, "row_names")
         notes.append("The header is one name short, so the first column is taken as row names.")
     elif header and names[0] in ("", "Unnamed: 0") and (labelled or all(row.cells[0].isdigit() for row in body)):
         names[0] = "row_names"
-    width, uneven = len(names), [row for row in body if len(row.cells) != len(names)]
+    width = len(names)
+    uneven = [row for row in body if len(row.cells) != len(names)]
     if long := next((row for row in uneven if any(row.cells[width:])), None):
-        advice = f"Quote any value that holds the delimiter, or give --delimiter, --header or --skip {long.position}."
+        remedies = f"{option('delimiter')}, {option('header')} or {option('skip', [long.position])}"
+        advice = f"Quote any value that holds the delimiter, or give {remedies}."
         raise InputError(f"{unit} {long} has {len(long.cells)} fields, but the table has {width}. {advice}")
-    if short := [
-        row.position for row in uneven if len(row.cells) < width and (not header or any(names[len(row.cells) :]))
-    ]:
-        notes.append(f"Too few fields in {_listed(short, unit)}: the last ones count as missing.")
+    short = [row for row in uneven if len(row.cells) < width and (not header or any(names[len(row.cells) :]))]
+    if short:
+        lines = _listed([row.position for row in short], unit)
+        notes.append(f"Too few fields in {lines}: the last ones count as missing.")
     cells = np.array([(row.cells + [""] * width)[:width] for row in body], dtype=object)
     return Grid(names, list(cells.T), np.array([row.position for row in body]), unit, notes)
 
@@ -63,7 +64,7 @@ def tabulate(grid: Grid, options: ReadOptions, delimiter: str = "", index: Seque
     index = index or (names[:unnamed] if unnamed > 1 else ())  # as pandas writes an index of several levels
     named = zip(names, grid.header, grid.columns, strict=True)
     columns = {name: cells for name, given, cells in named if given or cells.dtype != object or cells.any()}
-    samples = [list(map(tidy, cells[:SAMPLE])) for cells in columns.values() if cells.dtype == object]
+    samples = [list(map(cleaned, cells[:SAMPLE])) for cells in columns.values() if cells.dtype == object]
     notation = Notation.of(samples, options.decimal, delimiter)
     rows, skipped = _data_rows(grid, notation, options)
 
@@ -84,13 +85,15 @@ def tabulate(grid: Grid, options: ReadOptions, delimiter: str = "", index: Seque
 def _data_rows(grid: Grid, notation: Notation, options: ReadOptions) -> tuple[np.ndarray, list[tuple[Row, str]]]:
     """The indices of the rows to fit, and every other row with the reason for skipping it."""
     asked = np.isin(grid.positions, list(options.skip))
-    rows, reasons = np.flatnonzero(~asked), dict.fromkeys(np.flatnonzero(asked).tolist(), "--skip asks")
+    rows = np.flatnonzero(~asked)
+    reasons = dict.fromkeys(np.flatnonzero(asked).tolist(), f"{option('skip')} asks")
     columns = [cells[rows] for cells in grid.columns] if reasons else grid.columns
     columns = [notation.read(c) if c.dtype == object and any(map(readings, c[:SAMPLE])) else c for c in columns]
     numeric = [_numbers(column, notation.usual) for column in columns if float in map(type, column[:SAMPLE].tolist())]
     numeric = [values for values in numeric if 2 * np.isfinite(values).sum() >= len(values)]
     if numeric and len(rows) > 2:
-        words, positions = [column for column in columns if column.dtype == object], grid.positions[rows]
+        words = [column for column in columns if column.dtype == object]
+        positions = grid.positions[rows]
         kept = set(np.flatnonzero(np.isin(positions, list(options.keep))).tolist())
         sure, doubtful = find_summaries(np.array(numeric).T, words, positions, kept)
         if doubtful:
@@ -119,7 +122,8 @@ def _skip_notes(skipped: list[tuple[Row, str]], unit: str) -> list[str]:
 
 def _distinct_names(header: Sequence[str]) -> tuple[list[str], list[str]]:
     """A name of its own for every column, and notes on the repeats that were renamed."""
-    names, notes = [], []
+    names = []
+    notes = []
     for number, given in enumerate(header, 1):
         name = given or f"column_{number}"
         while name in names or (name != given and name in header):

@@ -9,12 +9,14 @@ from statistics import mode
 
 from comparisons.files.cells import is_missing, readings
 from comparisons.files.table import SAMPLE, ReadOptions, Row, skip_or_keep
-from em.errors import InputError
+from em import InputError
+from em.phrases import option
 
 TOP = 30  # rows in which a header is looked for
 MOST_DETAILS = 3  # rows such as "Rows,150" above a gap; more of them are a table
 RARE = 0.05  # a row of new words is asked about if the other rows make it less likely than this
 RARE_UNDER_PHRASE = 0.25  # the same for a column's only new word, under a header that may be a title
+_ROWS_A_COPY = 10  # a header is repeated less often than once in this many rows
 COMMENT = re.compile(r"#[\s#]|```")
 FEWEST_BELOW = 7  # rows that it takes to show what data look like
 UNIT = re.compile(
@@ -37,14 +39,17 @@ def lay_out(
     reasons = {n: "a comment" for n, row in filled.items() if _is_comment(row, width) and n not in options.keep}
     headings = [n for n in merged if n in filled and filled[n].filled == 1 < width]
     reasons |= {n: "a heading" for n in headings if n not in options.keep}
-    reasons |= dict.fromkeys(options.skip, "--skip asks")
+    reasons |= dict.fromkeys(options.skip, f"{option('skip')} asks")
     if not (content := [row for n, row in filled.items() if n not in reasons]):
         raise InputError(f"every {unit} is a comment or is skipped" if filled else "the file is empty")
     if options.header and options.header not in filled:
-        raise InputError(f"--header {options.header}: that {unit} is empty or not in the file")
+        raise InputError(f"{option('header', options.header)}: that {unit} is empty or not in the file")
 
     numeric = _numeric_columns(content[:SAMPLE])
-    at, start = _find_header(content[:SAMPLE], numeric, width) if options.header is None else (options.header,) * 2
+    if options.header is None:
+        at, start = _find_header(content[:SAMPLE], numeric, width)
+    else:
+        at = start = options.header
     header = filled.get(at) or (_commented_header(filled, start) if start not in options.skip else None)
     at = header.position if header else 0
     repeated = header.cells if header and (numeric or width > 1) and not all(map(readings, header.cells)) else None
@@ -58,7 +63,7 @@ def lay_out(
     while len(body) > 1 and body[-1].position not in options.keep and _is_remark(body, numeric, width):
         reasons[body.pop().position] = "a remark"
     if not body:
-        raise InputError("there are no data below the header. If the file has no header, give --header 0.")
+        raise InputError(f"there are no data below the header. If the file has no header, give {option('header', 0)}.")
     remarks = [row for n, row in filled.items() if n > start and reasons.get(n) in ("a comment", "a remark")]
     if doubtful := [row for row in remarks if _could_be_data(row, body, numeric, width)]:
         raise skip_or_keep(unit, doubtful, "may be a remark or data")
@@ -67,7 +72,8 @@ def lay_out(
     if width > 1 or options.header is None:
         titled = width == 1 and header is not None and " " in header.cells[0]
         _ask_about_new_words(body, numeric, titled, options, unit)
-    kept, end = {at, *(row.position for row in body)}, max(filled)
+    kept = {at, *(row.position for row in body)}
+    end = max(filled)
     left = [row for row in rows if row.position not in kept and row.position <= end]
     return header, body, [(row, reasons[row.position] if row.filled else "blank") for row in left]
 
@@ -96,7 +102,7 @@ def _is_data(row: Row, rows: list[Row], numeric: list[int]) -> bool:
     if numeric:
         return _kinds(row, numeric) == {float} and not row.cells[0].endswith(":")
     below = [other for other in rows if other.position > row.position]
-    if row.filled > 1 and 10 * sum(other.cells == row.cells for other in below) < len(below):
+    if row.filled > 1 and _ROWS_A_COPY * sum(other.cells == row.cells for other in below) < len(below):
         below = [other for other in below if other.cells != row.cells]  # a few exact copies are a repeated header
     again = [any(other.cell(i).lower() == cell.lower() for other in below) for i, cell in enumerate(row.cells) if cell]
     return 2 * sum(again) >= len(again)
@@ -105,7 +111,8 @@ def _is_data(row: Row, rows: list[Row], numeric: list[int]) -> bool:
 def _below_title(rows: list[Row], numeric: list[int], width: int) -> list[Row]:
     """The first rows that are wide enough to be names or data, less any above a gap that new names follow."""
     top = [row for row in rows[:TOP] if 2 * (row.filled + (not row.cells[0])) > width] or rows[:TOP]
-    data, lines = [_is_data(row, rows, numeric) for row in top], {row.position for row in rows}
+    data = [_is_data(row, rows, numeric) for row in top]
+    lines = {row.position for row in rows}
     for at in range((len(top) - 1) // 2, 0, -1):
         names = _kinds(top[at], numeric) == {str} if numeric else data[at + 1] and not any(data[: at + 1])
         new = all(row.cells != top[at].cells for row in top[:at])
@@ -194,14 +201,17 @@ def _ask_about_header(header: Row | None, body: list[Row], top: list[Row], optio
         needed = 1 if first.cells == ["0"] else 2  # pandas calls an unnamed column 0
         if signs >= needed and len(below) >= FEWEST_BELOW and first.position not in options.keep:
             n = first.position
-            raise InputError(f"{unit} {first} can be the header (give --header {n}) or data (give --keep {n})")
+            choices = f"the header (give {option('header', n)}) or data (give {option('keep', [n])})"
+            raise InputError(f"{unit} {first} can be {choices}")
         return
-    n, names = header.position, list(filter(None, header.cells))
+    n = header.position
+    names = list(filter(None, header.cells))
     if any(row.position == n - 1 and len(set(row.cells) - {""}) == len(names) > 1 for row in top):
         alike = any(_form(name) == _form(row.cell(i)) for i, name in enumerate(header.cells) if name for row in below)
         if alike or len(set(names)) == 1:
-            choices = f"data (give --header {n - 1}) or neither (give --header {n - 1} --skip {n})"
-            raise InputError(f"{unit} {header} can be the header (give --header {n}), {choices}")
+            above = option("header", n - 1)
+            choices = f"data (give {above}) or neither (give {above} {option('skip', [n])})"
+            raise InputError(f"{unit} {header} can be the header (give {option('header', n)}), {choices}")
 
 
 def _form(cell: str) -> str:
@@ -218,7 +228,8 @@ def _signs_of_a_name(cell: str, below: list[str]) -> int:
     values = [min(found.values()) for other in below if (found := readings(other))]
     if not values or not readings(cell):
         return new_form
-    value, reach = min(readings(cell).values()), (max(values) - min(values)) / 2
+    value = min(readings(cell).values())
+    reach = (max(values) - min(values)) / 2
     far = reach > 0 and not min(values) - reach <= value <= max(values) + reach
     return new_form + far
 
@@ -236,5 +247,5 @@ def _ask_about_new_words(body: list[Row], numeric: list[int], titled: bool, opti
             continue
         chance = math.prod(list(tally.values()).count(1) / len(rows) for tally in seen.values())
         if chance < RARE or (titled and chance <= 1 / len(rows) < RARE_UNDER_PHRASE):
-            hint = f"; if it is the header, give --header {row.position}" if row is body[0] else ""
+            hint = f"; if it is the header, give {option('header', row.position)}" if row is body[0] else ""
             raise skip_or_keep(unit, [row], f"shares no word with the other rows{hint}")

@@ -6,9 +6,10 @@ from pathlib import Path
 from comparisons.files.binary import read_npy, read_parquet, read_workbook
 from comparisons.files.delimited import read_delimited
 from comparisons.files.table import ReadOptions, Table
-from em.errors import InputError
+from em import InputError
+from em.phrases import option
 
-__all__ = ["ReadOptions", "Table", "read_table"]
+_WORKED_OUT = ReadOptions()
 
 # First bytes tell the format even on standard input, or under a wrong extension.
 READERS = {
@@ -19,7 +20,7 @@ READERS = {
 }
 
 
-def read_table(source: str | Path, options: ReadOptions = ReadOptions()) -> Table:  # noqa: B008
+def read_table(source: str | Path, options: ReadOptions = _WORKED_OUT) -> Table:
     """Read text, a workbook, Parquet or npy from a path, or from standard input if `source` is "-".
 
     Raises InputError, here for a fault of the file and on a column's first use for a fault of that column.
@@ -30,7 +31,7 @@ def read_table(source: str | Path, options: ReadOptions = ReadOptions()) -> Tabl
         data = sys.stdin.buffer.read() if piped else Path(source).read_bytes()
         reader = next((reader for start, reader in READERS.items() if data.startswith(start)), read_delimited)
         if options.sheet is not None and reader is not read_workbook:
-            raise InputError("--sheet is for workbooks, and this is not one")
+            raise InputError(f"{option('sheet')} is for workbooks, and this is not one")
         return reader(data, options)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None

@@ -21,18 +21,32 @@ SMALL_COUNT = 50  # whole numbers below this are often the sum of their two neig
 SURE = 0.01  # a match with a smaller chance proves its label right
 UNLIKELY = 0.05  # one with a smaller chance is a doubt, in a row that stands out
 VERY_UNLIKELY = 1e-4  # the same in any other row, so that clean files are hardly ever asked about
+_FLOAT_NOISE = 1e-12  # relative, of a sum in a spreadsheet
 
 _ALL = r"\w*totale?s?|totaal|\w*gesamt|all$|overall|\w*[計计]"
 _MEAN = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|平均"
-STATISTICS: dict[str, tuple[str, Callable[[np.ndarray], Any]]] = {  # its labels, and its values by column
-    "total": (rf"{_ALL}|sum|\w*summe|somme|suma", lambda x: np.nansum(x, 0)),
-    "mean": (f"{_ALL}|{_MEAN}", lambda x: np.nanmean(x, 0)),
-    "standard deviation": (r"s\.?d|std|st\w*\.? ?(dev|abw)\w*|標準偏差", lambda x: _deviations(x)),
-    "variance": ("var|variance", lambda x: _deviations(x) ** 2),
-    "standard error": (r"s\.?e|sem|st\w*\.? ?err\w*", lambda x: _deviations(x) / np.isfinite(x).sum(0) ** 0.5),
-    "count": (f"{_ALL}|n|count|anzahl", lambda x: np.isfinite(x).sum(0)),
-    "median or a quartile": ("m[eé]dian[ae]?|q[13]|quartile|中央値", lambda x: np.nanquantile(x, [0.25, 0.5, 0.75], 0)),
-    "least or greatest": ("m([ií]n|[aá]x)(imum|imo)?|最[小大]値?", lambda x: [np.nanmin(x, 0), np.nanmax(x, 0)]),
+
+
+class Statistic(NamedTuple):
+    labels: str
+    """A pattern of the words that name it."""
+    values: Callable[[np.ndarray], Any]
+    """By column, in each of its variants."""
+
+
+STATISTICS = {
+    "total": Statistic(rf"{_ALL}|sum|\w*summe|somme|suma", lambda x: np.nansum(x, 0)),
+    "mean": Statistic(f"{_ALL}|{_MEAN}", lambda x: np.nanmean(x, 0)),
+    "standard deviation": Statistic(r"s\.?d|std|st\w*\.? ?(dev|abw)\w*|標準偏差", lambda x: _deviations(x)),
+    "variance": Statistic("var|variance", lambda x: _deviations(x) ** 2),
+    "standard error": Statistic(r"s\.?e|sem|st\w*\.? ?err\w*", lambda x: _deviations(x) / np.isfinite(x).sum(0) ** 0.5),
+    "count": Statistic(f"{_ALL}|n|count|anzahl", lambda x: np.isfinite(x).sum(0)),
+    "median or a quartile": Statistic(
+        "m[eé]dian[ae]?|q[13]|quartile|中央値", lambda x: np.nanquantile(x, [0.25, 0.5, 0.75], 0)
+    ),
+    "least or greatest": Statistic(
+        "m([ií]n|[aá]x)(imum|imo)?|最[小大]値?", lambda x: [np.nanmin(x, 0), np.nanmax(x, 0)]
+    ),
 }
 MOMENTS = ("total", "mean", "standard deviation", "variance", "standard error")  # ordinary rows often equal the rest
 LABELS = {name: re.compile(rf"(?i:\s*(\w+ )?({words})\b[^,]{{0,20}})") for name, (words, _) in STATISTICS.items()}
@@ -50,7 +64,9 @@ def find_summaries(
     x: np.ndarray, words: list[np.ndarray], positions: np.ndarray, kept: set[int]
 ) -> tuple[dict[int, str], dict[int, str]]:
     """The rows of `x` that surely are summaries and those that may be, each with its statistic."""
-    labels, apart, last = _labels(words), _beyond_a_gap(positions), len(x) - 1
+    labels = _labels(words)
+    apart = _beyond_a_gap(positions)
+    last = len(x) - 1
     block = _end_blocks(x, words, {*labels, *apart}) - kept
     few = range(min(FEW, len(x) // 3) if len(x) < LONG else 0)
     suspects = {*labels, *block, *few, *(last - row for row in few)} - kept
@@ -89,14 +105,17 @@ def _labels(words: list[np.ndarray]) -> dict[int, str]:
         if isinstance(commonest, str) and often > 2 and all(times == 1 for _, times in others):
             names.add(commonest)
         if 0 < len(names) <= MOST_REPEATS:
-            times, most = Counter(column), min(MOST_REPEATS, len(column) / 3)
+            times = Counter(column)
+            most = min(MOST_REPEATS, len(column) / 3)
             labels |= {row: cell for row, cell in enumerate(column) if cell in names and times[cell] <= most}
     return labels
 
 
 def _beyond_a_gap(positions: np.ndarray) -> set[int]:
     """The rows near an end that are cut off by a wider gap than any between the inner rows."""
-    n, reach, steps = len(positions), min(AFTER_GAP, len(positions) // 3), np.diff(positions)
+    n = len(positions)
+    reach = min(AFTER_GAP, len(positions) // 3)
+    steps = np.diff(positions)
     gaps = np.flatnonzero(steps > steps[reach : n - 1 - reach].max(initial=1)).tolist()
     return {row for gap in gaps for row in (range(gap + 1) if gap < reach else range(gap + 1, n))}
 
@@ -104,7 +123,8 @@ def _beyond_a_gap(positions: np.ndarray) -> set[int]:
 def _end_blocks(x: np.ndarray, words: list[np.ndarray], marked: set[int]) -> set[int]:
     """From each end inward, the rows that are marked or have a size, digits or kind of word that no inner row has."""
     reach = min(END, len(x) // 3)
-    ends, inner = np.r_[:reach, len(x) - reach : len(x)], slice(reach, min(len(x) - reach, SAMPLE))
+    ends = np.r_[:reach, len(x) - reach : len(x)]
+    inner = slice(reach, min(len(x) - reach, SAMPLE))
     unlike = (_outsized(x[ends], x[reach:-reach]) | (_last_digits(x[ends]) < _last_digits(x[inner]).min(0))).any(1)
     for column in words:
         times = Counter(column if len(column) < LONG else [*column[:LONG], *column[-END:]])
@@ -118,7 +138,12 @@ def _first_match(x: np.ndarray, row: int, labels: dict[int, str], block: set[int
     """A statistic that the row equals, if that is unlikely enough for a row of its kind."""
     named = [name for name, label in LABELS.items() if label.fullmatch(labels.get(row, ""))]
     statistics = named or (STATISTICS if row in block else MOMENTS)
-    limit = 1 if named else UNLIKELY if row in block or row in labels else VERY_UNLIKELY
+    if named:
+        limit = 1.0
+    elif row in block or row in labels:
+        limit = UNLIKELY
+    else:
+        limit = VERY_UNLIKELY
     for others, left_out in _scopes(x, row, labels, block):
         chance, statistic = min(_chances(x[row], others, statistics, bool(named)), default=(1, ""))
         if chance < limit:
@@ -128,7 +153,9 @@ def _first_match(x: np.ndarray, row: int, labels: dict[int, str], block: set[int
 
 def _scopes(x: np.ndarray, row: int, labels: dict[int, str], block: set[int]) -> Iterator[tuple[np.ndarray, list[int]]]:
     """What a row may sum up: the table less as little of its ends as will do, a run between labels, or the rest."""
-    n, reach, cuts = len(x), min(END, len(x) // 3), {row, *block}
+    n = len(x)
+    reach = min(END, len(x) // 3)
+    cuts = {row, *block}
     if row in block and _outsized(x[row], x[reach:-reach]).any():
         cuts |= {0, n - 1}  # a total may leave out a mean at the far end that looks like data
     starts = [0, *(cut + 1 for cut in cuts if cut < reach)]
@@ -147,13 +174,17 @@ def _chances(row: np.ndarray, others: np.ndarray, names: Iterable[str], labelled
     """The statistics that the row equals, to within its rounding and that of the others, each with its chance."""
     if not (compared := np.isfinite(row) & (np.isfinite(others).sum(0) >= 2)).any():
         return
-    values, others = row[compared], others[:, compared]
-    n, digit, their_digit = np.isfinite(others).sum(0), _last_digits(values), _last_digits(others[:SAMPLE]).min(0)
-    spread, ties = 2 * np.nanstd(others, 0) + np.abs(values - np.nanmean(others, 0)), (others == values).sum(0) / n
+    values = row[compared]
+    others = others[:, compared]
+    n = np.isfinite(others).sum(0)
+    digit = _last_digits(values)
+    their_digit = _last_digits(others[:SAMPLE]).min(0)
+    spread = 2 * np.nanstd(others, 0) + np.abs(values - np.nanmean(others, 0))
+    ties = (others == values).sum(0) / n
     for name in names:
         rounding = np.where(their_digit < 1, their_digit, 0) * (np.sqrt(n) if name == "total" else 1 / n)
-        tolerance = digit / 2 + rounding + 1e-12 * np.abs(values)
-        equal = np.abs(np.atleast_2d(STATISTICS[name][1](others)) - values).min(0) <= tolerance
+        tolerance = digit / 2 + rounding + _FLOAT_NOISE * np.abs(values)
+        equal = np.abs(np.atleast_2d(STATISTICS[name].values(others)) - values).min(0) <= tolerance
         if (equal & (values != 0)).any() and (len(others) > 2 or name == "total"):
             chances = np.maximum(ties, 2 * tolerance / (2 * tolerance + spread))[equal]
             chance = chances.prod() if name in MOMENTS else chances.min()
@@ -175,16 +206,21 @@ def _totals(column: np.ndarray) -> Iterator[int]:
 
 def _running_totals(column: np.ndarray) -> list[int]:
     """The rows that sum up the values since the last such row, if they go on to the end or are outsized."""
-    rows, total, terms, largest = [], 0.0, 0, np.nanmax(np.abs(column))
+    rows = []
+    total = 0.0
+    terms = 0
+    largest = np.nanmax(np.abs(column))
     fewest = 3 if largest < SMALL_COUNT and (column == column.round()).all() else 2
     for row, value in enumerate(column):
         if terms >= fewest and total and math.isclose(value, total):
             rows.append(row)
-            total, terms = 0.0, 0
+            total = 0.0
+            terms = 0
         elif abs(total) > largest:
             break
         elif abs(value) > 0:
-            total, terms = total + value, terms + 1
+            total = total + value
+            terms = terms + 1
     to_the_end = len(rows) > 1 and rows[-1] >= len(column) - 2  # a grand total may follow
     enough = len(rows) > 1 or (rows and rows[0] >= FEWEST_TERMS)
     return rows if to_the_end or (enough and _outsized(column[rows], np.delete(column, rows)).any()) else []
@@ -209,4 +245,4 @@ def _last_digits(x: np.ndarray) -> np.ndarray:
     """The unit of each number's last decimal, or 1 for a whole one. Digits beyond the twelfth are float noise."""
     units = 10.0 ** -np.arange(13)
     inexact = np.abs((x[..., None] / units).round() * units - x[..., None]) > 1e-14 * np.abs(x[..., None])
-    return np.where(inexact.all(-1), 1e-12 * np.abs(x), units[inexact.argmin(-1)])
+    return np.where(inexact.all(-1), _FLOAT_NOISE * np.abs(x), units[inexact.argmin(-1)])

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from em.errors import InputError
+from em import InputError
+from em.phrases import option
 
 SAMPLE = 300  # rows that decide the layout and the decimal mark
+_LONGEST_QUOTE = 40  # characters of a row in a message
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}")
+            raise InputError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}")
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,13 @@ class Row(NamedTuple):
 
     def __str__(self) -> str:
         text = ", ".join(filter(None, self.cells))
-        return f"{self.position} ({text if len(text) <= 40 else text[:37] + '...'!r})" if text else str(self.position)
+        if len(text) > _LONGEST_QUOTE:
+            text = f"{text[: _LONGEST_QUOTE - 3]}..."
+        return f"{self.position} ({text!r})" if text else str(self.position)
 
 
 def skip_or_keep(unit: str, rows: Sequence[Row], doubt: str) -> InputError:
     """The question about rows that may or may not be data."""
-    lines = ",".join(str(row.position) for row in rows)
-    return InputError(f"{unit} {rows[0]} {doubt}. Give --skip {lines} to leave that out, or --keep {lines} to fit it.")
+    lines = [row.position for row in rows]
+    advice = f"Give {option('skip', lines)} to leave that out, or {option('keep', lines)} to fit it."
+    return InputError(f"{unit} {rows[0]} {doubt}. {advice}")

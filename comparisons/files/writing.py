@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from em.atomic import is_stream, whole
-from em.errors import InputError
+from em import InputError, is_stream, write_whole
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -29,7 +28,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 def write_csv(path: Path, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8 CSV, whole, in which no text can become a spreadsheet formula."""
-    with whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with write_whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)

@@ -52,7 +52,8 @@ def shown(value: float | None, spec: str = ".2f") -> str:
 
 
 def _switching(account: Account) -> str:
-    chains, labellings = len(account.switches), len(set(map(tuple, account.chain_labellings)))
+    chains = len(account.switches)
+    labellings = len(set(map(tuple, account.chain_labellings)))
     switches = sum(account.switches)
     times = {0: "never switched", 1: "switched once"}.get(switches, f"switched {switches:,} times")
     if chains == 1:

@@ -8,13 +8,13 @@ import numpy as np
 from comparisons.labels.account import METHOD_NAMES, Account
 from comparisons.labels.diagnostics import Diagnostics, diagnose, finite
 from comparisons.labels.distances import ordering
-from comparisons.labels.ecr import ecr_of_allocations, ecr_of_memberships
+from comparisons.labels.ecr import ecr_of_allocations, ecr_of_responsibilities
 from comparisons.labels.matching import Matching, ambiguous_share
-from comparisons.labels.memberships import Memberships, Responsibilities
 from comparisons.labels.permutations import agreement, commonest, permute, switches
+from comparisons.labels.responsibilities import EStep, Responsibilities
 from comparisons.labels.series import Series
 from comparisons.labels.stephens import stephens
-from em.errors import InputError, unknown
+from em import InputError, unknown
 
 METHODS = tuple(METHOD_NAMES)
 _NEEDS = {"stephens": "responsibilities", "ecr": "allocations or responsibilities", "order": "a variable to order by"}
@@ -37,8 +37,9 @@ def align(
     draws: Mapping[str, np.ndarray],
     *,
     method: str = "stephens",
-    responsibilities: Responsibilities | None = None,
-    row_weights: np.ndarray | None = None,
+    responsibilities: EStep | None = None,
+    counts: np.ndarray | None = None,
+    row_weights: np.ndarray | None = None,  # TRANSITIONAL: use `counts`
     allocations: np.ndarray | None = None,
     pivot: int | None = None,
     order_by: np.ndarray | None = None,
@@ -47,22 +48,24 @@ def align(
 ) -> Alignment:
     """Give all draws (chain, draw, K, ...) one labelling. Every other method that the arguments allow is a check.
 
-    responsibilities: maps a chunk of T draws, name -> (T, K, ...), to membership probabilities (T, K, rows).
-    row_weights: (rows,), how many observations each row stands for.
+    responsibilities: maps a chunk of T draws, name -> (T, K, ...), to responsibilities (T, K, rows).
+    counts: (rows,), how many observations each row stands for.
     allocations: (chain, draw, rows), labels from 0 to K - 1.
     pivot: the flat index of the draw to start from; by default a central one.
     order_by: (chain, draw, K), made ascending by the method "order".
     groups: K integers; components change places only within a group.
     keep_overlap: make "stephens" and "ecr" keep one labelling in a chain if overlap explains all their switches.
     """
+    counts = row_weights if counts is None else counts  # TRANSITIONAL
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     draws = {name: np.asarray(values) for name, values in draws.items()}
     shape = _shape(draws)
-    if pivot is not None and not 0 <= pivot < shape[0] * shape[1]:
-        raise InputError(f"pivot must be from 0 to {shape[0] * shape[1] - 1}, not {pivot}")
-    series = Series.of(draws, pivot, None if groups is None else _checked("groups", groups, shape[2:]))
-    methods = _methods(series, responsibilities, row_weights, allocations, order_by)
+    chains, length, k = shape
+    if pivot is not None and not 0 <= pivot < chains * length:
+        raise InputError(f"pivot must be from 0 to {chains * length - 1}, not {pivot}")
+    series = Series.of(draws, pivot, None if groups is None else _checked("groups", groups, (k,)))
+    methods = _methods(series, responsibilities, counts, allocations, order_by)
     if method not in methods:
         raise InputError(f"the method {method!r} needs {_NEEDS[method]}")
     matching = methods.pop(method)()
@@ -100,27 +103,27 @@ def _shape(draws: Mapping[str, np.ndarray]) -> tuple[int, ...]:
 
 def _methods(
     series: Series,
-    responsibilities: Responsibilities | None,
-    row_weights: np.ndarray | None,
+    e_step: EStep | None,
+    counts: np.ndarray | None,
     allocations: np.ndarray | None,
     order_by: np.ndarray | None,
 ) -> dict[str, Callable[[], Matching]]:
     """The methods that the arguments allow, ready to run on the draws of all chains in a row."""
-    shape, start, kinds = series.shape, series.pivot, series.groups
-    n, k = shape[0] * shape[1], shape[2]
+    chains, draws, k = series.shape
+    groups = series.groups
     methods: dict[str, Callable[[], Matching]] = {}
-    if responsibilities is not None:
-        memberships = Memberships(series.draws, responsibilities, start)
-        weights = _row_weights(row_weights, memberships.at_pivot.shape[1])
-        methods["stephens"] = lambda: stephens(memberships, weights, kinds)
-        methods["ecr"] = lambda: ecr_of_memberships(memberships, weights, kinds)
+    if e_step is not None:
+        responsibilities = Responsibilities(series.draws, e_step, series.pivot)
+        row_counts = _counts(counts, responsibilities.at_pivot.shape[1])
+        methods["stephens"] = lambda: stephens(responsibilities, row_counts, groups)
+        methods["ecr"] = lambda: ecr_of_responsibilities(responsibilities, row_counts, groups)
     if allocations is not None:
-        labels = _labels(allocations, shape).reshape(n, -1)
-        methods["ecr"] = lambda: ecr_of_allocations(labels, start, _row_weights(row_weights, labels.shape[1]), kinds)
+        labels = _labels(allocations, series.shape).reshape(chains * draws, -1)
+        methods["ecr"] = lambda: ecr_of_allocations(labels, series.pivot, _counts(counts, labels.shape[1]), groups)
     methods["pivot"] = series.matching
     if order_by is not None:
-        keys = _checked("order_by", order_by, shape).reshape(n, k)
-        methods["order"] = lambda: ordering(keys, kinds)
+        keys = _checked("order_by", order_by, series.shape).reshape(chains * draws, k)
+        methods["order"] = lambda: ordering(keys, groups)
     return methods
 
 
@@ -131,9 +134,9 @@ def _checked(name: str, values: Sequence[int] | np.ndarray, shape: tuple[int, ..
     return array
 
 
-def _row_weights(row_weights: np.ndarray | None, rows: int) -> np.ndarray:
-    weights = np.ones(rows) if row_weights is None else _checked("row_weights", row_weights, (rows,))
-    return weights.astype(np.float32)
+def _counts(given: np.ndarray | None, rows: int) -> np.ndarray:
+    counts = np.ones(rows) if given is None else _checked("counts", given, (rows,))
+    return counts.astype(np.float32)
 
 
 def _labels(allocations: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -12,7 +12,7 @@ from comparisons.labels.permutations import inverse
 
 _LEAST_SHARE = 0.02  # of the variance; a few ambiguous draws explain less
 _FALSE_ALARM = 1e-6  # per variable, if the effective sample size were exact
-_BLOCK = 256
+_BLOCK = 256  # scalars at a time, which bounds the memory
 
 
 def depends_on_labelling(values: np.ndarray, permutations: np.ndarray, *, within_chains: bool = False) -> bool:

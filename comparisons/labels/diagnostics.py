@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_DRAWS = 4
+_LEAST_DRAWS = 4  # of a chain, for ArviZ to split it
 _ROUNDING = 8 * np.finfo(float).eps
 
 

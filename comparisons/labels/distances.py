@@ -46,7 +46,8 @@ def pivotal(coordinates: Coordinates, pivot: int, groups: np.ndarray) -> Matchin
     The template is fitted from two starts, and the likelier result is kept. The pivot serves where it takes several
     coordinates to tell components apart, and the best single coordinate where most of the others are noise.
     """
-    sample, votes = _thinned(coordinates.points), coordinates.votes
+    sample = _thinned(coordinates.points)
+    votes = coordinates.votes
     starts = [_around(coordinates.points[pivot], sample)]
     if len(votes) > 1:
         starts.append(_along_best_coordinate(sample, votes, groups))
@@ -60,7 +61,8 @@ def refitted_costs(coordinates: Coordinates, permutations: np.ndarray) -> np.nda
     Each stretch of draws is judged by the others. With many coordinates, a template of its own draws would bear out
     whatever labels they were given.
     """
-    matched, costs = reorder(coordinates.points, permutations), []
+    matched = reorder(coordinates.points, permutations)
+    costs = []
     for stretch in np.array_split(np.arange(len(matched)), _STRETCHES):
         others = np.delete(matched, stretch, axis=0) if len(matched) > 1 else matched
         costs.append(_fitted(_thinned(others)).costs(coordinates.points[stretch], coordinates.votes))
@@ -85,7 +87,8 @@ def _around(pivot: np.ndarray, sample: np.ndarray) -> Template:
 
 def _along_best_coordinate(sample: np.ndarray, votes: np.ndarray, groups: np.ndarray) -> Template:
     """The template of the draws in order of the coordinate that sorting narrows most."""
-    pooled, ranked = _fitted(sample.reshape(-1, 1, len(votes))), _fitted(np.sort(sample, axis=1))
+    pooled = _fitted(sample.reshape(-1, 1, len(votes)))
+    ranked = _fitted(np.sort(sample, axis=1))
     best = (votes * np.log(ranked.scales / pooled.scales)).sum(axis=0).argmin()
     return _fitted(reorder(sample, ordering(sample[:, :, best], groups).permutations))
 

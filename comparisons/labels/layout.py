@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from em.errors import InputError, unknown
+from em import InputError, unknown
 
 SAMPLE = ("chain", "draw")
 _LARGEST_PARAMETER = 500  # scalars per component; larger variables are per-row quantities that only follow
@@ -85,8 +85,8 @@ def find_layout(
             raise unknown("allocation variable", name, known)
         if name in named:
             raise InputError(f"{name!r} cannot be both a per-component variable and an allocation")
-    candidates = named or [name for name in sampled(posterior) if name not in allocations]
-    parameters = _parameters(posterior, candidates, found) + [group[0] for group in groups]
+    eligible = named or [name for name in sampled(posterior) if name not in allocations]
+    parameters = _parameters(posterior, eligible, found) + [group[0] for group in groups]
     if not parameters:
         raise InputError("no posterior variable has a component axis, so there is nothing to match draws on")
     return Layout(k, tuple(found), tuple(map(tuple, groups)), tuple(allocations), first_label, tuple(parameters))
@@ -98,7 +98,8 @@ def _has_draws(variable: xr.DataArray) -> bool:
 
 def _named_axes(posterior: xr.Dataset, variables: Sequence[str], dims: Sequence[str]) -> tuple[list[str], list[str]]:
     """The names in `variables`, each NAME or NAME:DIM, and the component dimensions that are beyond doubt."""
-    names, found = [], list(dims)
+    names = []
+    found = list(dims)
     for entry in variables:
         name, dim = (entry, "") if entry in posterior or ":" not in entry else entry.rsplit(":", 1)
         own = [str(axis) for axis in drawn(posterior, name).dims[2:]]

@@ -8,7 +8,7 @@ from pathlib import Path
 import xarray as xr
 
 from comparisons.labels.layout import sampled
-from em.errors import InputError
+from em import InputError
 
 type Trace = xr.DataTree | xr.Dataset | str | PathLike[str]
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-MAX_SWEEPS = 100
-_BLOCK = 256
+_BLOCK = 256  # draws at a time, which keeps their costs in the processor's cache
 
 
 @dataclass(frozen=True)

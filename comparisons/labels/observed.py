@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-import em
 from comparisons.labels.layout import SAMPLE, Layout, drawn, stacked
-from em.errors import InputError, unknown
-from em.model.family import Family
+from em import Family, Gaussian, InputError, e_step, log_likelihood, unknown
 
 _CHECKED_DRAWS = 20  # a parameter that is left behind shows in nearly every draw that moved
 _ROUNDING = 1e-9  # relative; the order of a sum changes no more
@@ -42,8 +40,8 @@ class ObservedModel:
         return {str(source): self._draws(posterior, layout, role) for role, source in self.parameters.items()}
 
     def responsibilities(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Membership probabilities (T, K, rows) of `draws` in a row, as `align` wants them."""
-        return np.swapaxes(em.e_step(self.x, self._family, self._by_role(draws)), 1, 2)
+        """Responsibilities (T, K, rows) of `draws` in a row, as `align` wants them."""
+        return np.swapaxes(e_step(self.x, self._family, self._by_role(draws)), 1, 2)
 
     def likelihood_changed(self, before: xr.Dataset, after: xr.Dataset, layout: Layout, moved: np.ndarray) -> bool:
         """Whether two posteriors differ in log-likelihood, at an even sample of the draws (chain, draw) that moved."""
@@ -53,7 +51,7 @@ class ObservedModel:
         def log_likelihoods(posterior: xr.Dataset) -> list[float]:
             batch = self._by_role({name: v[chains, draws] for name, v in self.draws(posterior, layout).items()})
             each = ({role: values[t] for role, values in batch.items()} for t in range(len(chains)))
-            return [em.log_likelihood(self.x, self._family, parameters) for parameters in each]
+            return [log_likelihood(self.x, self._family, parameters) for parameters in each]
 
         return bool(moved.any()) and not np.allclose(log_likelihoods(before), log_likelihoods(after), rtol=_ROUNDING)
 
@@ -63,8 +61,8 @@ class ObservedModel:
 
     @property
     def _family(self) -> Family:
-        uncorrelated = isinstance(self.family, em.Gaussian) and {"sds", "variances"} & set(self.parameters)
-        return em.Gaussian("diag") if uncorrelated else self.family
+        uncorrelated = isinstance(self.family, Gaussian) and {"sds", "variances"} & set(self.parameters)
+        return Gaussian("diag") if uncorrelated else self.family
 
     def _by_role(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         found = {role: _expanded(role, draws[str(source)], self._columns) for role, source in self.parameters.items()}

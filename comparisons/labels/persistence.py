@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from comparisons.labels.permutations import inverse, reorder
-from em.kernels.compiled import kernel
+from em import kernel
 
 type Pair = tuple[int, int]
 type Costs = Callable[[np.ndarray], np.ndarray]

@@ -35,7 +35,8 @@ def _alike_and_repelling(points: np.ndarray, free: np.ndarray) -> bool:
     """Whether components (T, members, F) look alike in every coordinate and repel in a free one, going by ranks."""
     n, members, width = points.shape
     ranks = rankdata(points.reshape(n * members, width), axis=0).reshape(points.shape)
-    within, sums = ranks.var(axis=0).mean(axis=0), ranks.sum(axis=1)
+    within = ranks.var(axis=0).mean(axis=0)
+    sums = ranks.sum(axis=1)
     if (within < _ALIKE * ranks.var(axis=(0, 1))).any():
         return False
     # Between independent draws the mean square step is twice the variance. It falls as they mix more slowly.

@@ -10,7 +10,8 @@ from comparisons.labels.faults import fault_of_kept, fault_of_permuted
 from comparisons.labels.layout import SAMPLE, Layout, sampled, stacked
 from comparisons.labels.permutations import inverse, reorder, reorder_axes
 from comparisons.labels.report import VariableReport
-from em.errors import InputError
+from em import InputError
+from em.phrases import option
 
 _LOG_DENSITIES = ("log_prior", "log_likelihood")  # these reuse an allocation's name for something that is no label
 
@@ -34,7 +35,9 @@ def rewrite(
 
     `faults` says what is already known to be wrong with variables of the posterior.
     """
-    result, reports, touched = tree.copy(), [], set()
+    result = tree.copy()
+    reports = []
+    touched = set()
     datasets = posterior_groups(tree)
     for path in sorted(datasets, key=lambda path: path != "posterior"):
         dataset = datasets[path]
@@ -48,9 +51,10 @@ def rewrite(
                 touched.add(path)
                 if path == "posterior" and not fault:
                     fault = fault_of_permuted(variable, values, layout, permutations)
-                rhats = finite(worst_rhat(variable.to_numpy())), finite(worst_rhat(values))
+                before = finite(worst_rhat(variable.to_numpy()))
+                after = finite(worst_rhat(values))
                 note = f"{how}; {fault}" if fault else how
-                reports.append(VariableReport(name, path, "permuted", note, *rhats, bool(fault)))
+                reports.append(VariableReport(name, path, "permuted", note, before, after, bool(fault)))
             elif (fault := fault or fault_of_kept(path, variable, layout, own)) or path == "posterior":
                 rhat = finite(worst_rhat(variable.to_numpy()))
                 reports.append(VariableReport(name, path, "kept", fault, rhat, rhat, bool(fault)))
@@ -64,7 +68,8 @@ def labels_of(variable: xr.DataArray, layout: Layout) -> np.ndarray:
     if not np.isin(labels, allowed).all():
         raise InputError(
             f"the allocation {variable.name!r} must hold whole numbers from {allowed[0]} to {allowed[-1]}, but runs "
-            f"from {labels.min()} to {labels.max()}. Is the first label {allowed[0]}? Set it with --first-label"
+            f"from {labels.min()} to {labels.max()}. Is the first label {layout.first_label}? "
+            f"Set it with {option('first_label')}"
         )
     return labels.astype(np.intp) - layout.first_label
 
@@ -72,7 +77,8 @@ def labels_of(variable: xr.DataArray, layout: Layout) -> np.ndarray:
 def _select(permutations: np.ndarray, posterior: xr.Dataset, dataset: xr.Dataset) -> np.ndarray | None:
     """The permutations of a group's draws, which may be a thinned set; None if the posterior lacks some of them."""
     for axis, dim in enumerate(SAMPLE):
-        known, wanted = posterior.get_index(dim), dataset.get_index(dim)
+        known = posterior.get_index(dim)
+        wanted = dataset.get_index(dim)
         if not known.equals(wanted):
             if not known.is_unique or not wanted.isin(known).all():
                 return None
@@ -84,9 +90,11 @@ def _changes(
     path: str, dataset: xr.Dataset, layout: Layout, permutations: np.ndarray
 ) -> dict[str, tuple[np.ndarray, str]]:
     """The new values (chain, draw, ...) of each variable that moves, and a note on how."""
-    changes, variables = {}, sampled(dataset)
+    changes = {}
+    variables = sampled(dataset)
     for name, variable in variables.items():
-        values, notes = variable.to_numpy(), []
+        values = variable.to_numpy()
+        notes = []
         if name in layout.allocations and path not in _LOG_DENSITIES:
             labels = np.take_along_axis(inverse(permutations), labels_of(variable, layout), axis=2)
             values = (labels + layout.first_label).reshape(values.shape).astype(values.dtype)

@@ -27,11 +27,11 @@ class Series:
 
     @classmethod
     def of(cls, draws: Mapping[str, np.ndarray], pivot: int | None = None, groups: np.ndarray | None = None) -> Self:
-        shape = next(iter(draws.values())).shape[:3]
-        flat = {name: values.reshape(shape[0] * shape[1], *values.shape[2:]) for name, values in draws.items()}
+        chains, length, k = next(iter(draws.values())).shape[:3]
+        flat = {name: values.reshape(chains * length, *values.shape[2:]) for name, values in draws.items()}
         coordinates = coordinates_of(flat)
         start = central_draw(coordinates.points) if pivot is None else pivot
-        return cls(flat, coordinates, shape, start, np.zeros(shape[2]) if groups is None else groups)
+        return cls(flat, coordinates, (chains, length, k), start, np.zeros(k) if groups is None else groups)
 
     def matching(self) -> Matching:
         """Pivotal reordering of each draw by itself."""

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-import em
 from comparisons.labels.alignment import Alignment, align
-from comparisons.labels.candidates import candidates
 from comparisons.labels.faults import faults_of_parameters, misread_matrices
 from comparisons.labels.layout import Layout, drawn, find_layout
 from comparisons.labels.loading import Trace, as_tree
 from comparisons.labels.observed import ObservedModel, stored
+from comparisons.labels.readings import listing
 from comparisons.labels.report import TraceReport
 from comparisons.labels.rewriting import labels_of, posterior_groups, rewrite
 from comparisons.labels.spread import widens
 from comparisons.labels.sticks import stick_fractions
-from em.errors import InputError
-from em.model.family import Family
+from em import Family, Gaussian, InputError
+from em.phrases import option
 
 
 @dataclass(frozen=True)
@@ -60,14 +59,17 @@ def relabel(
     """
     tree = as_tree(trace)
     datasets = posterior_groups(tree)
-    posterior, parameters = datasets["posterior"], parameters or {}
-    variables, dims, grouped = _names(variables), _names(dim), [_names(group) for group in groups]
+    posterior = datasets["posterior"]
+    parameters = parameters or {}
+    variables = _names(variables)
+    dims = _names(dim)
+    grouped = [_names(group) for group in groups]
     if not (variables or dims or grouped):
         variables = [name for name in parameters.values() if isinstance(name, str) and drawn(posterior, name).ndim > 2]
         if not variables:
-            raise InputError(candidates(posterior, "TRACE" if isinstance(trace, xr.DataTree | xr.Dataset) else trace))
+            raise InputError(listing(posterior))
     if family is not None and not parameters:
-        raise InputError("a family needs `parameters`, to say which variable is which of its parameters")
+        raise InputError(f"a family needs {option('parameters')}, to say which variable is which of its parameters")
     method = method or ("stephens" if parameters else "pivot")
     if method == "stephens" and not parameters:
         raise InputError("Stephens' method needs the family, and which variable is which of its parameters")
@@ -75,7 +77,7 @@ def relabel(
     model = None
     if parameters:
         x = stored(tree, observed) if observed is None or isinstance(observed, str) else np.asarray(observed)
-        model = ObservedModel(x, family or em.Gaussian("full"), parameters)
+        model = ObservedModel(x, family or Gaussian("full"), parameters)
     return _relabelled(tree, layout, model, method, order_by)
 
 

@@ -7,19 +7,14 @@ macros in `parts.html`. It is given `result`, and the names that `_environment` 
 import base64
 import io
 import warnings
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import jinja2
 import matplotlib.style
-import numpy as np
 from matplotlib.figure import Figure
 
 from comparisons.labels.account import describe
-from comparisons.reports import figures, records, steps, study_text, wording
-from em.model.mixture import Model
-from em.model.written import flattened
+from comparisons.reports import figures, records, selection_text, side_by_side, steps, study_text, tables, wording
 
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run
 
@@ -47,16 +42,6 @@ def _address(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
-def _side_by_side(model: Model, names: str | list[str], fits: Sequence[Any], facts: dict[str, str]) -> wording.Grid:
-    """A column for each fit, optimum or mode. One name is numbered; `facts` are formats of a fit."""
-    if isinstance(names, str):
-        names = ["rejected" if getattr(f, "degenerate", None) else f"{names} {i + 1}" for i, f in enumerate(fits)]
-    points = np.array([model.pack(flattened(fit.parameters)) for fit in fits])
-    values = model.unpack(np.where(model.entries("probability", "simplex"), points.round(6), points))
-    rows = [[fact, *map(form.format, fits)] for fact, form in facts.items()]
-    return ["", *names], rows + [[q.label, *map(wording.number, q.of(values).tolist())] for q in model.quantities]
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -69,11 +54,13 @@ def _environment() -> jinja2.Environment:
     environment.filters["address"] = _address
     environment.globals.update(
         wording=wording,
+        selection_text=selection_text,
         steps=steps,
         study_text=study_text,
         figures=figures,
         describe=describe,
-        side_by_side=_side_by_side,
+        tables=tables,
+        side_by_side=side_by_side,
         versions=records.versions,
     )
     return environment

@@ -4,13 +4,13 @@ from importlib.metadata import version
 from platform import python_version
 from typing import TYPE_CHECKING, Any
 
-from comparisons.reports import wording
-from em.model.written import nested
+from comparisons.reports import selection_text, wording
+from em import Bootstrap, Fit
 from em.storage import SCHEMA, plain, to_dict
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.selection.criteria import Selection
+    from comparisons.selection.criteria import Candidate, Selection
     from comparisons.studies.result import Study
     from comparisons.studies.sensitivity import Sensitivity
     from comparisons.verdict.estimates import Posterior
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 def versions() -> dict[str, str]:
     packages = ("mixcheck", "numpy", "scipy", "numba", "pymc", "pytensor", "nutpie", "arviz")
     return {"python": python_version()} | {name: version(name) for name in packages}
+
+
+def fit_record(fit: Fit, bootstrap: Bootstrap | None = None) -> dict[str, Any]:
+    record = to_dict(fit)
+    if bootstrap:
+        record["bootstrap"] = plain(bootstrap)
+    return record
 
 
 def report_record(report: "Report") -> dict[str, Any]:
@@ -36,7 +43,7 @@ def report_record(report: "Report") -> dict[str, Any]:
         "posterior": report.posterior and _posterior(report.posterior),
         "label_switching": report.label_switching,
         "priors": report.priors,
-        "truth": None if report.truth is None else nested(report.fit.model.unpack(report.truth)),
+        "truth": None if report.truth is None else report.fit.model.written(report.truth),
         "scope": wording.SCOPE,
         "seed": report.seed,
         "versions": versions(),
@@ -46,16 +53,18 @@ def report_record(report: "Report") -> dict[str, Any]:
 
 def _posterior(posterior: "Posterior") -> dict[str, Any]:
     sampled = posterior.sampled
+    lower, upper = posterior.interval
+    chains, draws = posterior.points.shape[:2]
     return {
         "mean": posterior.mean,
         "sd": posterior.sd,
-        "lower": posterior.interval[0],
-        "upper": posterior.interval[1],
+        "lower": lower,
+        "upper": upper,
         "min_ess": posterior.min_ess,
         "min_bulk_ess": sampled.alignment.diagnostics.ess_bulk,
         "divergences": sampled.divergences,
-        "chains": posterior.points.shape[0],
-        "draws": posterior.points.shape[1],
+        "chains": chains,
+        "draws": draws,
         "rounds": sampled.rounds,
         "target_accept": sampled.effort.target_accept,
         "mass": posterior.mass,
@@ -64,28 +73,43 @@ def _posterior(posterior: "Posterior") -> dict[str, Any]:
 
 
 def audit_record(report: "AuditReport") -> dict[str, Any]:
-    own = {"repaired": to_dict(report.repaired)["fit"], "offsets": report.offsets, "predictive": report.predictive}
-    return report_record(report) | plain(
-        own | {"notes": report.notes, "scope": f"{wording.AUDIT_SCOPE} {wording.SCOPE}"}
-    )
+    own = {
+        "repaired": to_dict(report.repaired)["fit"],
+        "offsets": report.offsets,
+        "predictive": report.predictive,
+        "notes": report.notes,
+        "scope": f"{wording.AUDIT_SCOPE} {wording.SCOPE}",
+    }
+    return report_record(report) | plain(own)
 
 
 def selection_record(selection: "Selection") -> dict[str, Any]:
     """`fit` is BIC's choice, so the report loads as a saved fit."""
-    candidates = [
-        {"model": c.title, "k": c.k, "excluded": c.excluded, "test": c.test, "loo": c.loo, "scores": c.scores}
-        | ({"log_likelihood": c.fit.log_likelihood, "n_parameters": c.fit.n_parameters} if c.fit else {})
-        for c in selection.candidates
-    ]
+    saved = to_dict(selection.best) if selection.best else {"schema": SCHEMA, "fit": None}
     own = {
-        "summary": wording.selection_sentence(selection),
-        "findings": wording.selection_findings(selection),
-        "choices": {name: {"model": c.title, "k": c.k} for name, c in selection.choices.items()},
-        "candidates": candidates,
+        "summary": selection_text.sentence(selection),
+        "findings": selection_text.findings(selection),
+        "choices": {name: {"model": chosen.title, "k": chosen.k} for name, chosen in selection.choices.items()},
+        "candidates": list(map(_candidate, selection.candidates)),
         "seed": selection.seed,
         "versions": versions(),
     }
-    return (to_dict(selection.best) if selection.best else {"schema": SCHEMA, "fit": None}) | plain(own)
+    return saved | plain(own)
+
+
+def _candidate(candidate: "Candidate") -> dict[str, Any]:
+    record = {
+        "model": candidate.title,
+        "k": candidate.k,
+        "excluded": candidate.excluded,
+        "test": candidate.test,
+        "loo": candidate.loo,
+        "scores": candidate.scores,
+    }
+    if candidate.fit:
+        record["log_likelihood"] = candidate.fit.log_likelihood
+        record["n_parameters"] = candidate.fit.n_parameters
+    return record
 
 
 def study_record(study: "Study") -> dict[str, Any]:

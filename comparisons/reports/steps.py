@@ -2,9 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from comparisons.reports.text import blocks, findings_text
-from comparisons.reports.wording import Grid
-from comparisons.terminal import paragraph, table
+from comparisons.reports.tables import Grid
+from comparisons.reports.text import findings_text
+from comparisons.terminal import blocks, paragraph, table
+from comparisons.verdict.words import EmVerdict, PosteriorVerdict, Status
+from em import Cause
 from em.storage import SCHEMA, plain
 
 if TYPE_CHECKING:
@@ -18,23 +20,23 @@ CHECKS = {
 
 
 def sentence(report: "StepReport") -> str:
-    if report.verdict == "refuted":
+    if report.verdict == EmVerdict.REFUTED:
         return "this is not a true EM step."
-    if report.verdict == "inconclusive":
+    if report.verdict == EmVerdict.INCONCLUSIVE:
         return "no step is shown to be wrong, but the values are too coarse to confirm them."
     return f"every step is a true EM step ({report.n_steps:,} checked)."
 
 
-def statuses(report: "StepReport") -> dict[str, str]:
-    found = {name: "holds" if holds else "fails" for name, holds in report.checks.items()}
-    if "too_few_digits" in report.causes:
-        found["matches_em"] = "not checked"
+def statuses(report: "StepReport") -> dict[str, Status]:
+    found = {name: Status.HOLDS if holds else Status.FAILS for name, holds in report.checks.items()}
+    if Cause.TOO_FEW_DIGITS in report.causes:
+        found["matches_em"] = Status.NOT_CHECKED
     return found
 
 
 def entries(report: "StepReport") -> Grid:
     rows = [[f"{e.parameter}: {e.place}", f"{e.returned:.8g}", f"{e.exact:.8g}"] for e in report.entries]
-    return ["in one wrong step", "given", "true EM step"], rows
+    return Grid(["in one wrong step", "given", "true EM step"], rows)
 
 
 def step_text(report: "StepReport") -> str:
@@ -48,5 +50,5 @@ def step_text(report: "StepReport") -> str:
 
 
 def step_record(report: "StepReport") -> dict[str, Any]:
-    verdict = {"em": report.verdict, "posterior": "skipped", "causes": report.causes}
+    verdict = {"em": report.verdict, "posterior": PosteriorVerdict.SKIPPED, "causes": report.causes}
     return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from comparisons.reports.text import blocks, labelled
-from comparisons.reports.wording import Grid, data_sentence, model_sentence, number, with_error
+from comparisons.reports.numbers import number, span, with_error
+from comparisons.reports.tables import Grid
+from comparisons.reports.wording import data_sentence, model_sentence
 from comparisons.studies.outcome import EVENTS, METHODS
-from comparisons.terminal import paragraph, table
-from em.phrases import counted, some_of
+from comparisons.terminal import blocks, labelled, paragraph, table
+from em.phrases import counted, option, some_of
 
 if TYPE_CHECKING:
     from comparisons.studies.design import Cell
@@ -23,11 +24,15 @@ RATES = (
     "estimate lay outside its posterior interval. Degenerate and inconclusive runs stay in every measure."
 )
 SHIFTS = "The gap is from EM's estimate, and the shift from the first prior's mean, both in posterior sds."
-_MOST_LINES = 72
+_MOST_LINES = 72  # of the cells' own tables in a terminal
+_MOST_TRUE_VALUES = 24
+_SDS = 0.1  # the scale of a gap or a shift, which gives it two decimals
 
 
 def _percent(line: "Line") -> str:
-    return f"{100 * (line.value or 0):.0f} ± {100 * (line.mc_error or 0):.{int((line.mc_error or 0) < 0.01)}f}"
+    percent = 100 * (line.value or 0)
+    error = 100 * (line.mc_error or 0)
+    return f"{percent:.0f} ± {error:.1f}" if error < 1 else f"{percent:.0f} ± {error:.0f}"
 
 
 def _measured(line: "Line") -> str:
@@ -39,19 +44,23 @@ def cell_name(cell: "Cell") -> str:
 
 
 def summary_sentence(study: "Study") -> str:
-    design, model = study.design, study.design.truth.model
-    planned, failed = len(design.cells) * design.replicates, sum(study.failures.values())
+    design = study.design
+    model = design.truth.model
+    planned = len(design.cells) * design.replicates
     state = f"Only {len(study.outcomes):,} of {planned:,} have finished" if len(study.outcomes) < planned else "All ran"
     text = (
         f"{counted(design.replicates, 'replicate')} in {counted(len(design.cells), 'cell')} "
-        f"({model.family.title}, K = {model.k}). {state}, and {failed:,} failed."
+        f"({model.family.title}, K = {model.k}). {state}, and {sum(study.failures.values()):,} failed."
     )
-    ridge = " The data cannot determine the components' parameters: judge by the features of the whole mixture."
-    return text + ridge * (not study.identifiable)
+    if not study.identifiable:
+        text += " The data cannot determine the components' parameters: judge by the features of the whole mixture."
+    return text
 
 
 def truth_sentence(study: "Study") -> str:
-    return some_of([f"{label} {number(value)}" for label, value in study.true_values().items()], 24) + "."
+    return (
+        some_of([f"{label} {number(value)}" for label, value in study.true_values().items()], _MOST_TRUE_VALUES) + "."
+    )
 
 
 def failures_sentence(study: "Study") -> str:
@@ -60,13 +69,16 @@ def failures_sentence(study: "Study") -> str:
 
 def overview(study: "Study") -> Grid:
     """Each cell's least coverage and largest gap, over the quantities that the data can determine."""
-    own = 0 if study.identifiable else len(study.design.truth.model.quantities)
-    quantities, rows = list(study.true_values())[own:], []
+    quantities = list(study.true_values())
+    if not study.identifiable:
+        own = {quantity.label for quantity in study.design.truth.model.quantities}
+        quantities = [label for label in quantities if label not in own]
+    rows = []
     for cell in study.cells:
-        least = [min((study.line(cell, "coverage", q, m) for q in quantities), key=_size) for m in METHODS]
+        least = [min((study.line(cell, "coverage", q, method) for q in quantities), key=_size) for method in METHODS]
         gap = max((study.line(cell, "gap", q) for q in quantities), key=_size)
         rows.append([*_place(cell), *map(_percent, least), _measured(gap)])
-    return ["n", "separation", "prior", *METHODS, "largest gap"], rows
+    return Grid(["n", "separation", "prior", *METHODS, "largest gap"], rows)
 
 
 def _size(line: "Line") -> float:
@@ -79,44 +91,45 @@ def _place(cell: "Cell") -> list[str]:
 
 def rates(study: "Study") -> Grid:
     rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in EVENTS)] for cell in study.cells]
-    return ["n", "separation", "prior", *EVENTS], rows
+    return Grid(["n", "separation", "prior", *EVENTS], rows)
 
 
 def performance(study: "Study", cell: "Cell") -> Grid:
     forms = {"bias": _measured, "rmse": _measured, "coverage": _percent, "width": _measured, "no_interval": _percent}
-    rows = [
-        [quantity * (method == METHODS[0]), method]
-        + [form(study.line(cell, measure, quantity, method)) for measure, form in forms.items()]
-        for quantity in study.true_values()
-        for method in METHODS
-    ]
-    return ["", "method", "bias", "RMSE", "coverage %", "width", "no interval %"], rows
+    rows = []
+    for quantity in study.true_values():
+        for i, method in enumerate(METHODS):
+            measures = [form(study.line(cell, measure, quantity, method)) for measure, form in forms.items()]
+            rows.append([quantity if i == 0 else "", method, *measures])
+    return Grid(["", "method", "bias", "RMSE", "coverage %", "width", "no interval %"], rows)
 
 
 def study_text(study: "Study") -> str:
-    short = len(study.cells) * len(study.true_values()) * len(METHODS) <= _MOST_LINES
-    details = [f"{paragraph(cell_name(cell))}\n{table(*performance(study, cell))}" for cell in study.cells if short]
+    sections = {"Truth": truth_sentence(study), "Failed": failures_sentence(study), "Terms": f"{INTERVALS} {RATES}"}
+    details = []
+    if len(study.cells) * len(study.true_values()) * len(METHODS) <= _MOST_LINES:
+        details = [f"{paragraph(cell_name(cell))}\n{table(*performance(study, cell))}" for cell in study.cells]
+    else:
+        files = f"{option('to_csv')}, {option('to_dict')} and {option('to_html')}"
+        sections["More"] = f"Each quantity's bias, RMSE, coverage and width are in {files}."
     return blocks(
         paragraph(summary_sentence(study), "Study: "),
         "Least coverage of a 95% interval over the quantities, in %\n" + table(*overview(study)),
         "Share of replicates, in %\n" + table(*rates(study)),
         *details,
-        labelled(
-            truth=truth_sentence(study),
-            failed=failures_sentence(study),
-            terms=f"{INTERVALS} {RATES}",
-            more=None if short else "Each quantity's bias, RMSE, coverage and width are in --csv, --json and --html.",
-        ),
+        labelled(sections),
     )
 
 
 def shift_sentence(result: "Sensitivity") -> str:
     most = max(result.table, key=lambda line: abs(line.shift or 0))
-    doubtful = list(dict.fromkeys(line.prior for line in result.table if line.inconclusive))
-    return (
+    text = (
         f"Against the prior {result.table[0].prior!r}, the largest shift of a posterior mean is "
         f"{abs(most.shift or 0):.2f} sds: {most.quantity} under {most.prior!r}."
-    ) + f" The run is inconclusive under {some_of(doubtful)}." * bool(doubtful)
+    )
+    if doubtful := list(dict.fromkeys(line.prior for line in result.table if line.inconclusive)):
+        text += f" The run is inconclusive under {some_of(doubtful)}."
+    return text
 
 
 def shifts(result: "Sensitivity") -> Grid:
@@ -127,13 +140,13 @@ def shifts(result: "Sensitivity") -> Grid:
             number(line.estimate, line.sd),
             number(line.map, line.sd),
             with_error(line.mean, line.sd),
-            f"{number(line.lower, line.sd)} to {number(line.upper, line.sd)}",
-            number(line.gap, 0.1),
-            number(line.shift, 0.1),
+            span(line.lower, line.upper, line.sd),
+            number(line.gap, _SDS),
+            number(line.shift, _SDS),
         ]
         for line in result.table
     ]
-    return ["", "prior", "EM", "MAP", "mean ± sd", "95% interval", "gap", "shift"], rows
+    return Grid(["", "prior", "EM", "MAP", "mean ± sd", "95% interval", "gap", "shift"], rows)
 
 
 def sensitivity_text(result: "Sensitivity") -> str:
@@ -141,5 +154,5 @@ def sensitivity_text(result: "Sensitivity") -> str:
         paragraph(shift_sentence(result)),
         table(*shifts(result)),
         "\n".join(paragraph(f"{name}: {stated}", "- ") for name, stated in result.priors.items()),
-        labelled(model=model_sentence(result.fit), data=data_sentence(result.fit), terms=SHIFTS),
+        labelled({"Model": model_sentence(result.fit), "Data": data_sentence(result.fit), "Terms": SHIFTS}),
     )

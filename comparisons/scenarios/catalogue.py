@@ -5,8 +5,7 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from comparisons.files.reading import read_table
-from em.errors import unknown
-from em.families import Binomial, Family, Gaussian
+from em import Binomial, Family, Gaussian, unknown
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Each function takes a result and returns a Matplotlib figure, without pyplot."""
 
-from comparisons.reports.figures.bags import has_ridge, ridge
+from comparisons.reports.figures.binomial_ridge import has_ridge, ridge
 from comparisons.reports.figures.fitted import data_and_fit
 from comparisons.reports.figures.intervals import estimates
 from comparisons.reports.figures.iterations import log_likelihood
 from comparisons.reports.figures.scores import criteria
-from comparisons.reports.figures.study import gap, performance, priors, rates
+from comparisons.reports.figures.sensitivity import priors
+from comparisons.reports.figures.study import gap, performance, rates
 from comparisons.reports.figures.switching import chains
 
 __all__ = [

@@ -1,28 +1,46 @@
 """What the figures share: size, colours, the legend, and users' words as plain text."""
 
-from typing import Any
+import math
+from typing import Literal
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from comparisons.terminal import printable
 
 WIDTH = 9.0
-EM, POSTERIOR, MAP, DATA, INK = "#d55e00", "#0072b2", "#009e73", "#ccd1d7", "#30363d"
+EM = "#d55e00"
+POSTERIOR = "#0072b2"
+MAP = "#009e73"
+DATA = "#ccd1d7"
+INK = "#30363d"
 _COMPONENTS = ("#7b3294", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c510a", "#999933", "#666666")
 _LONGEST_LABEL = 44
 
 
 def panels(
-    height: float, rows: int = 1, columns: int = 1, *, width: float = WIDTH, **shared: Any
-) -> tuple[Figure, Any]:
+    height: float,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    width: float = WIDTH,
+    sharex: bool = False,
+    sharey: bool | Literal["row"] = False,
+) -> tuple[Figure, np.ndarray]:
     """A figure and its axes, (rows, columns)."""
     figure = Figure((width, height), layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, **shared)
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
     return figure, grid
+
+
+def panel(height: float, *, width: float = WIDTH) -> tuple[Figure, Axes]:
+    """A figure and its one axes."""
+    figure, [[axes]] = panels(height, width=width)
+    return figure, axes
 
 
 def with_legend(figure: Figure, columns: int = 6) -> Figure:
@@ -39,6 +57,11 @@ def colour(component: int) -> str:
     return _COMPONENTS[component % len(_COMPONENTS)]
 
 
+def component_label(component: int, k: int, noun: str = "component") -> str | None:
+    """None where the colours repeat, so that a legend would mislead."""
+    return f"{noun} {component + 1}" if k <= len(_COMPONENTS) else None
+
+
 def literal(words: object, longest: int = _LONGEST_LABEL) -> str:
     """Text that Matplotlib will not read as mathematics, shortened in the middle if it would crowd the figure."""
     text = printable(words)
@@ -49,4 +72,4 @@ def literal(words: object, longest: int = _LONGEST_LABEL) -> str:
 
 def thinned(values: np.ndarray, most: int) -> np.ndarray:
     """At most this many, evenly spaced along the first axis."""
-    return values[:: -(-len(values) // most)]
+    return values[:: math.ceil(len(values) / most)]

@@ -7,15 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from comparisons.reports.figures.canvas import panels, with_legend
-from comparisons.reports.figures.scene import GIVEN, line_style, scene_of
-from em.engine.step import step
-from em.result import Fit
+from comparisons.reports.figures.scene import GIVEN, TRUTH, line_style, scene_of
+from em import Array, Fit
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
 
-_NEAR = 5.0
+_NEAR = 5.0  # in log-likelihood: the least that the magnified end covers
+_DWARFED = 5  # times that, and the end is too flat to read in the whole climb
 _FLAT = 1e-3  # a narrower axis would magnify rounding into a fall
+_OTHER_SCALE = 0.1  # a given history this far off, relatively, is a mean over rows or lacks the constants
+_MOST_MARKERS = 80  # more would run together
 
 
 def log_likelihood(result: "Report | Fit") -> Figure:
@@ -24,18 +26,19 @@ def log_likelihood(result: "Report | Fit") -> Figure:
     Where the first steps dwarf the rest, a second panel magnifies the end. An audit shows the history that came with
     the fit, under a line at the repaired one.
     """
-    scene, given = scene_of(result), result if isinstance(result, Fit) else result.fit
-    model, data, history = given.model, given.fitted_problem.data, np.array(given.history)
-    levels = {name: step(model, data, point[None]).log_likelihood[0] for name, point in scene.points.items()}
+    scene = scene_of(result)
+    fit = result if isinstance(result, Fit) else result.fit
+    history = np.array(fit.history)
+    levels = {name: float(fit.fitted_problem.log_likelihood(point)) for name, point in scene.points.items()}
     own = GIVEN if GIVEN in levels else scene.name
-    if not np.isclose(history[-1], levels.pop(own), rtol=0.1) and own == GIVEN:
-        levels = {}  # another program's history may be a mean over rows, or lack the constants
-    reach = max(_NEAR, 3 * abs(levels.get("true parameters", history[-1]) - history[-1]))
-    near = int((history >= history[-1] - reach).argmax())
-    firsts = [0, near] if np.ptp(history) > 5 * reach and near < len(history) - 1 else [0]
+    own_level = levels.pop(own)
+    if own == GIVEN and not np.isclose(history[-1], own_level, rtol=_OTHER_SCALE):
+        levels = {}
+    firsts = _first_iterations(history, levels.get(TRUTH, history[-1]))
+    marker = "." if len(history) < _MOST_MARKERS else ""
     figure, [row] = panels(3.2, 1, len(firsts))
     for axes, first in zip(row, firsts, strict=True):
-        axes.plot(np.arange(first, len(history)), history[first:], marker="." * (len(history) < 80), **line_style(own))
+        axes.plot(np.arange(first, len(history)), history[first:], marker=marker, **line_style(own))
         for name, level in levels.items():
             axes.axhline(level, **line_style(name) | {"linewidth": 1.1})
         if axes.dataLim.height < _FLAT:
@@ -45,3 +48,12 @@ def log_likelihood(result: "Report | Fit") -> Figure:
         axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-9, 12))
     row[0].set_ylabel("log-likelihood")
     return with_legend(figure)
+
+
+def _first_iterations(history: Array, true_level: float) -> list[int]:
+    """Where each panel starts. The second has room for the line at the true parameters."""
+    reach = max(_NEAR, 3 * abs(true_level - history[-1]))
+    near = int((history >= history[-1] - reach).argmax())
+    if np.ptp(history) > _DWARFED * reach and near < len(history) - 1:
+        return [0, near]
+    return [0]

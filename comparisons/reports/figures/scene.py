@@ -5,17 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from comparisons.reports.figures.canvas import EM, INK, thinned
+from comparisons.reports.figures.canvas import EM, INK, POSTERIOR, thinned
 from comparisons.verdict.tolerances import TAILS
-from em.arrays import Array
-from em.result import Fit
+from em import Array, Fit
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
 
 GIVEN = "as given"
-_DASHES = {GIVEN: ":", "better fit": "-.", "true parameters": "--"}
-_MARKERS = {GIVEN: "+", "better fit": "d", "true parameters": "x"}
+BETTER = "better fit"
+TRUTH = "true parameters"
+BAND: dict[str, Any] = {"color": POSTERIOR, "label": "95% posterior band"}
+BAND_DRAWS = 400  # they place each end of a band to within a percentile
+_DASHES = {GIVEN: ":", BETTER: "-.", TRUTH: "--"}
+_MARKERS = {GIVEN: "+", BETTER: "d", TRUTH: "x"}
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,17 @@ class Scene:
 def scene_of(result: "Report | Fit") -> Scene:
     if isinstance(result, Fit):
         return Scene(result)
-    fit, audited = result.compared_fit, result.compared_fit is not result.fit
-    others = {
-        GIVEN: result.fit.point if audited else None,
-        "better fit": result.better.point if result.better and result.better is not fit else None,
-        "true parameters": result.truth,
-    }
-    return Scene(
-        fit,
-        "repaired" if audited else "EM",
-        {name: point for name, point in others.items() if point is not None},
-        result.posterior.points.reshape(-1, *fit.point.shape) if result.posterior else None,
-    )
+    fit = result.compared_fit
+    audited = fit is not result.fit
+    others = {}
+    if audited:
+        others[GIVEN] = result.fit.point
+    if result.better and result.better is not fit:
+        others[BETTER] = result.better.point
+    if result.truth is not None:
+        others[TRUTH] = result.truth
+    draws = result.posterior.points.reshape(-1, *fit.point.shape) if result.posterior else None
+    return Scene(fit, "repaired" if audited else "EM", others, draws)
 
 
 def interval(draws: Array) -> Array:

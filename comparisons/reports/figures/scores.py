@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from comparisons.reports.figures.canvas import INK, colour, literal, panels, with_legend
-from em.errors import InputError
+from em import InputError
 
 if TYPE_CHECKING:
     from comparisons.selection.criteria import Selection

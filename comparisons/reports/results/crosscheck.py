@@ -7,6 +7,7 @@ from comparisons.exit_status import DONE, INCONCLUSIVE, REFUTED
 from comparisons.reports import records, text
 from comparisons.reports.results.base import Result
 from comparisons.verdict import report as verdict
+from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 
 
 class Report(Result, verdict.Report):
@@ -22,9 +23,9 @@ class Report(Result, verdict.Report):
 
     @property
     def exit_status(self) -> int:
-        if self.verdict.em == "refuted":
+        if self.verdict.em == EmVerdict.REFUTED:
             return REFUTED
-        if "inconclusive" in (self.verdict.em, self.verdict.posterior):
+        if self.verdict.em == EmVerdict.INCONCLUSIVE or self.verdict.posterior == PosteriorVerdict.INCONCLUSIVE:
             return INCONCLUSIVE
         return DONE
 

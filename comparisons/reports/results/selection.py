@@ -3,7 +3,7 @@
 from typing import Any
 
 from comparisons.exit_status import DONE, INCONCLUSIVE
-from comparisons.reports import records, text
+from comparisons.reports import records, selection_text
 from comparisons.reports.results.base import Result
 from comparisons.selection import criteria
 
@@ -14,7 +14,7 @@ class Selection(Result, criteria.Selection):
     _template = "selection.html"
 
     def __repr__(self) -> str:
-        return text.selection_text(self)
+        return selection_text.selection_text(self)
 
     def to_dict(self) -> dict[str, Any]:
         return records.selection_record(self)

@@ -6,6 +6,7 @@ from comparisons.audits import steps
 from comparisons.exit_status import DONE, INCONCLUSIVE, REFUTED
 from comparisons.reports.results.base import Result
 from comparisons.reports.steps import step_record, step_text
+from comparisons.verdict.words import EmVerdict
 
 
 class StepReport(Result, steps.StepReport):
@@ -23,4 +24,4 @@ class StepReport(Result, steps.StepReport):
     def exit_status(self) -> int:
         if self.ok:
             return DONE
-        return REFUTED if self.verdict == "refuted" else INCONCLUSIVE
+        return REFUTED if self.verdict == EmVerdict.REFUTED else INCONCLUSIVE

@@ -1,6 +1,15 @@
 import pytest
 
-from comparisons.files.reading import ReadOptions, read_table
+from comparisons.cli.flags import as_flag
+from comparisons.files.reading import read_table
+from comparisons.files.table import ReadOptions
+from em.phrases import options_spelled
+
+
+@pytest.fixture(autouse=True)
+def messages_name_flags():
+    with options_spelled(as_flag):
+        yield
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from comparisons.files.writing import check_outputs, whole, write_csv
+from comparisons.files.writing import check_outputs, write_csv
+from em import write_whole
 from em.errors import InputError
 
 
@@ -42,7 +43,7 @@ def test_checking_writes_nothing(tmp_path):
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "out.txt"
     path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), whole(path) as draft:
+    with pytest.raises(KeyboardInterrupt), write_whole(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
@@ -51,7 +52,7 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
 def test_two_writers_do_not_mix_and_permissions_are_normal(tmp_path):
     path, plain = tmp_path / "out.txt", tmp_path / "plain.txt"
     plain.touch()
-    with whole(path) as first, whole(path) as second:
+    with write_whole(path) as first, write_whole(path) as second:
         first.write_text("first")
         second.write_text("second")
     assert path.read_text() == "first"
@@ -61,7 +62,7 @@ def test_two_writers_do_not_mix_and_permissions_are_normal(tmp_path):
 def test_a_link_is_written_through(tmp_path):
     link = tmp_path / "link"
     link.symlink_to(tmp_path / "real")
-    with whole(link) as draft:
+    with write_whole(link) as draft:
         draft.write_text("new")
     assert link.is_symlink()
     assert (tmp_path / "real").read_text() == "new"
@@ -72,7 +73,7 @@ def test_a_pipe_is_written_into_and_not_replaced(tmp_path):
     os.mkfifo(pipe)
     check_outputs([pipe, pipe], [])
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        with whole(pipe) as draft:
+        with write_whole(pipe) as draft:
             draft.write_text("new")
         assert reader.read() == b"new"
     assert pipe.is_fifo()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from comparisons.labels import METHODS, Account, align, describe, memberships, permute
+from comparisons.labels import METHODS, Account, align, describe, permute
 from comparisons.labels.matching import ambiguous_share, cheapest
 from comparisons.labels.permutations import agreement
 from em.errors import InputError
@@ -21,7 +21,7 @@ def read(name):
     return np.loadtxt(REFERENCE / f"{name}.csv", delimiter=",", skiprows=1)
 
 
-def normal_memberships(y):
+def normal_e_step(y):
     def responsibilities(draws):
         mu, sd = draws["mu"].reshape(*draws["sd"].shape, 1, -1), draws["sd"][..., None]
         squares = ((y.reshape(len(y), -1) - mu) ** 2).sum(axis=-1)
@@ -41,7 +41,7 @@ def posterior(means, sds=1.0, chains=3, draws=200, rows=40):
         "mu": rng.normal(means, 0.1, (chains, draws, *means.shape)),
         "sd": sds * rng.lognormal(0, 0.05, (chains, draws, k)),
         "w": rng.dirichlet(np.full(k, 100), (chains, draws)),
-    }, normal_memberships(y)
+    }, normal_e_step(y)
 
 
 def by_chain(draws, labellings):
@@ -61,7 +61,7 @@ def assert_recovered(result, truth):
 @pytest.fixture(scope="module")
 def gibbs():
     draws = dict(zip(["mu", "sd", "w"], np.split(read("draws")[None], 3, axis=2), strict=True))
-    return draws, normal_memberships(read("data")[:, 0])
+    return draws, normal_e_step(read("data")[:, 0])
 
 
 @pytest.mark.parametrize("pivot", [None, 376, 0])
@@ -147,10 +147,10 @@ def test_switches_are_counted_per_chain():
 
 
 @pytest.mark.parametrize("method", ["stephens", "ecr"])
-def test_row_weights_equal_repeated_rows(gibbs, method):
+def test_counts_equal_repeated_rows(gibbs, method):
     y, counts = read("data")[:, 0], np.random.default_rng(3).integers(0, 6, 100) ** 2
-    merged = align(gibbs[0], method=method, responsibilities=gibbs[1], row_weights=counts)
-    repeated = align(gibbs[0], method=method, responsibilities=normal_memberships(y.repeat(counts)))
+    merged = align(gibbs[0], method=method, responsibilities=gibbs[1], counts=counts)
+    repeated = align(gibbs[0], method=method, responsibilities=normal_e_step(y.repeat(counts)))
     np.testing.assert_array_equal(merged.permutations, repeated.permutations)
 
 
@@ -158,7 +158,7 @@ def test_memory_stays_bounded_and_the_answer_is_the_same(monkeypatch):
     truth, responsibilities = posterior([-4, 0, 4], draws=400, rows=1000)
     draws = shuffled(truth)
     cached = align(draws, responsibilities=responsibilities)
-    monkeypatch.setattr(memberships, "CACHE_BYTES", 2**21)
+    monkeypatch.setattr("comparisons.labels.responsibilities.CACHE_BYTES", 2**21)
     tracemalloc.start()
     streamed = align(draws, responsibilities=responsibilities)
     peak = tracemalloc.get_traced_memory()[1]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import comparisons
 import em
 from comparisons.cli import relabel_command
 from comparisons.labels import relabel
@@ -207,8 +208,15 @@ def test_with_no_options_the_printed_command_works(clusters, command, capsys, tm
     assert command(None, line.split("trace.nc")[1]) == 0
     assert (tmp_path / "trace.nc").read_bytes() == saved
     assert set(xr.load_datatree("relabelled.nc").children) == set(clusters.children)
-    with pytest.raises(InputError, match="--dim component --group chol0,chol1,chol2 --allocations z"):
-        relabel(tmp_path / "trace.nc")
+    assert "--dim component --group chol0,chol1,chol2 --allocations z" in line
+
+
+def test_with_no_keywords_the_printed_call_works(clusters):
+    with pytest.raises(InputError) as listing:
+        relabel(clusters)
+    call = next(line for line in str(listing.value).splitlines() if "comparisons.relabel(" in line)
+    assert "dim=['component'], groups=[['chol0', 'chol1', 'chol2']], allocations=['z']" in call
+    assert eval(call, {"comparisons": comparisons, "trace": clusters}).report.ok
 
 
 def test_the_printed_command_leaves_out_an_unrelated_vector_of_the_same_length(plain, command, capsys):

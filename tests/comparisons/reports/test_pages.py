@@ -14,7 +14,7 @@ import pytest
 
 import comparisons
 import em
-from comparisons.reports import wording
+from comparisons.reports import selection_text, tables, wording
 
 HOSTILE, JAPANESE = "<script>alert(1)</script> $x$", "待ち時間"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -100,7 +100,7 @@ def test_the_page_leads_with_both_verdicts(seen, report):
 
 
 def test_the_evidence_follows(seen, report):
-    assert seen["rows"][: len(report.table)] == wording.estimates(report.table)[1]
+    assert seen["rows"][: len(report.table)] == tables.estimates(report.table).rows
     assert all(check.detail in seen["text"] for check in report.checks)
     assert list(seen["widths"]) == [
         "The data and the fit",
@@ -174,15 +174,15 @@ def test_an_audit_adds_offsets_and_the_predictive_check(browse):
     seen = browse(audit.to_html())
     assert seen["text"].startswith("Audit: EM result refuted")
     assert audit.offsets and audit.predictive
-    assert all(row in seen["rows"] for row in wording.offsets(audit)[1] + wording.predictive(audit)[1])
+    assert all(row in seen["rows"] for row in tables.offsets(audit).rows + tables.predictive(audit).rows)
     assert {"as given", "repaired"} <= set(seen["labels"])
 
 
 def test_a_selection_shows_its_candidates_and_its_choice(browse):
     selection = comparisons.select(three_groups(), em.Gaussian(), range(1, 5))
     seen = browse(selection.to_html())
-    assert seen["verdicts"] == [wording.selection_sentence(selection)]
-    assert seen["rows"] == wording.candidates(selection)[1]
+    assert seen["verdicts"] == [selection_text.sentence(selection)]
+    assert seen["rows"] == selection_text.candidates(selection).rows
     assert list(seen["widths"]) == ["The criteria by K", "The data and BIC's choice"]
 
 
