@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comparisons.verdict.estimates import Posterior
+from comparisons.verdict.posterior.estimates import Posterior
 from comparisons.verdict.tolerances import TAILS
 from em import Array, Cause, Data, Finding, Problem, simulate_rows
 from em.phrases import some_of

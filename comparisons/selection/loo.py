@@ -7,31 +7,39 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 import bayes
-from comparisons.verdict.estimates import Bayes
+from comparisons.selection.candidates import Loo
+from comparisons.verdict.posterior.estimates import BayesianFit
 from comparisons.verdict.twin import twin
-from em import Fit
+from em import Array, Fit, generator
 
-_PARETO_LIMIT = 0.7
-_ROWS_AT_ONCE = 2000
+_PARETO_LIMIT = 0.7  # above it, the authors find a row's importance sampling unreliable
+_ROWS_AT_ONCE = 2000  # with 4,000 draws, 64 MB
 
 
-def leave_one_out(fit: Fit, prior: Any, seed: int) -> tuple[float, float, str | None]:
-    """-2 elpd, its standard error, and any reason for doubt. A row counted n times is left out once, n times over."""
-    problem = fit.fitted_problem
-    mixture = twin(problem, prior)
-    sampled = (
-        Bayes(problem, mixture, fit.point, np.random.default_rng(seed)).posterior(bayes.Effort(), most_rounds=1).sampled
-    )
-    vectors, values, counts = sampled.vectors.reshape(-1, mixture.size), mixture.family.values, mixture.family.counts
-    parts = []
-    for rows in np.array_split(np.arange(len(counts)), 1 + len(counts) // _ROWS_AT_ONCE):
-        by_row = mixture.on_rows(values[rows], counts[rows]).by_row(vectors).T
-        log_weights, shapes = array_stats.psislw(by_row.copy(), axis=-1)
-        parts.append([logsumexp(log_weights + by_row, axis=-1), shapes])
-    pointwise, shapes = np.hstack(parts)
-    total = float(pointwise @ counts)
-    error = float(np.sqrt((pointwise - total / counts.sum()) ** 2 @ counts))
-    influential = int(counts[shapes > _PARETO_LIMIT].sum())
-    doubts = [f"{influential} rows with Pareto k over {_PARETO_LIMIT}"] * bool(influential) + sampled.faults
-    doubts += ["one mode of several"] * sampled.confined
-    return -2 * total, 2 * error, "; ".join(doubts) or None
+def leave_one_out(fit: Fit, prior: Any, seed: int) -> Loo:
+    """A row counted n times is left out once, n times over."""
+    problem, rng = fit.fitted_problem, generator(seed)
+    bayesian = BayesianFit.search(problem, twin(problem, prior), rng)
+    sampled = bayesian.posterior(fit.point, rng, bayes.Effort(), most_rounds=1).sampled
+    counts = bayesian.twin.counts
+    by_row, pareto_shapes = _left_out_log_densities(bayesian.twin, sampled.vectors)
+    total = float(by_row @ counts)
+    error = float(np.sqrt((by_row - total / counts.sum()) ** 2 @ counts))
+    doubts = []
+    if influential := int(counts[pareto_shapes > _PARETO_LIMIT].sum()):
+        doubts.append(f"{influential} rows with Pareto k over {_PARETO_LIMIT}")
+    doubts += sampled.faults
+    if sampled.confined:
+        doubts.append("one mode of several")
+    return Loo(-2 * total, 2 * error, "; ".join(doubts) or None)
+
+
+def _left_out_log_densities(twin: bayes.Twin, vectors: Array) -> tuple[Array, Array]:
+    """Each row's log predictive density had it been left out, and the Pareto shape of its importance weights."""
+    draws, n_rows = vectors.reshape(-1, twin.size), len(twin.counts)
+    log_densities, pareto_shapes = np.empty(n_rows), np.empty(n_rows)
+    for rows in np.array_split(np.arange(n_rows), 1 + n_rows // _ROWS_AT_ONCE):
+        by_draw = twin.on_rows(twin.values[rows], twin.counts[rows]).by_row(draws).T
+        log_weights, pareto_shapes[rows] = array_stats.psislw(by_draw.copy(), axis=-1)
+        log_densities[rows] = logsumexp(log_weights + by_draw, axis=-1)
+    return log_densities, pareto_shapes

@@ -8,6 +8,12 @@ import numpy as np
 from comparisons.progress import Progress
 from em import Array, Data, Fit, Mapper, Model, Problem, Settings, simulate_rows, template
 
+LEVEL = 0.05
+FEWEST_REPLICATES = 19
+"""With fewer, no p-value reaches the level."""
+MOST_REPLICATES = 100_000
+_ROUGHLY = Settings(tol=1e-3)  # a simulated ratio is only counted as above the statistic or below it
+
 
 @dataclass(frozen=True)
 class RatioTest:
@@ -18,10 +24,15 @@ class RatioTest:
     replicates: int
     failed: int
 
+    @property
+    def rejects(self) -> bool:
+        return self.p_value <= LEVEL
+
 
 def ratio_test(small: Fit, large: Fit, replicates: int, seed: int, mapper: Mapper, progress: Progress) -> RatioTest:
-    statistic, ratios = 2 * (large.log_likelihood - small.log_likelihood), []
-    task = partial(_ratio, small.model, large.model, small.point, small.fitted_problem.in_memory, seed)
+    statistic = 2 * (large.log_likelihood - small.log_likelihood)
+    task = partial(_simulated_ratio, small.model, large.model, small.point, small.fitted_problem.in_memory, seed)
+    ratios = []
     for ratio in mapper(task, range(replicates)):
         ratios.append(ratio)
         progress(f"Testing K = {small.model.k} against {large.model.k}", len(ratios) / replicates)
@@ -29,13 +40,14 @@ def ratio_test(small: Fit, large: Fit, replicates: int, seed: int, mapper: Mappe
     return RatioTest(statistic, (1 + exceeding) / (1 + replicates), replicates, int(np.isnan(ratios).sum()))
 
 
-def _ratio(small: Model, large: Model, truth: Array, data: Data, seed: int, index: int) -> float:
-    """Both models get the same search as on the real data."""
+def _simulated_ratio(small: Model, large: Model, truth: Array, data: Data, seed: int, index: int) -> float:
+    """Both models get the same search as on the real data. NaN if either has no sound fit."""
     rng = np.random.default_rng([seed, small.k, index])
     like = template(small.family, round(data.n_observations), data, rng)
-    rows = simulate_rows(small.family, small.unpack(truth), like, rng)[0]
-    null = Problem.of_rows(small, rows)
-    if null.data.size < large.k:
+    rows, _ = simulate_rows(small.family, small.unpack(truth), like, rng)
+    problem = Problem.of_rows(small, rows)
+    if problem.data.size < large.k:
         return np.nan
-    null_level = null.search(rng, Settings(1e-3)).sound_level
-    return 2 * (replace(null, model=large).search(rng, Settings(1e-3)).sound_level - null_level)
+    null = problem.search(rng, _ROUGHLY)
+    alternative = replace(problem, model=large).search(rng, _ROUGHLY)
+    return 2 * (alternative.sound_level - null.sound_level)

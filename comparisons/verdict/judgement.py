@@ -1,4 +1,4 @@
-"""Is the EM result right? The four checks, and the verdict that follows from them."""
+"""Is the EM result right? The four checks of a fit, and the verdict that follows from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,81 +6,142 @@ from dataclasses import dataclass
 import numpy as np
 
 import bayes
-from bayes.optima import Optimum
-from comparisons.progress import Progress
-from comparisons.verdict import checks, tolerances
-from comparisons.verdict.checks import Check
-from comparisons.verdict.nested import nested_fits
-from comparisons.verdict.polish import Polish, same_optimum
-from comparisons.verdict.rivals import Rival, best_optimum
+from comparisons.progress import Progress, silent
+from comparisons.verdict import tolerances
+from comparisons.verdict.by_em.estimate import EmEstimate
+from comparisons.verdict.by_em.further_searches import further_searches
+from comparisons.verdict.by_em.nested import as_point, below_nested, nested_fits
+from comparisons.verdict.by_em.shortfall import Shortfall, shortfall
+from comparisons.verdict.by_em.wrong_step import wrong_step
+from comparisons.verdict.checks.best_optimum import best_optimum
+from comparisons.verdict.checks.check import Check
+from comparisons.verdict.checks.monotone import monotone
+from comparisons.verdict.checks.nearest_optimum import NearestOptimum, nearest_optimum
+from comparisons.verdict.checks.other_optima import OtherOptima, other_optima
+from comparisons.verdict.checks.same_likelihood import same_likelihood
+from comparisons.verdict.checks.same_optimum import same_optimum
 from comparisons.verdict.words import CheckName, EmVerdict, Status
 from em import Array, Cause, Finding, Fit
 
-_JUDGED_HERE = (Cause.STOPPED_EARLY, Cause.SADDLE)
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
-    checks: tuple[Check, ...]
     fit: Fit
-    polish: Polish
-    rival: Rival | None
-    maxima: Sequence[Optimum]
-    """From PyMC's own starts."""
-    nested: list[Fit]
+    same_likelihood: Check
+    monotone: Check
+    same_optimum: Check
+    best_optimum: Check
+    nearest: NearestOptimum
+    shortfall: Shortfall
+    others: OtherOptima
+    nested: Sequence[Fit]
 
-    def status(self, name: CheckName) -> Status:
-        return next(Status(check.status) for check in self.checks if check.name == name)
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.same_likelihood, self.monotone, self.same_optimum, self.best_optimum
 
     @property
     def findings(self) -> list[Finding]:
         """What the checks found, then what EM itself said and they did not look into."""
+        if self.same_likelihood.status == Status.FAILS:  # the optima of another likelihood say nothing
+            return [*self.same_likelihood.findings, *self.monotone.findings]
         found = [finding for check in self.checks for finding in check.findings]
-        if self.status(CheckName.SAME_LIKELIHOOD) == Status.FAILS:
-            return [finding for finding in found if finding.cause in (Cause.WRONG_LIKELIHOOD, Cause.NOT_MONOTONE)]
-        at_saddle = any(finding.cause == Cause.SADDLE for finding in found)
-        return found + [f for f in self.fit.findings if f.cause not in _JUDGED_HERE + (Cause.REDUNDANT,) * at_saddle]
+        looked_into = {Cause.STOPPED_EARLY, Cause.SADDLE}
+        if any(finding.cause == Cause.SADDLE for finding in found):
+            looked_into.add(Cause.REDUNDANT)
+        return found + [finding for finding in self.fit.findings if finding.cause not in looked_into]
 
     def verdict(self, strict: bool = False) -> EmVerdict:
-        if Status.FAILS in (self.status(CheckName.SAME_LIKELIHOOD), self.status(CheckName.MONOTONE)):
+        """`strict` refutes a fit that is only close."""
+        if Status.FAILS in (self.same_likelihood.status, self.monotone.status):
             return EmVerdict.REFUTED
         if self.fit.degenerate:
             return EmVerdict.REFUTED if self._sound_fit_is_better() else EmVerdict.INCONCLUSIVE
-        short = self.status(CheckName.SAME_OPTIMUM) == Status.FAILS
-        wrong_step = any(finding.cause == Cause.WRONG_STEP for finding in self.findings)
-        if short and (strict or wrong_step or self.polish.gain >= tolerances.CLOSE):
+        falls_short = self.same_optimum.status == Status.FAILS
+        step_is_wrong = any(finding.cause == Cause.WRONG_STEP for finding in self.same_optimum.findings)
+        if falls_short and (strict or step_is_wrong or self.nearest.gain >= tolerances.CLOSE):
             return EmVerdict.REFUTED
-        if self.rival:
-            return EmVerdict.INCONCLUSIVE if self.rival.rests_on_tiny else EmVerdict.REFUTED
-        if Status.NOT_CHECKED in map(
-            self.status, (CheckName.SAME_LIKELIHOOD, CheckName.SAME_OPTIMUM, CheckName.BEST_OPTIMUM)
-        ):
+        if better := self.others.better:
+            return EmVerdict.INCONCLUSIVE if better.rests_on_few_rows else EmVerdict.REFUTED
+        if Status.NOT_CHECKED in (self.same_likelihood.status, self.same_optimum.status, self.best_optimum.status):
             return EmVerdict.INCONCLUSIVE
-        return EmVerdict.CLOSE if short else EmVerdict.CONFIRMED
+        return EmVerdict.CLOSE if falls_short else EmVerdict.CONFIRMED
 
     def _sound_fit_is_better(self) -> bool:
         """A spike is certainly no answer, nor is a fit below a sound one. Otherwise a thin group may be real."""
-        fit, rival = self.fit, self.rival
-        if rival is None:
+        fit, sound = self.fit, self.others.better
+        if sound is None:
             return False
-        higher = rival.log_likelihood > fit.log_likelihood + tolerances.SAME_OPTIMUM and not rival.rests_on_tiny
-        return higher or fit.fitted_problem.has_collapsed(fit.point)
+        is_higher = sound.log_likelihood > fit.log_likelihood + tolerances.SAME_OPTIMUM
+        return (is_higher and not sound.rests_on_few_rows) or fit.fitted_problem.has_collapsed(fit.point)
 
 
 def judge(
-    fit: Fit, mixture: bayes.Mixture, rng: np.random.Generator, progress: Progress, slack: Array | None = None
+    fit: Fit,
+    twin: bayes.Twin,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+    *,
+    half_units: Array | None = None,
+    float32_noise: float = 0.0,
 ) -> Judgement:
-    problem = fit.fitted_problem
+    """For a fit from elsewhere, `half_units` bound the rounding of its values, and `float32_noise` of its history."""
+    problem, estimate = fit.fitted_problem, EmEstimate(fit)
+
     progress("Comparing the two likelihoods", None)
-    first = checks.same_likelihood(fit, mixture, rng), checks.monotone(problem, fit.history)
+    likelihood_check = same_likelihood(fit, twin, rng)
+    history_check = monotone(fit.history, tolerances.float64_noise(problem, fit.history[-1]), float32_noise)
+
     progress("Maximising in PyMC", None)
     if fit.degenerate:
-        skipped = Check(CheckName.SAME_OPTIMUM, Status.NOT_CHECKED, "the fit is degenerate")
-        polish = Polish(skipped, fit.point, fit.log_likelihood, 0.0)
+        nearest = NearestOptimum.staying_at(estimate.parameters, fit.log_likelihood)
+        short = Shortfall(gain=0.0)
+        nearest_check = Check(CheckName.SAME_OPTIMUM, Status.NOT_CHECKED, "the fit is degenerate")
     else:
-        polish = same_optimum(fit, mixture, rng, slack)
+        nearest = nearest_optimum(estimate, twin, rng)
+        short = shortfall(fit, nearest, half_units)
+        nearest_check = wrong_step(problem, nearest) or same_optimum(estimate, nearest, short.forgiven)
+
     progress("Fitting the nested models", None)
-    nested = nested_fits(fit, rng)
+    nested = nested_fits(problem, rng)
+
     progress("Searching in PyMC", None)
-    best, rival, maxima = best_optimum(fit, mixture, polish, nested, rng)
-    return Judgement((*first, polish.check, best), fit, polish, rival, maxima, nested)
+    others = _other_optima(estimate, twin, nearest, nested, rng)
+    best_check = best_optimum(estimate, nearest, others, at_nearest=nearest_check.status == Status.HOLDS)
+    if not others.better and not fit.degenerate:
+        best_check = below_nested(problem, nearest.log_likelihood, nested) or best_check
+
+    return Judgement(
+        fit=fit,
+        same_likelihood=likelihood_check,
+        monotone=history_check,
+        same_optimum=nearest_check,
+        best_optimum=best_check,
+        nearest=nearest,
+        shortfall=short,
+        others=others,
+        nested=nested,
+    )
+
+
+def _other_optima(
+    estimate: EmEstimate, twin: bayes.Twin, nearest: NearestOptimum, nested: Sequence[Fit], rng: np.random.Generator
+) -> OtherOptima:
+    """Beside PyMC's own starts, the fit faces the nested fits and further searches by EM."""
+    fit, model = estimate.fit, estimate.fit.model
+    level = _level_to_beat(fit, nearest, nested)
+    searches = further_searches(fit, level, rng)
+    starts = [optimum.parameters for optimum in nearest.higher]
+    starts += [model.unpack(as_point(model, other)) for other in nested]
+    if not fit.optima:
+        starts.append(next(searches))
+    return other_optima(estimate, twin, level, starts, searches, rng)
+
+
+def _level_to_beat(fit: Fit, nearest: NearestOptimum, nested: Sequence[Fit]) -> float:
+    """Any sound maximum is better than a given spike. Where a search found only spikes, a nested fit is the answer."""
+    if not fit.degenerate:
+        return nearest.log_likelihood
+    if not fit.optima:
+        return -np.inf
+    return max((other.log_likelihood for other in nested), default=-np.inf)

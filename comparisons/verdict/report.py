@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from comparisons.labels import Account
-from comparisons.verdict.agreement import Row
-from comparisons.verdict.checks import Check
-from comparisons.verdict.estimates import Peak, Posterior
-from comparisons.verdict.nested import Simpler
+from comparisons.verdict.by_em.nested import Simpler
+from comparisons.verdict.checks.check import Check
+from comparisons.verdict.posterior.estimates import Mode, Posterior
+from comparisons.verdict.posterior.table import Row
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 from em import Array, Cause, Finding, Fit, InputError
 
@@ -34,7 +34,7 @@ class Report:
     simpler: list[Simpler]
     """The nested models that have a better BIC than the fit in the table."""
     table: list[Row]
-    map: Peak
+    map: Mode
     posterior: Posterior | None
     priors: dict[str, str]
     truth: Array | None

@@ -1,13 +1,19 @@
 """Every threshold that decides a verdict, with its reason."""
 
+import numpy as np
+
+from em import Problem
+
 ROUNDING = 1e-8
 """Relative to |log-likelihood| + observations. float64 gives 1e-16, and a covariance's conditioning can cost 1e8."""
+CANCELLATION = 1e-13
+"""Relative to the terms that cancel in a density, such as log-factorials: the rounding of a few hundred operations."""
 SAME_OPTIMUM = 1e-3
 """A gain this small leaves every parameter within 0.045 standard errors: gain = z² / 2."""
 CLOSE = 0.125
 """The same at half a standard error."""
-NUDGES = (0.5, 0.1, 0.02)
-"""Perturbations in standard errors. A smaller one is tried when a larger one leaves a shallow maximum's basin."""
+PERTURBATIONS = (0.5, 0.1, 0.02)
+"""In standard errors. A smaller one is tried when a larger one leaves a shallow maximum's basin."""
 RHAT = 1.01
 ESS = 400
 """With RHAT, the limits that Vehtari et al. (2021) advise for four chains; both bulk and tail must reach it."""
@@ -20,3 +26,11 @@ MODE_SAMPLED = 0.02
 """A chain starts in every mode this heavy, which leaves room for error in the estimated masses."""
 MODE_DOMINATES = 0.5
 """A lighter mode cannot speak for the posterior."""
+
+
+def float64_noise(problem: Problem, log_likelihood: float) -> float:
+    """How far two exact computations of this log-likelihood can differ."""
+    data = problem.in_memory
+    derived = data.values[len(problem.model.family.columns) :]
+    cancelled = float(np.abs(derived).sum(0) @ data.multiplicities)
+    return ROUNDING * (abs(log_likelihood) + data.n_observations) + CANCELLATION * cancelled

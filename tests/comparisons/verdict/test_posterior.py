@@ -4,7 +4,7 @@ from scipy import stats
 
 import comparisons
 import em
-from comparisons.verdict import posterior
+from comparisons.verdict.posterior import sampling
 
 
 def test_equal_means_with_different_spreads_are_told_apart():
@@ -49,7 +49,7 @@ def test_without_a_dominant_mode_the_posterior_is_inconclusive():
 def test_short_chains_are_extended_within_the_budget(two_groups, monkeypatch):
     extended = comparisons.compare(two_groups, em.Gaussian(), 2, draws=40)
     assert (extended.verdict.posterior, extended.posterior.sampled.rounds > 1) == ("agrees", True)
-    monkeypatch.setattr(posterior, "BUDGET", 0)
+    monkeypatch.setattr(sampling, "BUDGET", 0)
     cut = comparisons.compare(two_groups, em.Gaussian(), 2, draws=40)
     assert (cut.verdict.em, cut.verdict.posterior, cut.verdict.causes, cut.exit_status) == (
         "confirmed",

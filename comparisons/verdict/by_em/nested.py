@@ -1,0 +1,66 @@
+"""The models nested in a fit's own: K - 1, and each tighter structure. None of them can have a higher maximum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from comparisons.verdict import tolerances
+from comparisons.verdict.by_em.estimate import TO_THE_END
+from comparisons.verdict.checks.check import Check
+from comparisons.verdict.words import CheckName, Status
+from em import Array, Cause, Finding, Fit, Model, Problem, Settings, solve
+
+
+@dataclass(frozen=True)
+class Simpler:
+    """A nested model that BIC prefers to the fit's own."""
+
+    model: str
+    k: int
+    bic: float
+
+
+def nested_fits(problem: Problem, rng: np.random.Generator) -> list[Fit]:
+    """EM's fit of each nested model that has a sound one. With fixed values no component can be left out."""
+    model = problem.model
+    models = [nested for nested in _tighter(model) if nested.n_parameters < model.n_parameters]
+    if model.k > 1 and not model.fixed:
+        models.append(replace(model, k=model.k - 1))
+    fits = [solve(replace(problem, model=nested), None, Settings(), rng) for nested in models]
+    return [fit for fit in fits if not fit.degenerate]
+
+
+def _tighter(model: Model) -> list[Model]:
+    return [nested for widest in model.tighter for nested in (widest, *_tighter(widest))]
+
+
+def as_point(model: Model, nested: Fit) -> Array:
+    """A nested fit as a point of the wider model. A further component is a copy of the first, without weight."""
+    if nested.model.k == model.k:
+        return nested.point
+    first_twice = np.concatenate([nested.point[:1], nested.point])
+    (point,) = model.without(first_twice[None], components=np.array([0]))
+    return point
+
+
+def below_nested(problem: Problem, level: float, nested: Sequence[Fit]) -> Check | None:
+    """`best_optimum` where a nested maximum is above `level`, although no sound maximum of this model is."""
+    highest = max(nested, key=lambda fit: fit.log_likelihood, default=None)
+    if highest is None or highest.log_likelihood <= level + tolerances.SAME_OPTIMUM:
+        return None
+    detail = f"the maximum for {highest.model.family.title} is higher by {highest.log_likelihood - level:.3g}"
+    text = f"This is a local maximum, but {detail}, and no sound fit was found above that."
+    run = problem.climb(as_point(problem.model, highest), TO_THE_END)
+    if reason := problem.degeneracy(run.point, collapsed=run.collapsed):
+        text += f" Climbing on from there, {reason}. {problem.explanation(run.point, reason)}"
+    return Check(CheckName.BEST_OPTIMUM, Status.NOT_CHECKED, detail, (Finding(Cause.DEGENERATE, text),))
+
+
+def simpler(fit: Fit, nested: Sequence[Fit]) -> list[Simpler]:
+    """Those with a better BIC than a sound fit, the best first."""
+    if fit.degenerate:
+        return []
+    better = [other for other in nested if other.bic < fit.bic and other.identifiable]
+    better.sort(key=lambda other: other.bic)
+    return [Simpler(other.model.family.title, other.model.k, other.bic) for other in better]
