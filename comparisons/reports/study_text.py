@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from comparisons.reports.numbers import number, span, with_error
 from comparisons.reports.tables import Grid
 from comparisons.reports.wording import data_sentence, model_sentence
-from comparisons.studies.outcome import EVENTS, METHODS
+from comparisons.studies.outcome import Event, Method
 from comparisons.terminal import blocks, labelled, paragraph, table
 from em.phrases import counted, option, some_of
 
@@ -75,10 +75,10 @@ def overview(study: "Study") -> Grid:
         quantities = [label for label in quantities if label not in own]
     rows = []
     for cell in study.cells:
-        least = [min((study.line(cell, "coverage", q, method) for q in quantities), key=_size) for method in METHODS]
+        least = [min((study.line(cell, "coverage", q, method) for q in quantities), key=_size) for method in Method]
         gap = max((study.line(cell, "gap", q) for q in quantities), key=_size)
         rows.append([*_place(cell), *map(_percent, least), _measured(gap)])
-    return Grid(["n", "separation", "prior", *METHODS, "largest gap"], rows)
+    return Grid(["n", "separation", "prior", *Method, "largest gap"], rows)
 
 
 def _size(line: "Line") -> float:
@@ -90,15 +90,15 @@ def _place(cell: "Cell") -> list[str]:
 
 
 def rates(study: "Study") -> Grid:
-    rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in EVENTS)] for cell in study.cells]
-    return Grid(["n", "separation", "prior", *EVENTS], rows)
+    rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in Event)] for cell in study.cells]
+    return Grid(["n", "separation", "prior", *Event], rows)
 
 
 def performance(study: "Study", cell: "Cell") -> Grid:
     forms = {"bias": _measured, "rmse": _measured, "coverage": _percent, "width": _measured, "no_interval": _percent}
     rows = []
     for quantity in study.true_values():
-        for i, method in enumerate(METHODS):
+        for i, method in enumerate(Method):
             measures = [form(study.line(cell, measure, quantity, method)) for measure, form in forms.items()]
             rows.append([quantity if i == 0 else "", method, *measures])
     return Grid(["", "method", "bias", "RMSE", "coverage %", "width", "no interval %"], rows)
@@ -107,7 +107,7 @@ def performance(study: "Study", cell: "Cell") -> Grid:
 def study_text(study: "Study") -> str:
     sections = {"Truth": truth_sentence(study), "Failed": failures_sentence(study), "Terms": f"{INTERVALS} {RATES}"}
     details = []
-    if len(study.cells) * len(study.true_values()) * len(METHODS) <= _MOST_LINES:
+    if len(study.cells) * len(study.true_values()) * len(Method) <= _MOST_LINES:
         details = [f"{paragraph(cell_name(cell))}\n{table(*performance(study, cell))}" for cell in study.cells]
     else:
         files = f"{option('to_csv')}, {option('to_dict')} and {option('to_html')}"

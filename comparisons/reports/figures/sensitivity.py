@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import EM, MAP, POSTERIOR, literal, panels, with_legend
+from comparisons.studies.outcome import Method
 
 if TYPE_CHECKING:
     from comparisons.studies.sensitivity import Sensitivity
@@ -24,7 +25,7 @@ def priors(result: "Sensitivity") -> Figure:
     y = range(len(names))
     for axes, quantity in zip(grid.flat, quantities, strict=False):
         lines = [line for line in result.table if line.quantity == quantity]
-        em = result.outcomes[names[0]].estimate(quantity, "EM")
+        em = result.outcomes[names[0]].estimate(quantity, Method.EM)
         axes.axvline(em.value, color=EM, label="EM")
         if em.sd:
             axes.axvspan(em.lower, em.upper, color=EM, alpha=0.12, linewidth=0)

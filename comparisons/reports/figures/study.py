@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import EM, INK, MAP, POSTERIOR, colour, literal, panels, with_legend
-from comparisons.studies.outcome import EVENTS, METHODS
+from comparisons.studies.outcome import Event, Method
 from comparisons.verdict.tolerances import INTERVAL
 
 if TYPE_CHECKING:
     from comparisons.studies.design import Cell
     from comparisons.studies.result import Study
 
-_COLOURS = dict(zip(METHODS, (EM, MAP, POSTERIOR), strict=True))
+_COLOURS = {Method.EM: EM, Method.MAP: MAP, Method.POSTERIOR: POSTERIOR}
 _MARKERS = "osD^vP*X"
 _MOST_QUANTITIES = 6  # rows of panels that fit a page
 _MOST_SEPARATIONS = 6  # and columns
@@ -43,7 +43,7 @@ def gap(study: "Study", prior: str | None = None, quantities: Sequence[str] | No
 
 def rates(study: "Study", prior: str | None = None) -> Figure:
     """How often labels switched, fits were degenerate, runs were inconclusive, and so on."""
-    series = [_Series(event, colour(i), event) for i, event in enumerate(EVENTS)]
+    series = [_Series(event, colour(i), event) for i, event in enumerate(Event)]
     figure = _by_size(study, prior, {"share of replicates": series}, 3.4)
     figure.axes[0].set_ylim(-0.03, 1.03)
     return figure
@@ -54,7 +54,7 @@ def performance(
 ) -> Figure:
     """`coverage`, `bias`, `rmse`, `width` or `no_interval` for each method: a row of panels for each quantity."""
     rows = {
-        quantity: [_Series(method, _COLOURS[method], measure, quantity, method) for method in METHODS]
+        quantity: [_Series(method, _COLOURS[method], measure, quantity, method) for method in Method]
         for quantity in _chosen(study, quantities)
     }
     figure = _by_size(study, prior, rows, 1.0 + 1.5 * len(rows))
