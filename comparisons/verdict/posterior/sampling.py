@@ -109,7 +109,7 @@ class Sampler:
             chains.draws,
             method="order" if self.order_by else "stephens",
             responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), rows),
-            row_weights=rows.counts,
+            counts=rows.counts,
             pivot=int(chains.statistics["lp"].argmax()),
             order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),
             groups=self.twin.groups,

@@ -4,6 +4,7 @@ from scipy import stats
 
 import comparisons
 import em
+from comparisons.selection.candidates import Exclusion
 
 
 def test_bic_chooses_mclusts_model_for_faithful_and_icl_disagrees(dataset):
@@ -42,3 +43,23 @@ def test_unsound_models_are_listed_and_never_chosen(mixcheck):
     done = mixcheck("select", "x.csv", "-k", "1-4", "--covariance", "full", "--json", "-")
     assert {choice["k"] for choice in done.json["choices"].values()} == {1}
     assert [bool(c["excluded"]) for c in done.json["candidates"]] == [False, True, True, True]
+
+
+def test_structures_that_coincide_on_one_column_are_fitted_once(two_groups):
+    families = [em.Gaussian(structure) for structure in ("full", "diag", "tied", "spherical", "tied")]
+    selection = comparisons.select(two_groups, families, [2])
+    assert [candidate.fit.model.family.covariance for candidate in selection.candidates] == ["full", "tied"]
+
+
+def test_families_that_differ_in_an_option_are_both_fitted():
+    x = np.array([1, 2, 3, 4, 5, 3, 2])
+    selection = comparisons.select(x, [em.Binomial(6), em.Binomial(12)], [1])
+    expected = [stats.binom.logpmf(x, trials, x.mean() / trials).sum() for trials in (6, 12)]
+    assert [candidate.fit.log_likelihood for candidate in selection.candidates] == pytest.approx(expected)
+
+
+def test_an_exclusion_is_typed_and_a_refusal_keeps_its_reason():
+    *_, collapsed, refused = comparisons.select([1, 1, 1, 2, 2, 2, 3, 3, 3], em.Gaussian(), range(1, 5)).candidates
+    assert (collapsed.exclusion, collapsed.excluded) == (Exclusion.DEGENERATE, "degenerate")
+    assert refused.exclusion is Exclusion.REFUSED
+    assert "at least 4 distinct rows" in refused.excluded

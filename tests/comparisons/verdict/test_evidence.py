@@ -69,3 +69,13 @@ def test_a_simpler_model_with_a_better_bic_is_named(two_groups, dataset):
     assert "better BIC" in report.to_html()
     assert 2 in [other.k for other in compare(two_groups, 3, "tied").simpler]
     assert compare(dataset("faithful"), 2).simpler == []
+
+
+@pytest.mark.parametrize(
+    ("family", "advised"), [(em.Gaussian(), True), (em.Gaussian("tied"), False), (em.Exponential(), False)]
+)
+def test_a_tighter_structure_is_advised_only_where_there_is_one(two_groups, monkeypatch, family, advised):
+    monkeypatch.setattr(bayes.search, "MOST_ROUNDS", 0)
+    report = comparisons.compare(np.exp(two_groups / 2), family, 2, posterior=False)
+    (finding,) = report.findings
+    assert (finding.cause, "tighter structure" in finding.message) == ("not_reached", advised)

@@ -57,6 +57,7 @@ def test_short_chains_are_extended_within_the_budget(two_groups, monkeypatch):
         ["poor_mixing"],
         3,
     )
+    assert "more `draws`, a firmer `prior`" in cut.findings[0].message
 
 
 def test_a_firm_prior_differs_and_is_named(two_groups):
