@@ -8,101 +8,90 @@ import numpy as np
 
 from comparisons.audits import float32
 from comparisons.audits.returned import as_points, misspelling, parameter_names
+from comparisons.audits.spreads import Handover, Spread
 from comparisons.audits.trials import Trial, carried_rounding
-from em import (
-    Array,
-    InputError,
-    Problem,
-    flattened,
-    nested,
-    unknown,
-)
+from em import Array, InputError, Problem, flattened, nested
 
-_HANDED_SPREADS = ("covariances", "variances", "sds")
+type StepFunction = Callable[[dict[str, Any], Any], Any]
+"""From the parameters and the data to the next parameters."""
 
 
 @dataclass(frozen=True)
 class UserStep:
-    """`function(parameters, x)`, where `spread` is the name and form under which it gets a Gaussian's covariances."""
-
-    function: Callable[[dict[str, Any], Any], Any]
+    function: StepFunction
     x: Any
+    """The data as the user gave it."""
     problem: Problem
-    spread: str
-
-    def __post_init__(self) -> None:
-        if self.spread not in _HANDED_SPREADS:
-            raise unknown("spread", self.spread, _HANDED_SPREADS)
-        covariance = self.problem.model.covariance
-        if covariance and covariance.correlated and self.spread != "covariances":
-            raise InputError(f"{self.spread!r} cannot hold correlations; leave `spread` as it is")
+    handover: Handover
 
     def trial(self, point: Array) -> Trial:
-        model, values = self.problem.model, self.values(point)
+        model = self.problem.model
+        values = self._values(point)
         try:
             returned = as_points(model, values, (model.k,))
         except InputError as error:
             raise InputError(f"in the step's result, {error}") from None
-        own = [np.asarray(values[name]) for name in parameter_names(model.family) if name in values]
-        if not any(value.dtype == np.float32 for value in own):
+        types = [np.asarray(values[name]).dtype for name in parameter_names(model.family) if name in values]
+        if np.float32 not in types:
             return Trial(self.problem, point, returned)
-        carried = carried_rounding(self.problem, point, float32.half_spacing(point))
-        return Trial(self.problem, point, returned, float32.step_errors(self.problem, returned), carried)
+        return Trial(
+            self.problem,
+            point,
+            returned,
+            rounding=float32.step_errors(self.problem, returned, self.problem.scales(returned)),
+            carried=carried_rounding(self.problem, point, float32.half_spacing(point)),
+        )
 
-    def values(self, point: Array) -> dict[str, Any]:
-        """What the step returns from a point, by name, with at most one form of the spread."""
-        try:
-            result = self.function(nested(self._handed(point)), self.x)
-        except Exception as error:
-            raise InputError(self._explain(error, point)) from error
-        values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
-        forms = self.problem.model.family.other_names.get("covariances", ())
-        spreads = [name for name in dict.fromkeys((self.spread, "covariances", *forms)) if name in values]
-        if len(spreads) > 1 and spreads[0] in self._unchanged(values, point):
-            del values[spreads.pop(0)]
-        return {name: value for name, value in values.items() if name not in spreads[1:]}
+    def returns_sds(self, point: Array) -> bool:
+        """Whether the step gives the covariances in that form."""
+        return Spread.SDS in self.handover.forms and Spread.SDS in self._values(point)
 
     def refuse_misuse(self, wrong: Trial) -> None:
         """Raise if a wrong result comes from a misspelt name, or from a `spread` that the step does not take."""
-        model, values = self.problem.model, self.values(wrong.before)
+        model, given = self.problem.model, self.handover.spread
+        values = self._values(wrong.before)
         stale = [name for name in self._unchanged(values, wrong.before) if name not in model.fixed]
         if question := misspelling(model.family, stale, values):
             raise InputError(f"the step returned a parameter unchanged, beside a name that is not known. {question}")
-        for spread in _HANDED_SPREADS:
-            if spread in values and spread != self.spread and self._is_right_under(spread, wrong.before):
-                raise InputError(f"the step takes {spread!r}, but was given {self.spread!r}; pass spread={spread!r}")
+        for spread in self.handover.choices:
+            if spread in values and spread != given and self._is_right_under(spread, wrong.before):
+                raise InputError(f"the step takes {spread!r}, but was given {given!r}; pass spread={spread!r}")
 
-    def _is_right_under(self, spread: str, point: Array) -> bool:
-        """A step that reads its parameters by position runs under any `spread`, but is right only under its own."""
+    def _values(self, point: Array) -> dict[str, Any]:
+        """What the step returns from a point, by name, with at most one form of the covariances."""
         try:
-            return replace(self, spread=spread).trial(point).is_right
-        except InputError:
-            return False
+            result = self.function(nested(self.handover.parameters(point)), self.x)
+        except Exception as error:
+            raise InputError(self._explanation(error, point)) from error
+        values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
+        forms = [name for name in self.handover.forms if name in values]
+        if len(forms) < 2:
+            return values
+        first, second, *_ = forms
+        meant = second if first in self._unchanged(values, point) else first
+        return {name: value for name, value in values.items() if name == meant or name not in forms}
 
     def _unchanged(self, values: dict[str, Any], point: Array) -> list[str]:
         """A step that copies its argument returns the old value of whatever it sets under another name."""
-        return [name for name, old in self._handed(point).items() if np.array_equal(values.get(name, ()), old)]
+        handed = self.handover.parameters(point)
+        return [name for name, old in handed.items() if np.array_equal(values.get(name, ()), old)]
 
-    def _handed(self, point: Array) -> dict[str, Array]:
-        model = self.problem.model
-        parameters = model.unpack(point.copy())
-        if self.spread == "covariances" or "covariances" not in parameters:
-            return parameters
-        variances = np.diagonal(parameters.pop("covariances"), axis1=1, axis2=2).copy()
-        parameters[self.spread] = variances if self.spread == "variances" else np.sqrt(variances)
-        if len(model.family.columns) == 1:
-            return {name: value.reshape(model.k) for name, value in parameters.items()}
-        return parameters
+    def _is_right_under(self, spread: Spread, point: Array) -> bool:
+        """A step that reads its parameters by position runs under any `spread`, but is right only under its own."""
+        try:
+            return replace(self, handover=Handover(self.problem.model, spread)).trial(point).is_right
+        except InputError:
+            return False
 
-    def _explain(self, error: Exception, point: Array) -> str:
-        handed = self._handed(point)
-        shapes = ", ".join(f"{name!r} {value.shape}" for name, value in handed.items())
+    def _explanation(self, error: Exception, point: Array) -> str:
+        shapes = ", ".join(f"{name!r} {value.shape}" for name, value in self.handover.parameters(point).items())
         text = f"the step raised {error!r}. It is called as step(parameters, x), and the parameters are {shapes}"
-        if self.spread not in handed:
+        choices = self.handover.choices
+        if not choices:
             return text
-        if isinstance(error, KeyError) and error.args and error.args[0] in _HANDED_SPREADS:
+        if isinstance(error, KeyError) and error.args and error.args[0] in choices:
             return f"{text}; pass spread={error.args[0]!r}"
-        return f"{text}; `spread` chooses among {', '.join(map(repr, _HANDED_SPREADS))}"
+        return f"{text}; `spread` chooses among {', '.join(map(repr, choices))}"
 
 
 def _parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits import estimators
+from comparisons.audits.families.gaussian import scikit_learn, structure
 from comparisons.audits.precision import Written
 from em import (
     FAMILIES,
@@ -16,14 +16,16 @@ from em import (
     Family,
     Fit,
     InputError,
+    check_family,
     flattened,
+    is_built_in,
     limits,
     numeric,
 )
 from em.storage import family_from_dict, model_to_dict, read_json
 
 _FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")
-_FIELDS = ("log_likelihood", "history", "columns", "family", "fixed", "k", "ridge", *_FAMILY_OPTIONS)
+_FIELDS = ("log_likelihood", "history", "columns", "family", "fixed", "k", "ridge", "outside", *_FAMILY_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,21 @@ class Description:
     ridge: Array | None
 
 
-def describe(fitted: Any) -> Description:
-    """`fitted` is an estimator, a `Fit`, a mapping or a JSON file."""
+def describe(fitted: Any, family: Family | None) -> Description:
+    """`fitted` is an estimator, a `Fit`, a mapping or a JSON file. The caller's `family` wins over the fit's own."""
+    if family is not None:
+        check_family(family)
+    elif isinstance(fitted, Fit) and not is_built_in(fitted.model.family):
+        family = fitted.model.family
     record = _as_mapping(fitted)
-    fields = {name: record[name] for name in _FIELDS if record.get(name) is not None}
-    beside = {name: value for name, value in record.items() if name not in _FIELDS}
+    field_names = _field_names(record, family)
+    fields = {name: record[name] for name in field_names if record.get(name) is not None}
+    beside = {name: value for name, value in record.items() if name not in field_names}
     parameters = flattened(record.get("parameters", beside))
     return Description(
         parameters={name: Written.of(name, value) for name, value in parameters.items()},
         k=limits.whole_number("the fit's 'k'", fields["k"], 1, limits.COMPONENTS) if "k" in fields else None,
-        family=_family(fields, parameters),
+        family=_family(fields, parameters, family),
         columns=_columns(fields["columns"]) if "columns" in fields else None,
         fixed=flattened(fields["fixed"]) if "fixed" in fields else None,
         claim=_claim(fields["log_likelihood"]) if "log_likelihood" in fields else None,
@@ -62,30 +69,71 @@ def _as_mapping(fitted: Any) -> Mapping[str, Any]:
     if isinstance(fitted, Fit):
         own = {"parameters": fitted.parameters, "log_likelihood": fitted.log_likelihood, "history": fitted.history}
         return model_to_dict(fitted.model) | own
-    if estimators.is_estimator(fitted):
-        return estimators.as_mapping(fitted)
+    if scikit_learn.is_estimator(fitted):
+        return scikit_learn.as_mapping(fitted)
     if isinstance(fitted, str | PathLike):
         fitted = read_json(fitted, Decimal)
     if not isinstance(fitted, Mapping):
         raise InputError("the fit must be a fitted GaussianMixture, a mapping of parameters, or a JSON file of them")
-    if not isinstance(saved := fitted.get("fit"), Mapping):
+    saved = fitted.get("fit")
+    if not isinstance(saved, Mapping):
         return fitted
-    if not isinstance(model := saved.get("model", {}), Mapping):
+    model = saved.get("model", {})
+    if not isinstance(model, Mapping):
         raise InputError("the saved fit's 'model' must be a mapping")
     return {**model, **saved}
 
 
-def _family(fields: dict[str, Any], parameters: dict[str, Any]) -> Family | None:
-    """None where the parameters must show it, as they do a Gaussian's structure."""
-    name = fields.get("family", "gaussian")
+def _field_names(record: Mapping[str, Any], family: Family | None) -> list[str]:
+    """Where the parameters stand among the fields, one of a family from outside keeps a name such as `k`."""
+    if family is None or is_built_in(family) or "parameters" in record:
+        return list(_FIELDS)
+    own = {parameter.name for parameter in family.parameters}
+    return [name for name in _FIELDS if name not in own]
+
+
+def _family(fields: dict[str, Any], parameters: dict[str, Any], given: Family | None) -> Family | None:
+    """None where the parameters must show it."""
+    if "outside" in fields:
+        return _stored_outside(fields, given)
+    if given is not None and not is_built_in(given):
+        return given
+    stated = _built_in(fields, parameters)  # even if it is overruled, since a malformed field is refused
+    return given or stated
+
+
+def _stored_outside(fields: dict[str, Any], given: Family | None) -> Family:
+    """The given family, once it is known to be the one that the fit was saved with."""
+    stored = {
+        "family": _option("family", fields.get("family")),
+        "columns": _columns(fields.get("columns")),
+        "outside": _with_floats(fields["outside"]),
+    }
+    return family_from_dict(stored, given)
+
+
+def _with_floats(value: Any) -> Any:
+    """A fit's file is read with its digits as written, but a family's options are compared as floats."""
+    if isinstance(value, Mapping):
+        return {name: _with_floats(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_floats(item) for item in value]
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def _built_in(fields: dict[str, Any], parameters: dict[str, Any]) -> Family | None:
+    name = fields.get("family", structure.UNTIL_KNOWN.name)
     if not isinstance(name, str) or name not in FAMILIES:
-        raise InputError(f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}")
+        raise InputError(
+            f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}; in Python, pass the object of a "
+            "family of your own as `family`"
+        )
     options = {option: _option(option, fields[option]) for option in _FAMILY_OPTIONS if option in fields}
-    if "family" not in fields and "means" not in parameters:
+    if "family" not in fields and not structure.could_be_gaussian(parameters):
         return None
     if foreign := sorted(options.keys() - FAMILIES[name]().options.keys()):
         raise InputError(f"a {name} fit has no {foreign[0]!r}")
-    if name == "gaussian" and "covariance" not in options:
+    if structure.is_left_open(name, options):
         return None
     return family_from_dict(options | {"family": name})
 

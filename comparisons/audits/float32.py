@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from comparisons.audits.families import pitfalls_of
 from comparisons.verdict import tolerances
-from em import Array, Cause, Finding, Gaussian, Problem
+from em import Array, Cause, Finding, Problem
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _PAIRWISE_SUM = 4  # epsilons in a total: one for its terms, and a few for adding them in pairs
@@ -15,13 +16,9 @@ def half_spacing(values: Array) -> Array:
     return np.nan_to_num(np.spacing(np.abs(values).astype(np.float32))).astype(float) / 2
 
 
-def step_errors(problem: Problem, after: Array) -> Array:
-    """How far each entry of a step's result can be off."""
-    return _relative_error(problem) * np.nan_to_num(problem.scales(after) + np.abs(after), posinf=0)
-
-
-def _relative_error(problem: Problem) -> float:
-    return _RUNNING_SUM * _EPSILON * np.sqrt(problem.given_rows.size)
+def step_errors(problem: Problem, after: Array, scales: Array) -> Array:
+    """How far each entry of a step's result can be off, given the result's scales."""
+    return _relative_error(problem) * np.nan_to_num(scales + np.abs(after), posinf=0)
 
 
 def total_error(total: float) -> float:
@@ -34,24 +31,23 @@ def cancellation(problem: Problem, point: Array) -> float:
     return min(_log_density_error(problem, point) * problem.data.n_observations, tolerances.CLOSE)
 
 
-def _log_density_error(problem: Problem, point: Array) -> float:
-    """A Gaussian density that expands (x - mean)² loses the last digit of (mean / sd)² in every row."""
-    if not isinstance(problem.model.family, Gaussian):
-        return 0.0
-    parameters = problem.model.unpack(point)
-    squares = parameters["means"] ** 2 / np.diagonal(parameters["covariances"], axis1=1, axis2=2)
-    return _EPSILON * float((parameters["weights"] @ squares).sum())
-
-
 def as_cause(problem: Problem, point: Array, gain: float) -> Finding | None:
     """The finding for a fit that a step moves no further than float32 can err, so that it had nowhere left to go."""
-    model = problem.model
-    errors = model.unpack(step_errors(problem, point) + _log_density_error(problem, point) * problem.scales(point))
-    if isinstance(model.family, Gaussian):  # a variance may be taken as the mean square less the squared mean
-        means = np.abs(model.unpack(point)["means"])
-        errors["covariances"] += _relative_error(problem) * means[:, :, None] * means[:, None, :]
+    model, scales = problem.model, problem.scales(point)
+    errors = model.unpack(step_errors(problem, point, scales) + _log_density_error(problem, point) * scales)
+    for name, cancelled in pitfalls_of(model.family).cancelled_in_updates(model.unpack(point)).items():
+        errors[name] += _relative_error(problem) * cancelled
     move = problem.step(point).after - point
     if (np.abs(move) > model.pack(errors)).any():
         return None
     text = f"The fit is {gain:.3g} of log-likelihood short, and no further from its own EM step than float32 can err."
     return Finding(Cause.FLOAT32, f"{text} Fit again in float64.")
+
+
+def _relative_error(problem: Problem) -> float:
+    return _RUNNING_SUM * _EPSILON * np.sqrt(problem.given_rows.size)
+
+
+def _log_density_error(problem: Problem, point: Array) -> float:
+    model = problem.model
+    return _EPSILON * pitfalls_of(model.family).cancelled_in_density(model.unpack(point))

@@ -1,116 +1,93 @@
 """Judging code: the user's own EM step, tried from many points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from comparisons.audits.calling import UserStep
-from comparisons.audits.steps import StepReport, of_right_steps, of_wrong_steps
+from comparisons.audits import trial_points
+from comparisons.audits.calling import StepFunction, UserStep
+from comparisons.audits.diagnosis import of_right_steps, of_wrong_steps
+from comparisons.audits.spreads import Handover, Spread
+from comparisons.audits.steps import StepReport
 from comparisons.audits.trials import Trial
-from comparisons.verdict.checks import rounding
-from em import (
-    Array,
-    Cause,
-    Family,
-    Finding,
-    InputError,
-    Problem,
-    Settings,
-    generator,
-    limits,
-    prepare,
-    solve,
-)
+from comparisons.audits.words import Excuse, StepCheck
+from comparisons.verdict.tolerances import float64_noise
+from em import Array, Cause, Family, Finding, InputError, Settings, generator, limits, prepare, solve
 
-_MOST_TRIES = 10_000
-_OWN_SHARE = (0.3, 0.9)  # of a point that is a random start's; the pooled fit is the rest, so no density underflows
-_ROOT_WEIGHTS = (0.2, 1)  # squared, so that weights differ by up to 25 times
-_TO_THE_MAXIMUM = Settings(tol=1e-12)
+_MOST_TRIES = 10_000  # beyond this a request is taken for a mistake
+_TO_THE_MAXIMUM = Settings(tol=1e-12)  # far nearer than a step's own limits
 
 
 def check_step(
-    function: Callable[[dict[str, Any], Any], Any],
+    function: StepFunction,
     x: Any,
     family: Family,
     k: int,
     *,
-    fixed: Any = None,
-    counts: Any = None,
-    columns: Sequence[str] | None = None,
-    spread: str = "covariances",
-    tries: int = 25,
-    seed: int = 0,
+    fixed: Any,
+    counts: Any,
+    columns: Sequence[str] | None,
+    spread: str,
+    tries: int,
+    seed: int,
 ) -> StepReport:
-    """Check that `function(parameters, x)` is a true EM step, never lowers the likelihood and keeps a maximum fixed.
-
-    It gets `x` as given, and parameters in the standard shapes. With `spread="variances"` or `"sds"` it gets those in
-    place of `covariances`, and for one column flat arrays. It returns a mapping under any of the accepted names, with
-    the components in any order; further keys, or further items of a tuple, are passed over. A function that cannot be
-    called or read in this way raises `em.InputError`.
-    """
-    problem, rng = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns), generator(seed)
-    user_step = UserStep(function, x, problem, spread)
-    points = _asymmetric(problem, limits.whole_number("tries", tries, 1, _MOST_TRIES), rng)
+    """The three checks in turn, each adding to the report of those before it."""
+    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    rng = generator(seed)
+    user_step = UserStep(function, x, problem, Handover(problem.model, Spread.named(spread)))
+    points = trial_points.asymmetric(problem, limits.whole_number("tries", tries, 1, _MOST_TRIES), rng)
     trials = [user_step.trial(point) for point in points]
-    if wrong := [trial for trial in trials if not trial.is_right]:
-        user_step.refuse_misuse(wrong[0])
-        report = of_wrong_steps(trials, min(wrong, key=_obscurity), alike=_from_equal_components(user_step, points[0]))
-        if "sds" in user_step.values(points[0]):
-            report = replace(report, notes=("The step's sds are shown squared, as 'covariances'.",))
-    else:
-        report = of_right_steps(trials, "float32")
-    falls = sum(map(_lowers_likelihood, trials))
-    message = f"The likelihood fell, or was undefined, in {falls} of {len(trials)} steps."
-    report = _with_check(report, "never_lowers", not falls, Finding(Cause.NOT_MONOTONE, message))
-    best = solve(problem, None, _TO_THE_MAXIMUM, rng)
-    if best.degenerate or best.boundary.any():
-        return report
-    message = "A step from the maximum leaves it, so the loop cannot converge to it."
-    return _with_check(
-        report, "keeps_maximum", user_step.trial(best.point).is_right, Finding(Cause.MOVES_MAXIMUM, message)
-    )
+    report = _matches_em(user_step, trials)
+    report = _never_lowers(report, trials)
+    return _keeps_maximum(report, user_step, rng)
 
 
-def _asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
-    """Broad, unequal components with unequal weights, where every slip shows."""
-    model, sample = problem.model, problem.sample
-    pooled = problem.m_step(problem.neutral, np.full((model.k, sample.size), 1 / model.k), sample)
-    share = rng.uniform(*_OWN_SHARE, (n, 1, 1))
-    starts = problem.random_starts(n, rng)
-    parameters = model.unpack(share * starts + (1 - share) * pooled)
-    return model.normalise(model.pack(parameters | {"weights": rng.uniform(*_ROOT_WEIGHTS, (n, model.k)) ** 2}))
+def _matches_em(user_step: UserStep, trials: list[Trial]) -> StepReport:
+    wrong = [trial for trial in trials if not trial.is_right]
+    if not wrong:
+        return of_right_steps(trials, Excuse.FLOAT32)
+    user_step.refuse_misuse(wrong[0])
+    some_point = trials[0].before
+    report = of_wrong_steps(trials, _clearest(wrong), from_equal=_from_equal_components(user_step, some_point))
+    if user_step.returns_sds(some_point):
+        return replace(report, notes=("The step's sds are shown squared, as 'covariances'.",))
+    return report
+
+
+def _clearest(wrong: list[Trial]) -> Trial:
+    """The best example of a wrong step has numbers for results, and its components in their own order."""
+    return max(wrong, key=lambda trial: (trial.is_finite, trial.keeps_order))
 
 
 def _from_equal_components(user_step: UserStep, point: Array) -> list[Trial]:
-    """Steps from K copies of one of the point's components, and of another. There the E-step has nothing to decide."""
-    model = user_step.problem.model
-    if model.k == 1 or model.fixed.keys() - {"weights"}:
-        return []
-    weights = {"weights": model.unpack(point)["weights"]}
-    copies = [model.unpack(np.tile(component, (model.k, 1))) for component in point[:2]]
     try:
-        return [user_step.trial(model.pack(parameters | weights)) for parameters in copies]
+        return [user_step.trial(equal) for equal in trial_points.of_equal_components(user_step.problem.model, point)]
     except InputError:  # a step may refuse equal components, and it is refuted without them
         return []
 
 
-def _obscurity(trial: Trial) -> tuple[bool, bool]:
-    """The clearest example of a wrong step has numbers for results, and its components in their own order."""
-    reordered = bool((np.diff(trial.order) < 0).any())
-    return not trial.is_finite, reordered
+def _never_lowers(report: StepReport, trials: list[Trial]) -> StepReport:
+    n_falls = sum(_lowers_likelihood(trial) for trial in trials if not trial.is_right)
+    if not n_falls:
+        return report.holding(StepCheck.NEVER_LOWERS)
+    message = f"The likelihood fell, or was undefined, in {n_falls} of {len(trials)} steps."
+    return report.failing(StepCheck.NEVER_LOWERS, Finding(Cause.NOT_MONOTONE, message))
 
 
 def _lowers_likelihood(trial: Trial) -> bool:
-    if trial.is_right:
-        return False
-    model = trial.problem.model
-    points = np.array([trial.before, model.normalise(trial.aligned)])
-    before, after = trial.problem.log_likelihood(points)
-    return not after >= before - rounding(trial.problem, before)
+    problem = trial.problem
+    before, after = problem.log_likelihood(np.array([trial.before, problem.model.normalise(trial.aligned)]))
+    return not after >= before - float64_noise(problem, before)
 
 
-def _with_check(report: StepReport, name: str, holds: bool, otherwise: Finding) -> StepReport:
-    findings = report.findings if holds else (*report.findings, otherwise)
-    return replace(report, checks=report.checks | {name: holds}, findings=findings)
+def _keeps_maximum(report: StepReport, user_step: UserStep, rng: np.random.Generator) -> StepReport:
+    """Left out where the maximum is degenerate or on a boundary, since a right step may divide by zero there."""
+    best = solve(user_step.problem, None, _TO_THE_MAXIMUM, rng)
+    if best.degenerate or best.boundary.any():
+        return report
+    if user_step.trial(best.point).is_right:
+        return report.holding(StepCheck.KEEPS_MAXIMUM)
+    message = "A step from the maximum leaves it, so the loop cannot converge to it."
+    return report.failing(StepCheck.KEEPS_MAXIMUM, Finding(Cause.MOVES_MAXIMUM, message))

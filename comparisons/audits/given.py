@@ -8,29 +8,29 @@ import numpy as np
 
 from comparisons.audits import float32, precision
 from comparisons.audits.description import Description, describe
+from comparisons.audits.families.gaussian import structure
 from comparisons.audits.precision import Written
 from em import (
     Array,
+    Columns,
     Family,
-    Gaussian,
     InputError,
     Problem,
     Simplex,
     as_table,
-    bind,
     flattened,
     limits,
     numeric,
     prepare,
 )
 
-_TIGHTEST_FIRST = ("spherical", "diag", "tied", "full")
-_SAME_READING = 1e-3  # two readings of one spread that are this near differ only by rounding
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
 
 @dataclass(frozen=True)
 class Given:
+    """A fit as a point of a problem, with how exact it is and what it says of itself."""
+
     problem: Problem
     point: Array
     half_units: Array
@@ -38,8 +38,11 @@ class Given:
     in_float32: bool
     """Whether the parameters were computed in float32, and so their log-likelihoods too."""
     claim: Written | None
+    """The log-likelihood that it claims."""
     history: Written | None
+    """Its log-likelihoods by iteration."""
     notes: tuple[str, ...]
+    """How it was read."""
     ridge: Array | None
     """What the program is known to add to each column's variances."""
 
@@ -82,26 +85,26 @@ def read_given(
     digits: int | None = None,
 ) -> Given:
     """What the caller states wins over what the fit says of itself."""
-    said = describe(fitted)
+    said = describe(fitted, family)
     parameters = {name: numbers.values for name, numbers in said.parameters.items()}
     fixed = fixed or said.fixed
     k = _n_components(parameters, fixed, k or said.k)
-    table, notes = as_table(x), []
-    if said.columns and not table.named and len(table) == len(said.columns):
-        table = as_table(x, said.columns)
+    table = _named_table(x, said)
     if table.named:
         columns = columns or said.columns
-    family = family or said.family
-    if family is None:
-        family = family_of(table, parameters, (k,), counts, columns)
-        notes.append(f"The model was taken from the parameters: {family.title}.")
-    if isinstance(family, Gaussian):
-        _check_by_column(said, family, len(bind(table, family, counts, columns)[0].columns))
-    problem = prepare(table, family, k, fixed=fixed, counts=counts, columns=columns)
-    point = _point(problem, parameters)
+    if said.family is None:
+        structure.check_is_gaussian(parameters)
+    problem = prepare(table, said.family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns)
+    bound = problem.model.family
+    notes = []
+    if said.family is None:
+        bound = structure.tightest(parameters, bound.columns, (k,))
+        notes.append(f"The model was taken from the parameters: {bound.title}.")
+    structure.check_by_column(bound, said.ridge)
+    problem = problem.with_model(bound, k, fixed)
     return Given(
         problem=problem,
-        point=point,
+        point=_point(problem, parameters),
         half_units=_half_units(problem, said, digits),
         in_float32=precision.in_float32(said.parameters),
         claim=said.claim,
@@ -109,6 +112,14 @@ def read_given(
         notes=(*notes, *precision.notes(said.parameters, digits)),
         ridge=said.ridge,
     )
+
+
+def _named_table(x: Any, said: Description) -> Columns:
+    """An array has no names of its own, and takes the fit's if they are as many."""
+    table = as_table(x)
+    if said.columns and not table.named and len(table) == len(said.columns):
+        return as_table(x, said.columns)
+    return table
 
 
 def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | None) -> int:
@@ -121,46 +132,14 @@ def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | Non
     return len(weights)
 
 
-def _check_by_column(said: Description, family: Gaussian, n_columns: int) -> None:
-    if said.ridge is not None and len(said.ridge) not in (1, n_columns):
-        raise InputError("the fit's 'ridge' must be one number, or one for each column")
-    if family.units and (len(family.units) != n_columns or not min(family.units) > 1 / limits.MAGNITUDE):
-        raise InputError("the fit's 'units' must be one positive number for each column")
-
-
-def family_of(table: Any, parameters: Mapping[str, Any], lead: tuple[int, ...], counts: Any, columns: Any) -> Family:
-    """The Gaussian structure that the given spreads have. A tied fit would wrongly fail as a full one.
-
-    `lead` is the parameters' leading shape, (..., K).
-    """
-    if "means" not in parameters:
-        raise InputError("say which family the fit is from (--family); a Gaussian fit needs 'means'")
-    names = bind(table, Gaussian(), counts, columns)[0].columns
-    structures = _TIGHTEST_FIRST if len(names) > 1 else ("tied", "full")
-    readings, refusals = {}, []
-    for structure in structures:
-        try:
-            translated = Gaussian(structure, columns=names).translate(dict(parameters), lead)
-            readings[structure] = translated.get("covariances", np.nan)
-        except InputError as error:
-            refusals.append(error)
-    if not readings:
-        raise refusals[-1]
-    tightest = next(iter(readings))
-    for covariances in readings.values():
-        if not np.allclose(readings[tightest], covariances, rtol=_SAME_READING, atol=0, equal_nan=True):
-            raise InputError(f"the spread can be read as {' or '.join(readings)}; say which with --covariance")
-    return Gaussian("full" if tightest == "tied" and lead[-1] == 1 else tightest)
-
-
 def _point(problem: Problem, parameters: Mapping[str, Array]) -> Array:
     model = problem.model
     for name, values in parameters.items():
         if (np.abs(numeric(name, values)) > limits.MAGNITUDE**2).any():
             raise InputError(f"{name!r} is too large for any data that can be fitted")
     given = model.read(parameters, partial=True)
-    both = ~model.free & ~np.isnan(given)
-    if not np.allclose(given[both], model.held[both], rtol=_SAME_AS_FIXED, atol=0):
+    fixed_and_given = ~model.free & ~np.isnan(given)
+    if not np.allclose(given[fixed_and_given], model.held[fixed_and_given], rtol=_SAME_AS_FIXED, atol=0):
         raise InputError("the fit's values differ from those that are said to be fixed")
     point = np.where(model.free, given, model.held)
     if absent := [name for name, value in model.unpack(point).items() if np.isnan(value).any()]:

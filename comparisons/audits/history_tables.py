@@ -6,59 +6,58 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from comparisons.audits import history_columns
 from comparisons.audits.precision import Written
+from comparisons.audits.returned import parameter_names
 from comparisons.files.reading import read_table
-from em import (
-    Array,
-    InputError,
-    as_table,
-    flattened,
-    numbers,
-)
+from em import Array, Family, InputError, as_table, flattened, numbers
 from em.storage import read_json
 
-_LEVEL_COLUMN = re.compile(r"(probs:.+?)[\[_.](\d+[,_.] ?\d+)\]?")
-_COLUMN = re.compile(r"([a-z]+)[\[_.]?((?:\d+(?:[,_.] ?\d+)*)?)\]?")
-_NUMERAL = re.compile(rb"-?(?:\d{1,400}\.?\d{0,400}|\.\d{1,400})(?:[eE][+-]?\d{1,3})?")
+_NUMERAL = re.compile(rb"-?(?:\d{1,400}\.?\d{0,400}|\.\d{1,400})(?:[eE][+-]?\d{1,3})?")  # no float64 is longer
 
 
-def read_history(history: Any, names: Sequence[str]) -> tuple[dict[str, Written], list[str]]:
-    """The values of those of `names` that it holds, (iterations, K, ...), and its other names."""
+class History(NamedTuple):
+    parameters: dict[str, Written]
+    """Each (iterations, K, ...)."""
+    other_names: list[str]
+    """Of what stands beside them, which may be a misspelt parameter."""
+
+
+def read_history(history: Any, family: Family) -> History:
+    """From a table or a list of mappings, or the file of either."""
     if isinstance(history, str | PathLike) and Path(history).suffix.lower() == ".json":
         history = read_json(history, Decimal)
+    if isinstance(history, str | PathLike):
+        return _from_columns(as_table(read_table(Path(history)).columns), family, _numerals(Path(history)))
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
-        rows = [flattened(row) for row in history]
-        found = {name: Written.of(name, [row.get(name) for row in rows]) for name in rows[0] if name in names}
-        return found, [name for name in rows[0] if name not in names]
-    if not isinstance(history, str | PathLike):
-        return _from_columns(as_table(history), names, {})
-    table = as_table(read_table(Path(history)).columns)
-    return _from_columns(table, names, _numerals(Path(history)))
+        return _from_rows([flattened(row) for row in history], family)
+    return _from_columns(as_table(history), family, {})
+
+
+def _from_rows(rows: list[dict[str, Any]], family: Family) -> History:
+    known = parameter_names(family)
+    parameters = {name: Written.of(name, [row.get(name) for row in rows]) for name in rows[0] if name in known}
+    return History(parameters, [name for name in rows[0] if name not in known])
 
 
 def _numerals(path: Path) -> dict[float, Decimal]:
     """The longest spelling of each number in a file: its table has lost the zeros that tell 1020.0 from 1020."""
     text = path.read_bytes() if path.is_file() else b""
-    return {float(numeral): Decimal(numeral.decode()) for numeral in sorted(set(_NUMERAL.findall(text)), key=len)}
+    shortest_first = sorted(set(_NUMERAL.findall(text)), key=len)
+    return {float(numeral): Decimal(numeral.decode()) for numeral in shortest_first}
 
 
-def _from_columns(
-    table: Mapping[str, Array], names: Sequence[str], numerals: dict[float, Decimal]
-) -> tuple[dict[str, Written], list[str]]:
+def _from_columns(table: Mapping[str, Array], family: Family, numerals: dict[float, Decimal]) -> History:
+    places = history_columns.places(table, family)
     entries: dict[str, dict[tuple[int, ...], list[Any]]] = defaultdict(dict)
-    others = []
-    for column in table:
-        parts = _LEVEL_COLUMN.fullmatch(column) or _COLUMN.fullmatch(column.lower())
-        if not parts or parts[1] not in names:
-            others.append(parts[1] if parts else column)
-            continue
-        index = tuple(map(int, re.findall(r"\d+", parts[2])))
-        entries[parts[1]][index] = [numerals.get(value, value) for value in _numbers(table[column], column)]
-    return {name: Written.of(name, _assembled(name, by_index)) for name, by_index in entries.items()}, others
+    for column, place in places.items():
+        entries[place.name][place.index] = [numerals.get(value, value) for value in _numbers(table[column], column)]
+    parameters = {name: Written.of(name, _assembled(name, by_index)) for name, by_index in entries.items()}
+    return History(parameters, [history_columns.stem(column) for column in table if column not in places])
 
 
 def _numbers(column: Array, name: str) -> list[Any]:

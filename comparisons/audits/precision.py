@@ -23,6 +23,7 @@ from em import (
 )
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
+_FLOAT64_DIGITS = 17  # the most that any float64 needs
 _ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"
 
 
@@ -33,10 +34,12 @@ class Written:
     values: Array
     decimals: list[Decimal]
     has_float32_type: bool
+    """Whether any came as a NumPy float32, rather than as text or a Python number."""
 
     @classmethod
     def of(cls, name: str, given: Any) -> "Written":
-        values, numbers = floats(name, given), _numbers(given)
+        values = floats(name, given)
+        numbers = _numbers(given)
         try:
             decimals = [Decimal(str(number)) for number in numbers]
         except InvalidOperation:
@@ -63,7 +66,7 @@ class Written:
 
     @property
     def is_float32(self) -> bool:
-        """Whether more than that shows it: seven digits are also what R prints."""
+        """Whether their type or a further digit shows it too, since seven digits are also what R prints."""
         return self.may_be_float32 and (self.has_float32_type or self.digits > _FLOAT32_DIGITS)
 
     @np.errstate(all="ignore")
@@ -71,7 +74,7 @@ class Written:
         """Half of each value's last place. `digits` overrides the significant digits that the values show."""
         magnitudes = np.floor(np.log10(np.abs(self.values)))
         if digits is not None:
-            return 10 ** (magnitudes - limits.whole_number("digits", digits, 1, 17) + 1) / 2
+            return 10 ** (magnitudes - limits.whole_number("digits", digits, 1, _FLOAT64_DIGITS) + 1) / 2
         # The values may have been cut to equally many significant digits, or to equally many decimals.
         by_digits = magnitudes - self.digits + 1
         by_decimals = min((int(decimal.as_tuple().exponent) for decimal in self.decimals), default=0)
@@ -105,8 +108,8 @@ def half_units(model: Model, written: Mapping[str, Written], lead: tuple[int, ..
     """How far each entry of the point, (*lead, width), may be from the value that was rounded to give it."""
     found = {parameter.name: np.zeros(lead + parameter.shape) for parameter in model.layout}
     for name, numbers in written.items():
-        own, errors = model.family.carried_errors(name, numbers.values, numbers.half_units(digits), lead)
-        found[own] = errors.reshape(found[own].shape)
+        own_name, errors = model.family.carried_errors(name, numbers.values, numbers.half_units(digits), lead)
+        found[own_name] = errors.reshape(found[own_name].shape)
     return np.where(model.free, np.nan_to_num(model.pack(found)), 0)
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comparisons.audits.slips import Stage
 from comparisons.audits.trials import Trial, disturbed, greatest_effect
+from comparisons.audits.words import Stage
 from em import Array, Model
 
 _CLEAR = 30  # limits by which a step must miss, before an entry within its limit counts as untouched by the mistake
@@ -22,48 +22,76 @@ class Blame:
     text: str
 
 
-def blame(trials: Sequence[Trial], alike: Sequence[Trial] = ()) -> Blame:
-    """`trials` are wrong steps. `alike` start from equal components, at different places but with the same weights."""
+def blame(trials: Sequence[Trial], from_equal: Sequence[Trial]) -> Blame:
+    """`trials` are wrong steps. `from_equal` start from equal components, at two places but with the same weights."""
     if max(trial.misses.max() for trial in trials) < _CLEAR:
         return Blame(None, "The difference is too small to show which half of the step is wrong.")
     if right := _right_parameter(trials):
-        return Blame("M-step", f"The M-step is wrong: {right!r} comes out right, so the responsibilities are right.")
-    if not (finite := [trial for trial in trials if trial.is_finite]):
+        text = f"The M-step is wrong: {right!r} comes out right, so the responsibilities are right."
+        return Blame(Stage.M_STEP, text)
+    finite = [trial for trial in trials if trial.is_finite]
+    if not finite:
         return Blame(None, "Look for a division by zero, or for densities that underflow; logarithms avoid that.")
-    kept = _keeps_overall_features(finite)
-    if kept or (kept is None and alike and all(map(_components_are_right, alike))):
-        return Blame("E-step", "The E-step is wrong: these are right updates from wrong responsibilities.")
+    if _updates_are_right(finite, from_equal):
+        return Blame(Stage.E_STEP, "The E-step is wrong: these are right updates from wrong responsibilities.")
     if _total_weight_varies(finite):
-        return Blame("E-step", "The E-step is wrong: a row's responsibilities do not add up to 1.")
-    if alike and _fails_alike_wherever_it_starts(alike):
-        return Blame("M-step", "The M-step is wrong: it fails even from equal components, which share all rows alike.")
+        return Blame(Stage.E_STEP, "The E-step is wrong: a row's responsibilities do not add up to 1.")
+    if from_equal and _fails_alike_wherever_it_starts(from_equal):
+        text = "The M-step is wrong: it fails even from equal components, which share all rows alike."
+        return Blame(Stage.M_STEP, text)
     return Blame(None, "Every parameter is wrong, in a way that does not show which half of the step is at fault.")
 
 
 def _right_parameter(trials: Sequence[Trial]) -> str | None:
     """A parameter that is always right, although it depends on the responsibilities."""
     model = trials[0].problem.model
-    wrong = model.unpack(np.any([trial.misses > 1 for trial in trials], axis=0))
-    for parameter in model.layout:
-        free = model.is_free(parameter.name).sum()
-        moves = free > 1 if parameter.name == "weights" else free and parameter.n_free
-        if moves and not wrong[parameter.name].any():
-            return parameter.name
+    misses = model.unpack(np.max([trial.misses for trial in trials], axis=0))
+    for name in misses:
+        if misses[name].max() <= 1 and any(_depends_on_responsibilities(trial, name) for trial in trials):
+            return name
     return None
 
 
-def _keeps_overall_features(trials: Sequence[Trial]) -> bool | None:
-    """None if there is no feature that every M-step keeps, as with blank cells or fixed values."""
-    problem, first = trials[0].problem, trials[0]
-    model, data = problem.model, problem.in_memory
-    shared_equally = problem.m_step(first.before, np.ones((model.k, data.size)))
-    if not (invariant := _has_true_features(first, shared_equally)).any():
-        return None
+def _depends_on_responsibilities(trial: Trial, name: str) -> bool:
+    """Whether sharing each row equally, among the components that can give it, would lead to another value.
+
+    It would not for a parameter that is fixed, or that is the end of a support.
+    """
+    problem, model = trial.problem, trial.problem.model
+    if name == "weights":
+        return model.is_free(name).sum() > 1
+    if model.k == 1:
+        return bool(model.is_free(name).any())
+    possible = np.isfinite(problem.log_density(trial.before))
+    change = problem.m_step(trial.before, possible / np.maximum(possible.sum(0), 1)) - trial.exact
+    return bool(model.unpack(np.abs(change) > trial.float64_limits)[name].any())
+
+
+def _updates_are_right(trials: Sequence[Trial], from_equal: Sequence[Trial]) -> bool:
+    """By the features that every M-step keeps. Blank cells or fixed values leave none, and then equal components tell.
+
+    A family that names no features at all may have an M-step that is wrong only where components differ. There the
+    weights must bear the E-step's fault out, by moving and by being wrong.
+    """
+    right_from_equal = bool(from_equal) and all(map(_components_are_right, from_equal))
+    model = trials[0].problem.model
+    if not model.family.overall(model.unpack(trials[0].exact)):
+        return right_from_equal and any(map(_weights_move_wrongly, trials))
+    invariant = _invariant_features(trials[0])
+    if not invariant.any():
+        return right_from_equal
     return all(
         abs(_total_weight(trial) - 1) <= _weight_limit(trial)
         and _has_true_features(trial, model.normalise(trial.aligned))[invariant].all()
         for trial in trials
     )
+
+
+def _invariant_features(trial: Trial) -> Array:
+    """Which features are the same after an M-step on quite other responsibilities."""
+    problem = trial.problem
+    shared_equally = problem.m_step(trial.before, np.ones((problem.model.k, problem.in_memory.size)))
+    return _has_true_features(trial, shared_equally)
 
 
 @np.errstate(all="ignore")
@@ -78,12 +106,23 @@ def _features(model: Model, points: Array) -> Array:
     return np.stack(list(model.family.overall(model.unpack(points)).values()), axis=-1)
 
 
+def _weights(trial: Trial, point: Array) -> Array:
+    return trial.problem.model.unpack(point)["weights"]
+
+
+def _weights_move_wrongly(trial: Trial) -> bool:
+    if trial.problem.model.is_free("weights").sum() < 2:
+        return False
+    moved = np.abs(np.sort(_weights(trial, trial.returned)) - np.sort(_weights(trial, trial.before))).max()
+    return bool(moved > _weight_limit(trial) and _weights(trial, trial.misses).max() > 1)
+
+
 def _total_weight(trial: Trial) -> float:
-    return float(trial.problem.model.unpack(trial.returned)["weights"].sum())
+    return float(_weights(trial, trial.returned).sum())
 
 
 def _weight_limit(trial: Trial) -> float:
-    return float(trial.problem.model.unpack(trial.limits)["weights"].sum())
+    return float(_weights(trial, trial.limits).sum())
 
 
 def _total_weight_varies(trials: Sequence[Trial]) -> bool:
@@ -92,12 +131,13 @@ def _total_weight_varies(trials: Sequence[Trial]) -> bool:
 
 
 def _components_are_right(trial: Trial) -> bool:
-    misses = trial.problem.model.unpack(trial.misses)
-    return all(miss.max() <= 1 for name, miss in misses.items() if name != "weights")
+    model = trial.problem.model
+    misses = model.unpack(trial.misses)
+    return all(misses[parameter.name].max() <= 1 for parameter in model.family.parameters)
 
 
-def _fails_alike_wherever_it_starts(alike: Sequence[Trial]) -> bool:
+def _fails_alike_wherever_it_starts(from_equal: Sequence[Trial]) -> bool:
     """Responsibilities that are not normalised would fail too, but differently from place to place."""
-    first, *others = alike
+    first, *others = from_equal
     same = all(other.is_reproduced_by(first.returned) for other in others)
     return first.is_finite and same and not _components_are_right(first)

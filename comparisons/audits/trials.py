@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from em import Array, Problem
 
 _AGREEMENT = 1e-6  # of an entry's own scale: far above float64's rounding, and below the 1 / n of a wrong denominator
-_ROUNDING_TRIALS = 16
+_ROUNDING_TRIALS = 16  # random roundings, which one pass over the data can step from together
 _ROUNDING_MARGIN = 2  # over the greatest effect in those trials, which is then about 6 sds of real rounding's
 _FAR = 1e12  # limits beyond which one miss is as bad as another
 
@@ -31,13 +31,14 @@ class Trial:
         return self.problem.step(self.before).after
 
     @cached_property
-    def _scales(self) -> Array:
-        return self.problem.scales(self.exact)
+    def float64_limits(self) -> Array:
+        """How far each entry may be from the true step's, with no allowance made."""
+        return _AGREEMENT * self.problem.scales(self.exact)
 
     @cached_property
     def order(self) -> Array:
         """The permutation such that `returned[order]` is nearest to the true step."""
-        return self._nearest_order(self.exact)
+        return self._nearest_order(self.exact, self.float64_limits + self.carried)
 
     @property
     def aligned(self) -> Array:
@@ -46,7 +47,7 @@ class Trial:
     @cached_property
     def limits(self) -> Array:
         """How far each entry of `aligned` may be from the true step's."""
-        return self._limits(self.exact) + self._rounding[self.order]
+        return self.float64_limits + self.carried + self._rounding[self.order]
 
     @cached_property
     def misses(self) -> Array:
@@ -62,14 +63,19 @@ class Trial:
         return bool(np.isfinite(self.returned).all())
 
     @property
+    def keeps_order(self) -> bool:
+        return bool((np.diff(self.order) > 0).all())
+
+    @property
     def needs_allowance(self) -> bool:
         """Whether it would be wrong if it were taken for exact float64."""
-        return bool(_misses(self.aligned, self.exact, _AGREEMENT * self._scales).max() > 1)
+        return bool(_misses(self.aligned, self.exact, self.float64_limits).max() > 1)
 
     def is_reproduced_by(self, point: Array) -> bool:
         """Whether every entry was returned as `point` has it. NaN there stands for any value."""
-        order = self._nearest_order(point)
-        return bool(_misses(self.returned[order], point, self._limits(point) + self._rounding[order]).max() <= 1)
+        limits = np.fmax(_AGREEMENT * self.problem.scales(point), self.float64_limits) + self.carried
+        order = self._nearest_order(point, limits)
+        return bool(_misses(self.returned[order], point, limits + self._rounding[order]).max() <= 1)
 
     @np.errstate(all="ignore")
     def shortfall(self) -> float:
@@ -77,28 +83,29 @@ class Trial:
 
         As for the log-likelihood, a point that is z standard errors off falls short by z² / 2.
         """
-        model, data = self.problem.model, self.problem.in_memory
-        on_bound = model.bounds[0] & ((self.aligned == 0) | (self.aligned == 1))  # rounded there: log 0 is no measure
-        both = np.array([self.exact, model.normalise(np.where(on_bound, self.exact, self.aligned))])
-        exact, returned = np.log(model.unpack(both)["weights"])[..., None] + self.problem.log_density(both)
-        shares = self.problem.responsibilities(self.before) * data.multiplicities
-        total = np.sum(shares * (exact - returned), where=shares > 0)
-        return float(np.nan_to_num(total, nan=np.inf))
+        problem, model = self.problem, self.problem.model
+        at_zero, at_one = model.bounds
+        rounded_to_a_bound = (at_zero & (self.aligned == 0)) | (at_one & (self.aligned == 1))
+        returned = model.normalise(np.where(rounded_to_a_bound, self.exact, self.aligned))  # log 0 is no measure
+        by_row = self._log_terms(self.exact) - self._log_terms(returned)
+        counted = problem.responsibilities(self.before) * problem.in_memory.multiplicities
+        return float(np.nan_to_num(np.sum(counted * by_row, where=counted > 0), nan=np.inf))
+
+    def _log_terms(self, point: Array) -> Array:
+        return np.log(self.problem.model.unpack(point)["weights"])[:, None] + self.problem.log_density(point)
 
     @property
     def _rounding(self) -> Array:
         return np.broadcast_to(self.rounding, self.returned.shape)
 
-    def _limits(self, point: Array) -> Array:
-        return _AGREEMENT * np.fmax(self.problem.scales(point), self._scales) + self.carried
-
-    def _nearest_order(self, point: Array) -> Array:
+    def _nearest_order(self, point: Array, limits: Array) -> Array:
         """The logarithm makes entries that agree count for more than any that are far off."""
         costs = [
-            np.log(np.maximum(_misses(self.returned, component, limits + self._rounding), 1)).sum(-1)
-            for component, limits in zip(point, self._limits(point), strict=True)
+            np.log(np.maximum(_misses(self.returned, component, own_limits + self._rounding), 1)).sum(-1)
+            for component, own_limits in zip(point, limits, strict=True)
         ]
-        return linear_sum_assignment(np.array(costs))[1]
+        _, order = linear_sum_assignment(np.array(costs))
+        return order
 
 
 @np.errstate(all="ignore")
@@ -122,6 +129,5 @@ def greatest_effect(values: Array, undisturbed: Array) -> Array:
 
 def carried_rounding(problem: Problem, before: Array, half_units: Array) -> Array:
     """How far the rounding of a point can move the step from it."""
-    result = problem.step(np.concatenate([before[None], disturbed(problem, before, half_units)]))
-    exact, others = result.after[0], result.after[1:]
-    return greatest_effect(others[np.isfinite(result.log_likelihood[1:])], exact)
+    steps = problem.step(disturbed(problem, before, half_units))
+    return greatest_effect(steps.after[np.isfinite(steps.log_likelihood)], problem.step(before).after)

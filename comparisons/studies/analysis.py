@@ -10,8 +10,10 @@ from threadpoolctl import threadpool_limits
 from bayes import Effort, Twin, map_deviations
 from comparisons.studies.design import Design, Sampling, Task
 from comparisons.studies.outcome import Estimate, Event, Method, Outcome
-from comparisons.verdict import agreement, tolerances
-from comparisons.verdict.estimates import Bayes, Posterior
+from comparisons.verdict import tolerances
+from comparisons.verdict.posterior.agreement import agreement
+from comparisons.verdict.posterior.estimates import BayesianFit, Posterior
+from comparisons.verdict.posterior.table import Row, rows
 from comparisons.verdict.twin import twin
 from comparisons.verdict.words import PosteriorVerdict
 from em import Array, Fit, Model, Settings, reordered, solve
@@ -41,10 +43,10 @@ def analyse(fit: Fit, prior: Any, reference: Array, sampling: Sampling, rng: np.
     """The MAP and the posterior are each named after `reference` by one permutation."""
     with _COMPILING:
         mixture = twin(fit.fitted_problem, prior)
-    estimator = Bayes(fit.fitted_problem, mixture, reference, rng)
-    mode = estimator.map()
-    posterior = estimator.posterior(Effort(sampling.draws), sampling.most_rounds)
-    table = agreement.rows(fit, mode, posterior)
+    bayesian = BayesianFit.search(fit.fitted_problem, mixture, rng)
+    mode = bayesian.map(reference)
+    posterior = bayesian.posterior(reference, rng, Effort(sampling.draws), most_rounds=sampling.most_rounds)
+    table = rows(fit, mode, posterior)
     map_errors = _map_errors(mixture, fit.model, mode.point)
     outcome = Outcome(
         estimates={row.label: _estimates(row, map_errors.get(row.label)) for row in table},
@@ -62,7 +64,7 @@ def _map_errors(mixture: Twin, model: Model, point: Array) -> dict[str, float]:
     return {quantity.label: float(np.linalg.norm(quantity.of(deviations))) for quantity in model.quantities}
 
 
-def _estimates(row: agreement.Row, map_error: float | None) -> dict[Method, Estimate]:
+def _estimates(row: Row, map_error: float | None) -> dict[Method, Estimate]:
     return {
         Method.EM: _wald(row.estimate, row.standard_error),
         Method.MAP: _wald(row.map, map_error),
@@ -76,8 +78,8 @@ def _wald(value: float | None, error: float | None) -> Estimate:
     return Estimate(value, error, value - _Z * error, value + _Z * error)
 
 
-def _events(fit: Fit, posterior: Posterior, table: list[agreement.Row]) -> tuple[Event, ...]:
-    verdict, _ = agreement.verdict(table, posterior)
+def _events(fit: Fit, posterior: Posterior, table: list[Row]) -> tuple[Event, ...]:
+    verdict, _ = agreement(table, posterior)
     happened = {
         Event.SWITCHED: any(posterior.label_switching.switches),
         Event.DEGENERATE: fit.degenerate,

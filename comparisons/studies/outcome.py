@@ -24,10 +24,6 @@ class Event(Word):
     FAILED = auto()
 
 
-METHODS: tuple[str, ...] = tuple(Method)  # TRANSITIONAL: use Method
-EVENTS: tuple[str, ...] = tuple(Event)  # TRANSITIONAL: use Event
-
-
 class Estimate(NamedTuple):
     """A value, its standard error or posterior sd, and its 95% interval; None where there is none."""
 

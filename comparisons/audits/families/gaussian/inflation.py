@@ -1,0 +1,131 @@
+"""Covariances that are too wide in a finished fit: by a denominator such as n - 1, or by a ridge.
+
+Each fault leaves its own pattern in the excess of the given covariances over those of a true M-step. A fault is named
+when some amount of its pattern leaves next to nothing of the excess.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from comparisons.audits.fault import Bias, Fault
+from em import Array, Cause, Finding
+
+_UNEXPLAINED = 0.01  # of a step's gain, when a pattern alone must identify the fault
+_UNEXPLAINED_IF_KNOWN = 0.5  # of the excess, when the program is known to have the fault
+_NEARLY_ONE_ROW = 0.7  # NumPy's `aweights` take a little less than one row from a denominator
+_ROW_ERROR = 0.1  # how far the rows lost from a denominator, as measured, can be from 1 or from K
+_LEAST_DENOMINATOR = 0.1  # keeps n - 1 positive for a component of under one row
+_NEGATIVE_RIDGE = 0.05  # a ridge is nowhere negative by more than this share of its greatest part
+_SAME_COST = 0.05  # a guessed ridge must explain the gain to within this share
+_MOST_OF_THE_GAIN = 0.8  # a fault that costs less leaves an early stop to be named as well
+_REPLAYED_STEPS = 100  # the replay starts near its own end, so this many get there
+
+
+@dataclass(frozen=True)
+class _Excess:
+    """The given covariances beside those of the M-step from the same point; both (K, D, D)."""
+
+    given: Array
+    exact: Array
+    sizes: Array
+    """The rows behind each covariance, (K, 1, 1)."""
+
+    @classmethod
+    def of(cls, bias: Bias) -> Self:
+        model, n = bias.problem.model, bias.problem.data.n_observations
+        given, exact = model.unpack(bias.point), model.unpack(bias.after)
+        sizes = np.full(model.k, n) if bias.parameter.shared else exact["weights"] * n
+        return cls(given["covariances"], exact["covariances"], sizes[:, None, None])
+
+    def amounts(self, patterns: list[Array]) -> Array:
+        """How much of each pattern best makes up the excess, by least squares."""
+        design = np.column_stack([self._in_standard_errors(pattern) for pattern in patterns])
+        norms = np.linalg.norm(design, axis=0)
+        amounts, *_ = np.linalg.lstsq(design / norms, self._in_standard_errors(self.given - self.exact))
+        return amounts / norms
+
+    def share_left(self, explanation: Array) -> float:
+        """The share of the excess, in squared standard errors, that is left once the explanation is taken off."""
+        excess = self._in_standard_errors(self.given - self.exact)
+        left = excess - self._in_standard_errors(explanation)
+        return float(left @ left / (excess @ excess))
+
+    def _in_standard_errors(self, change: Array) -> Array:
+        return (np.sqrt(self.sizes) * self._whitening @ change @ self._whitening.mT).ravel()
+
+    @cached_property
+    def _whitening(self) -> Array:
+        return np.linalg.inv(np.linalg.cholesky(self.given))
+
+
+def by_denominator(bias: Bias) -> Fault | None:
+    """The excess as that of a denominator which has lost one row, or K as a pooled variance's may."""
+    excess = _Excess.of(bias)
+    denominators = np.maximum(excess.sizes - 1, _LEAST_DENOMINATOR)
+    of_one_row = excess.exact / denominators
+    (rows_lost,) = excess.amounts([of_one_row])
+    is_one = _NEARLY_ONE_ROW < rows_lost < 1 + _ROW_ERROR
+    is_k = abs(rows_lost - bias.problem.model.k) < _ROW_ERROR
+    if not (is_one or is_k) or not _is_explained(bias, excess, rows_lost * of_one_row):
+        return None
+    cost = _cost(bias, lambda covariances: covariances * (1 + rows_lost / denominators))
+    message = (
+        f"The variances were divided by n - 1 or the like, which costs {cost:.3g} of log-likelihood. "
+        "The maximum divides by n."
+    )
+    return Fault(Finding(Cause.DENOMINATOR, message), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+
+
+def by_ridge(bias: Bias) -> Fault | None:
+    """The excess as a constant that was added to each column's variances."""
+    excess = _Excess.of(bias)
+    least_variances = np.linalg.diagonal(excess.given).min(0)
+    if bias.known_ridge is None:
+        ridge = _guessed_ridge(bias, excess, least_variances)
+    else:
+        ridge = _known_ridge(np.broadcast_to(bias.known_ridge, least_variances.shape), excess)
+    if ridge is None:
+        return None
+    added = np.diag(ridge)
+    cost = _cost(bias, lambda covariances: covariances + added)
+    if bias.known_ridge is None and abs(cost - bias.gain) > _SAME_COST * bias.gain:
+        return None
+    most_felt = ridge[(ridge / least_variances).argmax()]
+    message = (
+        f"A ridge of about {most_felt:.2g} was added to the variances, which costs {cost:.3g} of log-likelihood. "
+        "Set it (reg_covar) to 0."
+    )
+    return Fault(Finding(Cause.RIDGE, message), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+
+
+def _guessed_ridge(bias: Bias, excess: _Excess, least_variances: Array) -> Array | None:
+    ridge = excess.amounts([np.diag(one_column) for one_column in np.eye(len(least_variances))])
+    relative = ridge / least_variances
+    if relative.min() < -_NEGATIVE_RIDGE * relative.max():
+        return None
+    return ridge if _is_explained(bias, excess, np.diag(ridge)) else None
+
+
+def _known_ridge(ridge: Array, excess: _Excess) -> Array | None:
+    return None if excess.share_left(np.diag(ridge)) > _UNEXPLAINED_IF_KNOWN else ridge
+
+
+def _is_explained(bias: Bias, excess: _Excess, explanation: Array) -> bool:
+    return excess.share_left(explanation) + bias.elsewhere < _UNEXPLAINED
+
+
+def _cost(bias: Bias, inflate: Callable[[Array], Array]) -> float:
+    """What is still lost once EM with the suspected fault has run on from the fit."""
+    model, point = bias.problem.model, bias.point
+    levels = []
+    for _ in range(_REPLAYED_STEPS):
+        step = bias.problem.step(point)
+        levels.append(step.log_likelihood)
+        parameters = model.unpack(step.after)
+        point = model.pack(parameters | {"covariances": inflate(parameters["covariances"])})
+    regained = levels[-1] - levels[0]
+    return float(np.clip(bias.gain - regained, 0, bias.gain))

@@ -1,0 +1,73 @@
+"""A fit that names no family is taken for a Gaussian's, and its structure is read from its spreads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from em import Array, Family, FamilyName, Gaussian, InputError, Structure, limits
+from em.phrases import option
+
+UNTIL_KNOWN = Gaussian(Structure.DIAG)
+"""Reads the rows as every structure does, and refuses none that another would take."""
+
+_TIGHTEST_FIRST = (Structure.SPHERICAL, Structure.DIAG, Structure.TIED, Structure.FULL)
+_OF_ONE_COLUMN = (Structure.TIED, Structure.FULL)  # the others are then the same as `full`
+_SAME_READING = 1e-3  # two readings of one spread that are this near differ only by rounding
+
+
+def could_be_gaussian(parameters: Mapping[str, Any]) -> bool:
+    return "means" in parameters
+
+
+def check_is_gaussian(parameters: Mapping[str, Any]) -> None:
+    if not could_be_gaussian(parameters):
+        raise InputError(f"say which family the fit is from ({option('family')}); a Gaussian fit needs 'means'")
+
+
+def is_left_open(family_name: str, options: Mapping[str, Any]) -> bool:
+    """Whether a fit that says this much of its family leaves the structure to be read from its spreads."""
+    return family_name == FamilyName.GAUSSIAN and "covariance" not in options
+
+
+def tightest(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tuple[int, ...]) -> Gaussian:
+    """The tightest structure that the spreads have, since a tied fit would wrongly fail as a full one.
+
+    `lead` is the parameters' leading shape, (..., K).
+    """
+    check_is_gaussian(parameters)
+    readings = _readings(parameters, columns, lead)
+    structure = next(iter(readings))
+    for covariances in readings.values():
+        if not np.allclose(readings[structure], covariances, rtol=_SAME_READING, atol=0, equal_nan=True):
+            raise InputError(
+                f"the spread can be read as {' or '.join(readings)}; say which with {option('covariance')}"
+            )
+    if structure == Structure.TIED and lead[-1] == 1:
+        structure = Structure.FULL
+    return Gaussian(structure.value, columns=columns)
+
+
+def _readings(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tuple[int, ...]) -> dict[Structure, Array]:
+    """The covariances under each structure that accepts the spreads, tightest first; NaN if none are given."""
+    readings, refusals = {}, []
+    for structure in _TIGHTEST_FIRST if len(columns) > 1 else _OF_ONE_COLUMN:
+        try:
+            translated = Gaussian(structure, columns=columns).translate(dict(parameters), lead)
+            readings[structure] = translated.get("covariances", np.nan)
+        except InputError as error:
+            refusals.append(error)
+    if not readings:
+        raise refusals[-1]
+    return readings
+
+
+def check_by_column(family: Family, ridge: Array | None) -> None:
+    """Refuse a ridge or units that do not suit the columns of a bound Gaussian."""
+    if not isinstance(family, Gaussian):
+        return
+    n_columns = len(family.columns)
+    if ridge is not None and len(ridge) not in (1, n_columns):
+        raise InputError("the fit's 'ridge' must be one number, or one for each column")
+    if family.units and (len(family.units) != n_columns or not min(family.units) > 1 / limits.MAGNITUDE):
+        raise InputError("the fit's 'units' must be one positive number for each column")

@@ -1,0 +1,60 @@
+"""Which entry of which parameter a column of a history holds: `weights1`, `means_2_1`, `log_sd.2` or `mu1[2]`."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from em import Family
+
+_INDEX = re.compile(r"[\[_.]?(\d+(?:[,_.] ?\d+)*)?\]?")
+_STEM = re.compile(rf"(.+?){_INDEX.pattern}")
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    index: tuple[int, ...]
+    """The component, then the entry; a lone component may have none."""
+
+
+def places(columns: Collection[str], family: Family) -> dict[str, Place]:
+    """Of the columns that hold a parameter.
+
+    A name may end in digits, so that `mu1` can be the first component's `mu` or a lone component's `mu1`. It is the
+    latter only if no column needs an index. Beyond that a name's own capitals count, then having an index for each of
+    its axes, then the longer name.
+    """
+    n_axes = _axes_by_name(family)
+    readings = {column: found for column in columns if (found := _readings(column, n_axes))}
+    lone_component = all(any(not place.index for place in found) for found in readings.values())
+
+    def best(column: str) -> Place:
+        def merits(place: Place) -> tuple[bool, bool, int]:
+            suits_axes = len(place.index) == (0 if lone_component else n_axes[place.name])
+            return column.startswith(place.name), suits_axes, len(place.name)
+
+        return max(readings[column], key=merits)
+
+    return {column: best(column) for column in readings}
+
+
+def stem(column: str) -> str:
+    """A column's name without any index, to compare with the parameters' names."""
+    found = _STEM.fullmatch(column.lower())
+    return found[1] if found else column
+
+
+def _axes_by_name(family: Family) -> dict[str, int]:
+    n_axes = {"weights": 1}
+    for parameter in family.parameters:
+        for name in (parameter.name, *family.other_names.get(parameter.name, ())):
+            n_axes[name] = 1 + len(parameter.shape)
+    return n_axes
+
+
+def _readings(column: str, names: Collection[str]) -> list[Place]:
+    return [
+        Place(name, tuple(map(int, re.findall(r"\d+", index[0]))))
+        for name in names
+        if column[: len(name)].lower() == name.lower() and (index := _INDEX.fullmatch(column, len(name)))
+    ]

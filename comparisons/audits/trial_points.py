@@ -1,0 +1,49 @@
+"""The points from which a user's step is tried."""
+
+import numpy as np
+
+from em import Array, Model, Problem
+
+# A point lies between a random start and the pooled fit. Near the start the components differ enough for every slip
+# to show; some of the pooled fit keeps them broad.
+_LEAST_OF_A_START = 0.3
+_MOST_OF_A_START = 0.9
+_LEAST_ROOT_WEIGHT = 0.2  # against 1, so that weights differ by up to 25 times
+_UNDERFLOW = -600.0  # a log-density; float64 loses digits under -708, and a formula's own factors need some room
+_MOST_RETREATS = 10  # each halves the way from the pooled fit
+
+
+def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
+    """Broad, unequal components with unequal weights, (n, K, width)."""
+    model, sample = problem.model, problem.sample
+    pooled = problem.m_step(problem.neutral, np.full((model.k, sample.size), 1 / model.k), sample)
+    shares = rng.uniform(_LEAST_OF_A_START, _MOST_OF_A_START, n)
+    starts = problem.random_starts(n, rng)
+    weights = rng.uniform(_LEAST_ROOT_WEIGHT, 1, (n, model.k)) ** 2
+    retreats = 0 if _underflows(problem, pooled) else _MOST_RETREATS
+    points = []
+    for start, share, own_weights in zip(starts, shares, weights, strict=True):
+        point = _with_weights(model, share * start + (1 - share) * pooled, own_weights)
+        for _ in range(retreats):
+            if not _underflows(problem, point):
+                break
+            point = _with_weights(model, (point + pooled) / 2, own_weights)
+        points.append(point)
+    return np.array(points)
+
+
+def _underflows(problem: Problem, point: Array) -> bool:
+    """Whether a right step without logarithms would find some row impossible, as it can under tails that fall fast."""
+    return not problem.log_density(point, problem.sample).max(0).min() > _UNDERFLOW
+
+
+def _with_weights(model: Model, point: Array, weights: Array) -> Array:
+    return model.normalise(model.pack(model.unpack(point) | {"weights": weights}))
+
+
+def of_equal_components(model: Model, point: Array) -> list[Array]:
+    """K copies of the point's first component, and K of its second. There the E-step has nothing to decide."""
+    if model.k == 1 or model.fixed.keys() - {"weights"}:
+        return []
+    weights = {"weights": model.unpack(point)["weights"]}
+    return [model.pack(model.unpack(np.tile(component, (model.k, 1))) | weights) for component in point[:2]]

@@ -1,0 +1,27 @@
+"""The words in which someone's EM steps are judged. Each equals its text, which is what reports print and store."""
+
+from enum import auto
+
+from em import Word
+
+
+class StepCheck(Word):
+    MATCHES_EM = auto()
+    NEVER_LOWERS = auto()
+    KEEPS_MAXIMUM = auto()
+
+
+class Stage(Word):
+    """One half of an EM step."""
+
+    E_STEP = "E-step"
+    M_STEP = "M-step"
+
+
+class Excuse(Word):
+    """What can explain a difference that is forgiven."""
+
+    ROUNDING = auto()
+    FLOAT32 = auto()
+    LAG = "a lag of one step"
+    LEAD = "a lead of one step"
