@@ -1,3 +1,7 @@
+from .errors import FamilyError as FamilyError
+from .errors import PriorError as PriorError
+from .families import built_in as built_in
+from .family import Family as Family
 from .groupings import random_parameters as random_parameters
 from .mixture import Mixture as Mixture
 from .modes import Mode as Mode
@@ -7,10 +11,11 @@ from .modes import map_deviations as map_deviations
 from .optima import LocalOptima as LocalOptima
 from .optima import Optimum as Optimum
 from .optima import local_optima as local_optima
-from .priors import PriorError as PriorError
+from .priors import Prior as Prior
 from .sampling import Chains as Chains
 from .sampling import Effort as Effort
 from .sampling import sample as sample
 from .search import Search as Search
 from .trace import to_datatree as to_datatree
+from .twin import TOUCHING as TOUCHING
 from .twin import Twin as Twin

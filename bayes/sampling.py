@@ -1,27 +1,21 @@
-"""NUTS by nutpie, on the compiled PyMC model, in coordinates whitened at each chain's mode."""
+"""NUTS on a twin's posterior, in coordinates whitened at each chain's mode."""
 
-import ctypes
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import batched
 
 import numpy as np
 
 from bayes.arrays import Array, Named
-from bayes.ascent import Ascent
+from bayes.ascent import Ascent, Quadratic
+from bayes.internals import Chain
 from bayes.modes import Mode
-from bayes.twin import Twin
+from bayes.twin import Target, Twin
 
 _THREADED_COST = 6000  # a cheaper gradient is over before another thread can take the GIL
-_GIL_WAS_HELD = 0  # PyGILState_LOCKED
-_STATISTICS = {
-    "diverging": "diverging",
-    "lp": "logp",
-    "n_steps": "n_steps",
-    "energy": "energy",
-    "step_size": "step_size",
-}
+_SPELL = 0.2  # seconds; nutpie's own waiting takes Ctrl-C for a wish to go on with a shorter trace
+_SEEDS = 2**62  # within nutpie's 64 bits
 
 
 @dataclass(frozen=True)
@@ -41,85 +35,74 @@ class Chains:
 
 
 def sample(
-    twin: Twin, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort = Effort(),
+    twin: Twin,
+    modes: Sequence[Mode],
+    rng: np.random.Generator,
+    effort: Effort = Effort(),
     progress: Callable[[float], None] = lambda share: None,
-) -> Chains:  # fmt: skip
+) -> Chains:
     """One chain from each of `modes`, each starting in another labelling than the last. Nothing keeps it there."""
     frames = [_frame(twin, mode, turn) for turn, mode in enumerate(modes)]
-    seeds = rng.integers(2**62, size=len(modes)).tolist()
-    at_once = int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1) if twin.cost > _THREADED_COST else 1
-    done = np.zeros(len(modes))
-    results: list[tuple[Array, Named]] = []
-    for first in range(0, len(modes), at_once):
-        batch = range(first, min(first + at_once, len(modes)))
-        running = [_launch(twin, *frames[c], seeds[c], effort, done[c : c + 1]) for c in batch]
+    seeds = rng.integers(_SEEDS, size=len(modes)).tolist()
+    chains: list[Chain] = []
+    vectors: list[Array] = []
+    statistics: list[Named] = []
+
+    def report() -> None:
+        progress(sum(chain.progress for chain in chains) / len(modes))
+
+    for batch in batched(range(len(modes)), _chains_at_once(twin)):
         try:
-            results += [
-                _collect(sampler, effort, lambda: progress(done.mean() / (effort.tune + effort.draws)))
-                for sampler in running
-            ]
+            for c in batch:
+                chains.append(_started(twin, frames[c], effort, seeds[c]))
+            for c in batch:
+                white, own = _awaited(chains[c], report)
+                vectors.append(frames[c].vector + white @ frames[c].scale.T)
+                statistics.append(own)
         except BaseException:
-            for sampler in running:
-                sampler.cancel()
+            for chain in chains[len(vectors) :]:
+                chain.cancel()
             raise
-    vectors = np.array([centre + white @ scale.T for (centre, scale), (white, _) in zip(frames, results, strict=True)])
-    statistics = {name: np.array([stats[name] for _, stats in results]) for name in _STATISTICS}
-    return Chains(twin.parameters(vectors), vectors, statistics)
+    stacked = np.array(vectors)
+    by_name = {name: np.array([own[name] for own in statistics]) for name in statistics[0]}
+    return Chains(twin.parameters(stacked), stacked, by_name)
 
 
-def _frame(twin: Twin, mode: Mode, turn: int) -> tuple[Array, Array]:
-    """The mode with its exchangeable components rotated `turn` places, and the scale there."""
+def _chains_at_once(twin: Twin) -> int:
+    if twin.cost <= _THREADED_COST:
+        return 1
+    return int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1)
+
+
+def _frame(twin: Twin, mode: Mode, turn: int) -> Quadratic:
+    """The Laplace approximation at a mode whose exchangeable components are rotated `turn` places."""
     order = np.arange(twin.k)
     for group in np.unique(twin.groups):
         order[twin.groups == group] = np.roll(order[twin.groups == group], turn)
     centre = twin.coordinates({name: value[order] for name, value in mode.parameters.items()})
-    return centre, Ascent.of(twin, "posterior").quadratic(centre).scale
+    return Ascent.of(twin, "posterior").quadratic(centre)
 
 
-def _launch(twin: Twin, centre: Array, scale: Array, seed: int, effort: Effort, done: Array) -> Any:
-    import nutpie  # takes seconds, which a check without the posterior need not wait for
-    from nutpie.compiled_pyfunc import from_pyfunc
+def _started(twin: Twin, frame: Quadratic, effort: Effort, seed: int) -> Chain:
+    centre, scale = frame.vector, frame.scale
 
-    def make_density() -> Callable[[Array], tuple[float, Array]]:
+    def make_target() -> Target:
         target = twin.target("posterior")
 
-        def density(white: Array) -> tuple[float, Array]:
+        def whitened(white: Array) -> tuple[float, Array]:
             value, gradient = target(centre + scale.dot(white))
             return value, gradient.dot(scale)
 
-        return density
+        return whitened
 
-    def record(white: Array) -> Named:
-        # Python builds and drops a thread state for every call from nutpie's thread, which costs more than a small
-        # gradient. One more reference, held from the first draw to the last, keeps that state alive.
-        done[0] += 1
-        if done[0] == 1:
-            ctypes.pythonapi.PyGILState_Ensure()
-        elif done[0] == effort.tune + effort.draws:
-            ctypes.pythonapi.PyGILState_Release(_GIL_WAS_HELD)
-        return {"white": white}
-
-    n = twin.size
-    model = from_pyfunc(
-        n, make_density, lambda *_: record, [np.dtype(float)], [(n,)], ["white"],
-        make_initial_point_fn=lambda own_seed: np.random.default_rng(own_seed).standard_normal(n),
-    )  # fmt: skip
-    return nutpie.sample(
-        model, draws=effort.draws, tune=effort.tune, target_accept=effort.target_accept, chains=1, cores=1, seed=seed,
-        progress_bar=False, blocking=False, return_raw_trace=True,
-    )  # fmt: skip
+    return Chain(
+        make_target, twin.size, draws=effort.draws, tune=effort.tune, target_accept=effort.target_accept, seed=seed
+    )
 
 
-def _collect(sampler: Any, effort: Effort, report: Callable[[], None]) -> tuple[Array, Named]:
-    """Wait in short spells: nutpie's own waiting takes Ctrl-C for a wish to go on with a shorter trace."""
-    import pyarrow
-
+def _awaited(chain: Chain, report: Callable[[], None]) -> tuple[Array, Named]:
     while True:
         try:
-            (draws,), (statistics,) = sampler.wait(timeout=0.2).get_arrow_trace()
-            break
+            return chain.result(_SPELL)
         except TimeoutError:
             report()
-    kept = pyarrow.record_batch(statistics).slice(effort.tune)
-    white = pyarrow.record_batch(draws).slice(effort.tune)["white"].flatten().to_numpy().reshape(effort.draws, -1)
-    return white, {name: kept[own].to_numpy(zero_copy_only=False) for name, own in _STATISTICS.items()}

@@ -1,15 +1,12 @@
 """Draws as an ArviZ DataTree with named dimensions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray
 
-from bayes.arrays import Named
-
-type Axes = Mapping[str, Mapping[str, Sequence[str]]]
-"""For each parameter, the names and labels of its axes after the component."""
+from bayes.arrays import Axes, Named
 
 
 def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping[str, Any]) -> xarray.DataTree:
@@ -17,9 +14,10 @@ def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping
     chains, length, k = draws["weights"].shape
     lead = {"chain": np.arange(chains), "draw": np.arange(length)}
     coordinates = lead | {"component": np.arange(1, k + 1)}
-    coordinates |= {_name(axis): np.array(labels) for own in axes.values() for axis, labels in own.items()}
+    coordinates |= {stored_name(axis): np.array(labels) for own in axes.values() for axis, labels in own.items()}
     posterior = {
-        _name(name): ((*lead, "component", *map(_name, axes.get(name, ()))), value) for name, value in draws.items()
+        stored_name(name): ((*lead, "component", *map(stored_name, axes.get(name, ()))), value)
+        for name, value in draws.items()
     }
     return xarray.DataTree.from_dict(
         {
@@ -29,6 +27,6 @@ def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping
     )
 
 
-def _name(name: str) -> str:
+def stored_name(name: str) -> str:
     """netCDF takes a slash for a path; the division sign looks the same."""
     return name.replace("probs:", "probs_", 1).replace("/", "∕")

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol, Self
 
+import pymc as pm
+
 from bayes.arrays import Array, Named
 
 type Target = Callable[[Array], tuple[float, Array]]
@@ -76,6 +78,13 @@ class Twin(Protocol):
 
     @property
     def summaries(self) -> Summaries: ...
+
+    @property
+    def pymc_model(self) -> pm.Model:
+        """An ordinary model of the same mixture, priors and rows. Each is new, and the caller's to change."""
+
+    def pymc_model_log_likelihood(self, parameters: Named) -> float:
+        """The total under `pymc_model`, which shares no arithmetic with the targets."""
 
     def on_rows(self, values: Array, counts: Array) -> Self:
         """The same model, priors and coordinates on other rows."""

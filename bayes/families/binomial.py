@@ -1,41 +1,38 @@
 """p ~ Beta; successes ~ Binomial(trials, p). The fields are successes and trials."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
 from scipy.special import logit
 
-from bayes.arrays import Array, Named
-from bayes.families.base import Components, Family, Symbol, or_held
-from bayes.priors import Prior
+from bayes.arrays import Array, Named, Tensor
+from bayes.families.bound import BoundFamily, Observed, all_rows
+from bayes.family import Family
+from bayes.priors import Beta, Prior
 
 
+@dataclass(frozen=True)
 class Binomial(Family):
-    name = "binomial"
+    def priors(self, x: Array) -> dict[str, Prior]:
+        return {"p": Beta(alpha=1, beta=1)}
 
-    @staticmethod
-    def build(variant: Any, symbol: Symbol) -> Components:
-        p = or_held(pm.Beta("p", symbol("alpha", 1), symbol("beta", 1)), symbol("held", 1))
-        return Components(
-            pm.logp(pm.Binomial.dist(symbol("n", 1, "int64"), p[:, None]), symbol("x", 1, "int64")), {"p": p}
-        )
+    def component(self, p: Tensor, trials: Tensor) -> Tensor:
+        return pm.Binomial.dist(trials, p)
 
-    def default_priors(self, k: int) -> dict[str, Prior]:
-        return {"p": Prior("Beta", {"alpha": np.ones(k), "beta": np.ones(k)})}
 
-    def rows(self, values: Array) -> Named:
-        return {"x": values[:, 0], "n": values[:, 1]}
+class BoundBinomial(BoundFamily[Binomial]):
+    def observed(self, values: Array) -> list[Observed]:
+        successes, trials = values.T.astype(np.int64)
+        return all_rows(successes, trials=trials)
 
-    def inputs(self, priors: dict[str, Prior], fixed: Named) -> Named:
-        return priors["p"].settings | {"held": fixed["p"]}
-
-    def coordinates(self, parameters: Named, priors: dict[str, Prior], margin: float) -> Named:
+    def coordinates(self, parameters: Named, margin: float) -> Named:
         return {"p": logit(np.clip(parameters["p"], margin, 1 - margin))}
 
-    def summarise(self, shares: Array, priors: dict[str, Prior], prior_rows: float) -> Named:
-        successes, trials = (shares @ self.values).T
-        return {"p": (successes + prior_rows / 2) / (trials + prior_rows)}
-
     def positions(self) -> Array:
-        return self.values[:, :1] / self.values[:, 1:]
+        successes, trials = self.values.T
+        return (successes / trials)[:, None]
+
+    def summarise(self, counts: Array, prior_rows: float, near: Named | None) -> Named:
+        successes, trials = (counts @ self.values).T
+        return {"p": (successes + prior_rows / 2) / (trials + prior_rows)}

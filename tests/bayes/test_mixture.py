@@ -6,9 +6,11 @@ from scipy import stats
 
 import bayes
 
+BINOMIAL = bayes.built_in("binomial", {})
+
 
 def gaussian(x, k, structure="full", **options):
-    return bayes.Mixture("gaussian", np.asarray(x), k, covariance=structure, **options)
+    return bayes.Mixture(bayes.built_in("gaussian", {"covariance": structure}), np.asarray(x), k, **options)
 
 
 def maximum_of(mixture):
@@ -22,7 +24,7 @@ def peak_of(mixture):
 
 
 def test_no_jacobian_leaks_into_the_maximum_or_the_map():
-    mixture = bayes.Mixture("binomial", np.array([[6, 9]]), 1)
+    mixture = bayes.Mixture(BINOMIAL, np.array([[6, 9]]), 1)
     best = maximum_of(mixture)
     assert best.parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
     assert peak_of(mixture).parameters["p"] == pytest.approx(2 / 3, abs=1e-6)
@@ -90,7 +92,9 @@ def test_draws_follow_a_conjugate_covariance_posterior(dataset):
 
 @pytest.mark.parametrize(("family", "shape", "rate"), [("poisson", 2 + 14, 3 + 4), ("exponential", 2 + 4, 3 + 14)])
 def test_draws_follow_a_conjugate_rate_posterior(family, shape, rate):
-    mixture = bayes.Mixture(family, np.array([1, 2, 4, 7]), 1, prior={"rate": {"shape": 2, "rate": 3}})
+    mixture = bayes.Mixture(
+        bayes.built_in(family, {}), np.array([1, 2, 4, 7]), 1, prior={"rate": {"shape": 2, "rate": 3}}
+    )
     rng = np.random.default_rng(0)
     draws = bayes.sample(mixture, bayes.find_modes(mixture, rng) * 4, rng).draws["rate"][..., 0]
     assert abs(draws.mean() - shape / rate) < 4 * array_stats.mcse(draws, method="mean")
@@ -99,9 +103,7 @@ def test_draws_follow_a_conjugate_rate_posterior(family, shape, rate):
 
 def test_a_large_sample_is_not_ended_after_one_step(dataset):
     saxony = dataset("saxony")
-    mixture = bayes.Mixture(
-        "binomial", np.c_[saxony["boys"], [12] * 13], 2, counts=160.0 * saxony["families"].to_numpy()
-    )
+    mixture = bayes.Mixture(BINOMIAL, np.c_[saxony["boys"], [12] * 13], 2, counts=160.0 * saxony["families"].to_numpy())
     near = bayes.local_optima(mixture, {"weights": np.array([0.715, 0.285]), "p": np.array([0.481, 0.615])})
     assert near.direct.value == pytest.approx(160 * -12492.406222133, abs=1e-4)
 
@@ -109,7 +111,7 @@ def test_a_large_sample_is_not_ended_after_one_step(dataset):
 def test_mode_masses_match_numerical_integration():
     """With unequal fixed weights, the two ways of giving the groups to the components are different modes."""
     x, weights = np.array([[1, 30]] * 6 + [[28, 30]] * 4), np.array([0.58, 0.42])
-    modes = bayes.find_modes(bayes.Mixture("binomial", x, 2, fixed={"weights": weights}), np.random.default_rng(0))
+    modes = bayes.find_modes(bayes.Mixture(BINOMIAL, x, 2, fixed={"weights": weights}), np.random.default_rng(0))
     grid = stats.binom.pmf(x[:, :1], 30, np.linspace(0, 1, 1001))
     density = (weights[0] * grid[:, :, None] + weights[1] * grid[:, None, :]).prod(0)
     assert modes[0].mass == pytest.approx(np.triu(density).sum() / density.sum(), abs=0.02)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bayes
-from bayes.graph import compiled
+from bayes import compiled
 
 X = np.array([0.0, 1.0, 3.0, 8.0, 11.0])
 PARAMETERS = {"weights": np.array([0.3, 0.7]), "rate": np.array([1.1, 9.3])}
@@ -15,8 +15,8 @@ EXPECTED = np.log(stats.poisson.pmf(X[:, None], PARAMETERS["rate"]) @ PARAMETERS
 
 
 def log_likelihood_of_a_new_graph():
-    compiled.cache_clear()
-    return bayes.Mixture("poisson", X, 2).log_likelihood(PARAMETERS)
+    compiled._compiled.clear()
+    return bayes.Mixture(bayes.built_in("poisson", {}), X, 2).log_likelihood(PARAMETERS)
 
 
 def test_the_callers_models_gain_no_variable():

@@ -1,0 +1,9 @@
+"""What can be wrong with what a user gives."""
+
+
+class FamilyError(ValueError):
+    """A family that cannot be made into a PyMC model of the data."""
+
+
+class PriorError(FamilyError):
+    """A prior that cannot be used."""

@@ -1,0 +1,1 @@
+"""means ~ Normal; covariances ~ inverse-Wishart; x ~ normal over its observed cells."""
