@@ -123,5 +123,3 @@ class Ascent:
         newton_gain = ((gradient @ new_scale) ** 2).sum() / 2
         converged = bool(newton_gain < _NEGLIGIBLE_GAIN + _ROUNDING * abs(value))
         return Quadratic(vector, value, converged, new_scale, float(curvatures.min()))
-
-    examine = _measured  # TRANSITIONAL: use bayes.map_deviations

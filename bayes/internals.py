@@ -16,8 +16,8 @@ from pymc.logprob.utils import ParameterValueError as ParameterValueError
 from pymc.logprob.utils import local_remove_check_parameter
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
+from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.graph.fg import FrozenFunctionGraph
-from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.basic import MergeOptimizer, SequentialGraphRewriter, in2out, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
@@ -110,7 +110,7 @@ def interpreted(
 @node_rewriter([OpFromGraph])
 def _inlined(_: Any, node: Any) -> list[Tensor]:
     """An inner graph would be compiled on its own, in the default mode."""
-    return clone_replace(node.op.inner_outputs, dict(zip(node.op.inner_inputs, node.inputs, strict=True)))
+    return inline_ofg_node(node)
 
 
 @node_rewriter([Blockwise])

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic
-from bayes.groupings import random_starts as random_starts  # TRANSITIONAL: use bayes.random_parameters
 from bayes.twin import INSIDE, Twin
 
 SAME = 1e-3
@@ -67,10 +66,6 @@ class LocalOptima:
             return Optimum.at(self._twin, replace(end, vector=run.vector, value=run.value))
         return Optimum.at(self._twin, ascent.converge(run.vector, end.scale))
 
-    @property
-    def peak(self) -> Self:  # TRANSITIONAL: use perturbed
-        return self
-
 
 def local_optima(twin: Twin, estimate: Named) -> LocalOptima:
     """No gradient acts on a probability at 0 or 1, so a second ascent starts from just inside."""
@@ -80,12 +75,3 @@ def local_optima(twin: Twin, estimate: Named) -> LocalOptima:
     inside = twin.coordinates(estimate, INSIDE)
     inward = None if np.allclose(start.vector, inside) else Optimum.at(twin, ascent.converge(inside))
     return LocalOptima(Optimum.at(twin, end), inward, start.curves_upward, twin, end)
-
-
-Neighbourhood = LocalOptima  # TRANSITIONAL: use bayes.LocalOptima
-explore = local_optima  # TRANSITIONAL: use bayes.local_optima
-ascent = Ascent.of  # TRANSITIONAL: use bayes.map_deviations
-
-
-def nudged(_: Twin, local: LocalOptima, radius: float, n: int, rng: np.random.Generator) -> list[Optimum]:
-    return local.perturbed(radius, n, rng)  # TRANSITIONAL: use LocalOptima.perturbed

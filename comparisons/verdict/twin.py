@@ -20,7 +20,7 @@ class Twin(bayes.Family):
         return pm.SomeDistribution.dist({names})"""
 
 
-def twin(problem: Problem, prior: Any = None) -> bayes.Mixture:
+def twin(problem: Problem, prior: Any = None) -> bayes.Twin:
     """It gets the data, K and the fixed values: never an estimate."""
     model, data = problem.model, problem.in_memory
     if not model.n_parameters:

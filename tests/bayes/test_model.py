@@ -66,7 +66,7 @@ every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
 @every_case
-def test_its_posterior_is_the_compiled_one(case):
+def test_its_posterior_is_the_compiled_one(case, caplog):
     """The two sets of coordinates differ by a linear map, so the log-densities differ by a constant."""
     twin, rng = case.twin(), np.random.default_rng(1)
     model, names = twin.pymc_model, list(twin.parameters(np.zeros(twin.size)))
@@ -83,6 +83,7 @@ def test_its_posterior_is_the_compiled_one(case):
         gaps.append(log_posterior - twin.target("posterior")(twin.coordinates(parameters))[0])
     assert sum(value.size for value in start.values()) == twin.size
     assert np.ptp(gaps) < 1e-11 * abs(log_posterior)
+    assert not caplog.records  # PyTensor only logs a rewrite that fails
 
 
 @every_case
