@@ -24,7 +24,6 @@ from comparisons.verdict.estimates import Bayes
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
 from em.arrays import Array
-from em.engine.step import memberships
 from em.model.family import Family
 from em.problem import Problem
 
@@ -64,10 +63,10 @@ CASES = {
 
 def quantities(problem: Problem, points: Array) -> dict[str, Array]:
     """Free of labels: each point's components are sorted by location, the truth's and the draws' alike."""
-    model, data = problem.model, problem.in_memory
+    model = problem.model
     parameters = model.unpack(np.take_along_axis(points, points[..., 1].argsort(-1)[..., None], -2))
     found = {q.label: q.of(parameters) for q in model.quantities[1:]}
-    return found | {"log-likelihood": memberships(model.family, parameters, data.block())[1] @ data.multiplicities}
+    return found | {"log-likelihood": problem.log_likelihood(model.pack(parameters))}
 
 
 def simulation(seed: int, draws: int, task: tuple[str, bool, int]) -> tuple[dict[str, int], list[str]]:

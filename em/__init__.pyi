@@ -29,6 +29,7 @@ from .fitting import fit as fit
 from .fitting import generator as generator
 from .fitting import solve as solve
 from .inference.degeneracy import Degeneracy as Degeneracy
+from .inference.uncertainty import MOST_PARAMETERS as MOST_PARAMETERS
 from .kernels.compiled import kernel as kernel
 from .model.covariance import Covariance as Covariance
 from .model.family import Family as Family
@@ -59,8 +60,8 @@ from .resampling import Mapper as Mapper
 from .resampling import bootstrap as bootstrap
 from .result import Fit as Fit
 from .result import Optimum as Optimum
-from .rowwise import e_step as e_step
-from .rowwise import log_likelihood as log_likelihood
-from .rowwise import m_step as m_step
 from .storage import load as load
 from .storage import save as save
+from .textbook import e_step as e_step
+from .textbook import log_likelihood as log_likelihood
+from .textbook import m_step as m_step

@@ -4,68 +4,60 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from em.arrays import Array
-from em.engine.loop import Climb, Settings, climb
+from em.engine.loop import Run, Settings
 from em.findings import Cause, Finding
-from em.inference import anatomy, collapses, degeneracy, uncertainty
-from em.phrases import counted, some_of
+from em.inference import boundaries, redundancy, uncertainty
+from em.model.ordering import ordering
+from em.phrases import counted, option, some_of
 from em.problem import Problem
-from em.result import Fit
-from em.search.stages import Search
+from em.result import Fit, Optimum
+from em.search.ends import RunEnd
+from em.search.stages import MOST_OPTIMA, Search
 
-_NO_ERRORS = {
-    "degenerate": "the fit is degenerate",
-    "not_identifiable": "the model is not identifiable",
-    "redundant": "a component is redundant",
+_WHY_NO_ERRORS = {
+    Cause.DEGENERATE: "the fit is degenerate",
+    Cause.NOT_IDENTIFIABLE: "the model is not identifiable",
+    Cause.REDUNDANT: "a component is redundant",
 }
-_CAUSES_OF_MODEL = ("not_identifiable", "rating_scale", "boundary")
+_CAUSES_OF_MODEL = (Cause.NOT_IDENTIFIABLE, Cause.RATING_SCALE, Cause.BOUNDARY)
 
 
-def assess(problem: Problem, run: Climb, better: Climb | None = None, search: Search | None = None) -> Fit:
-    """The fit where a run ended. `better` is a higher point that plain EM could not reach from there."""
-    of_run = _of_run(problem, run, better, search)
-    converged = bool(run.converged[0]) and not better and not (search and search.nested)
-    return _fit(problem, run, converged, of_run)
+def assess(problem: Problem, run: Run, higher: Run | None = None, search: Search | None = None) -> Fit:
+    """The fit where a run ended. `higher` ends on a point that plain EM could not reach from there."""
+    converged = run.converged and not higher and not (search and search.nested)
+    return _fit(problem, replace(run, converged=converged), _of_run(problem, run, higher, search))
 
 
 def fit_at(problem: Problem, point: Array) -> Fit:
     """A point from anywhere as a fit, with no step taken. Whether it has converged is not asked."""
-    run = climb(problem.model, problem.data, point[None], Settings(max_iter=0))
-    return assess(problem, replace(run, converged=np.ones(1, bool), collapsed=np.array([problem.has_collapsed(point)])))
+    run = problem.climb(point, Settings(max_iter=0))
+    return assess(problem, replace(run, converged=True, collapsed=problem.has_collapsed(point)))
 
 
 def reordered(fit: Fit, order: Array) -> Fit:
     """The same fit with its components in another order."""
-    run = Climb(
-        points=fit.point[None, order],
-        log_likelihood=np.array([fit.log_likelihood]),
-        converged=np.array([fit.converged]),
-        collapsed=np.array([fit.degenerate]),
-        path=[point[order] for point in fit.path],
-        history=fit.history,
-        n_passes=fit.n_passes,
-    )
+    run = Run(fit.path, fit.history, fit.converged, fit.degenerate, fit.n_passes).permuted(order)
     of_run = [finding for finding in fit.findings if finding.cause not in _CAUSES_OF_MODEL]
-    return replace(_fit(fit.fitted_problem, run, fit.converged, of_run), optima=fit.optima, n_starts=fit.n_starts)
+    fit_in_order = _fit(fit.fitted_problem, run, of_run)
+    return replace(fit_in_order, log_likelihood=fit.log_likelihood, optima=fit.optima, n_starts=fit.n_starts)
 
 
-def _fit(problem: Problem, run: Climb, converged: bool, of_run: list[Finding]) -> Fit:
-    model, point = problem.model, run.points[0]
-    boundary = anatomy.on_boundary(model, problem.data, point)
+def _fit(problem: Problem, run: Run, of_run: list[Finding]) -> Fit:
+    model = problem.model
+    boundary = boundaries.on_boundary(model, problem.data, run.point)
     findings = (*of_run, *_of_model(problem, boundary))
     causes = [finding.cause for finding in findings]
-    errors = partial(uncertainty.estimate, model, problem.data, point, boundary)
-    if why := next((why for cause, why in _NO_ERRORS.items() if cause in causes), None):
+    errors = partial(uncertainty.estimate, model, problem.data, run.point, boundary)
+    if why := next((why for cause, why in _WHY_NO_ERRORS.items() if cause in causes), None):
         errors = partial(uncertainty.absent, model, why)
     return Fit(
         model=model,
-        point=point,
-        log_likelihood=run.history[-1],
+        point=run.point,
+        log_likelihood=_log_likelihood(problem, run.point, run.objective),
         history=run.history,
-        converged=converged,
-        identifiable="not_identifiable" not in causes,
+        converged=run.converged,
+        identifiable=Cause.NOT_IDENTIFIABLE not in causes,
         boundary=boundary,
         findings=findings,
         usage=problem.usage,
@@ -76,55 +68,90 @@ def _fit(problem: Problem, run: Climb, converged: bool, of_run: list[Finding]) -
     )
 
 
-def _of_run(problem: Problem, run: Climb, better: Climb | None, search: Search | None) -> list[Finding]:
-    redundant = anatomy.is_redundant(problem.model, problem.sample, run.points[0])
+def _log_likelihood(problem: Problem, point: Array, objective: float) -> float:
+    return float(problem.log_likelihood(point)) if problem.model.prior else objective
+
+
+def _of_run(problem: Problem, run: Run, higher: Run | None, search: Search | None) -> list[Finding]:
+    redundant = problem.is_redundant(run.point)
     if degenerate := _degenerate(problem, run, search, redundant):
         return [degenerate]
-    if better:
-        shortfall = better.history[-1] - run.history[-1]
-        text = f"Plain EM stopped {shortfall:.3g} short of a maximum: equal components never separate, and a 0 or 1 "
-        return [Finding(Cause.SADDLE, f"{text}never moves. Start from different, interior values.")]
+    if higher:
+        message = (
+            f"Plain EM stopped {higher.objective - run.objective:.3g} short of a maximum: equal components never "
+            "separate, and a 0 or 1 never moves. Start from different, interior values."
+        )
+        return [Finding(Cause.SADDLE, message)]
     findings = []
-    if not run.converged[0]:
+    if not run.converged:
         text = f"EM reached its limit of {counted(len(run.history) - 1, 'iteration')} before it converged."
-        findings.append(Finding(Cause.STOPPED_EARLY, f"{text} Raise --max-iter."))
+        findings.append(Finding(Cause.STOPPED_EARLY, f"{text} Raise {option('max_iter')}."))
     if redundant:
         text = "A component is empty or equal to another, and under EM equal components never separate."
         findings.append(Finding(Cause.REDUNDANT, f"{text} A smaller K fits as well."))
     return findings
 
 
-def _degenerate(problem: Problem, run: Climb, search: Search | None, redundant: bool) -> Finding | None:
+def _degenerate(problem: Problem, run: Run, search: Search | None, redundant: bool) -> Finding | None:
     """The fit itself is degenerate, or it is only a nested model's maximum, since every higher one is."""
-    point = run.points[0]
-    reason = degeneracy.reasons(problem.model, problem.data, run.points, run.collapsed)[0]
+    point, reason = run.point, problem.degeneracy(run.point, collapsed=run.collapsed)
     whose = "Every fit found" if search else "The fit"
     if search and (search.nested or (redundant and not reason)):
-        level = run.history[-1]
-        higher = [(c.point, c.degenerate) for c in search.candidates if c.degenerate and c.log_likelihood > level]
-        if not higher:
+        if not (example := _typical_degenerate_end(search.ends, above=run.objective)):
             return None
-        kinds = Counter(why.kind for _, why in higher)
-        point, reason = max(higher, key=lambda pair: kinds[pair[1].kind])  # the highest of the commonest kind
+        point, reason = example.point, example.degenerate
         whose = "Every fit found that uses all the components"
         if search.nested:
             whose = f"The values shown are the maximum for {search.nested.family.title}. Every higher fit found"
     if not reason:
         return None
-    return Finding(
-        Cause.DEGENERATE, f"{whose} is degenerate: {reason}. {collapses.explanation(problem, point, reason)}"
-    )
+    return Finding(Cause.DEGENERATE, f"{whose} is degenerate: {reason}. {problem.explanation(point, reason)}")
+
+
+def _typical_degenerate_end(ranked: list[RunEnd], above: float) -> RunEnd | None:
+    """The highest of the commonest kind."""
+    higher = [(end, end.degenerate.kind) for end in ranked if end.degenerate and end.objective > above]
+    tally = Counter(kind for _, kind in higher)
+    return next((end for end, kind in higher if tally[kind] == max(tally.values())), None)
 
 
 def _of_model(problem: Problem, boundary: Array) -> list[Finding]:
     model, findings = problem.model, []
     if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.sample):
-        text = "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
-        findings.append(Finding(Cause.NOT_IDENTIFIABLE, f"{text}decides which of them EM returns. {why}"))
+        message = (
+            "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
+            f"decides which of them EM returns. {why}"
+        )
+        findings.append(Finding(Cause.NOT_IDENTIFIABLE, message))
     if why := model.family.why_unsuited(problem.sample):
         findings.append(Finding(Cause.RATING_SCALE, why))
     flags = model.unpack(boundary)
-    if edge := [q.label for q in model.quantities if q.of(flags)]:
-        text = f"On a boundary: {some_of(edge)}. A standard error means nothing there; use the posterior interval."
+    if labels := [quantity.label for quantity in model.quantities if quantity.of(flags)]:
+        text = f"On a boundary: {some_of(labels)}. A standard error means nothing there; use the posterior interval."
         findings.append(Finding(Cause.BOUNDARY, text))
     return findings
+
+
+def listed_optima(problem: Problem, search: Search, order_by: str | None) -> tuple[Optimum, ...]:
+    """The maxima that runs converged to, then the higher points that were rejected."""
+    model, best = problem.model, search.ends[0]
+
+    def listed(end: RunEnd, why_rejected: str | None) -> Optimum:
+        parameters = model.written(end.point[ordering(model, end.point, order_by)])
+        return Optimum(_log_likelihood(problem, end.point, end.objective), parameters, end.hits, why_rejected)
+
+    def is_maximum(end: RunEnd) -> bool:
+        if end.degenerate or not end.converged:
+            return False
+        return end is best or redundancy.least_difference(model, problem.sample, end.point) >= redundancy.ALIKE
+
+    optima = [listed(end, None) for end in search.ends[:MOST_OPTIMA] if is_maximum(end)]
+    rejected = [end for end in search.ends if end.degenerate and end.objective >= search.best.objective]
+    for end in rejected[:MOST_OPTIMA]:
+        why = str(end.degenerate)
+        explained_by_a_finding = search.nested or best.degenerate
+        if end is rejected[0] and end.degenerate and not explained_by_a_finding:
+            cause = problem.cause_in_the_data(end.point, end.degenerate)
+            why = f"{why}. {cause.removesuffix('.')}" if cause else why
+        optima.append(listed(end, why))
+    return tuple(optima)

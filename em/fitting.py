@@ -8,21 +8,15 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.assessment import assess
-from em.engine.loop import Climb, Settings, climb
+from em.assessment import assess, listed_optima
+from em.engine.loop import Settings
 from em.errors import InputError
-from em.inference import anatomy, collapses, degeneracy
 from em.model.family import Family
 from em.model.ordering import ordering, ordering_keys
-from em.model.written import nested, read_parameters
 from em.preparing import prepare
 from em.problem import Problem
-from em.result import Fit, Optimum
-from em.search.candidates import SAME_OPTIMUM, Candidate, race
-from em.search.stages import MOST_OPTIMA, Search, search
-from em.search.starts import Starts, neutral_point
-
-_ESCAPE_STARTS = 24
+from em.result import Fit
+from em.search.escapes import higher_run
 
 
 def fit(
@@ -52,9 +46,9 @@ def fit(
 
 
 def generator(seed: int | np.random.Generator) -> np.random.Generator:
-    return (
-        seed if isinstance(seed, np.random.Generator) else np.random.default_rng(limits.whole_number("seed", seed, 0))
-    )
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(limits.whole_number("seed", seed, 0))
 
 
 @np.errstate(under="ignore")
@@ -62,81 +56,27 @@ def solve(
     problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None
 ) -> Fit:
     """`fit`, on a prepared problem."""
-    limits.whole_number("max_iter", settings.max_iter, 0)
-    if not (isinstance(settings.tol, int | float) and 0 <= settings.tol < np.inf):
-        raise InputError(f"tol must be a number, 0 or more, not {settings.tol!r}")
     model = problem.model
-    ordering_keys(model, model.held, order_by)
-    found = None
-    if start is None:
-        found = search(model, problem.data, rng, settings)
-        run = found.best
-    else:
-        run = climb(model, problem.data, starting_point(problem, start)[None], settings)
+    ordering_keys(model, model.held, order_by)  # refuses a mistyped name before the long work
+    search = problem.search(rng, settings) if start is None else None
+    run = search.best if search else problem.climb(_starting_point(problem, start), settings)
     if not np.isfinite(run.history[0]):
-        raise InputError(
-            "under these starting or fixed parameters some rows are impossible, or a covariance is singular"
-        )
-    better = _way_out(problem, run, settings, rng) if run.converged[0] and not (found and found.nested) else None
-    if better and settings.accelerate and len(run.history) <= settings.max_iter:
-        path, history = [*run.path, better.path[-1]], [*run.history, better.history[-1]]
-        run, better = replace(better, path=path, history=history, n_passes=run.n_passes + better.n_passes), None
-    if found or order_by:
-        order = ordering(model, run.points[0], order_by)
-        run = replace(run, points=run.points[:, order], path=[point[order] for point in run.path])
-    fit = assess(problem, run, better, found)
-    return replace(fit, optima=_optima(problem, found, order_by), n_starts=found.n_starts) if found else fit
+        singular = ", or a covariance is singular" if model.covariance else ""
+        raise InputError(f"under these starting or fixed parameters some rows are impossible{singular}")
+
+    higher = None
+    if run.converged and not (search and search.nested):
+        higher = higher_run(model, problem.data, problem.sample, run, settings, rng)
+    if higher and settings.accelerate and len(run.history) <= settings.max_iter:  # textbook EM only reports it
+        run, higher = run.followed_by(higher), None
+
+    if search or order_by:
+        run = run.permuted(ordering(model, run.point, order_by))
+    fit = assess(problem, run, higher, search)
+    return replace(fit, optima=listed_optima(problem, search, order_by), n_starts=search.n_starts) if search else fit
 
 
-def _optima(problem: Problem, found: Search, order_by: str | None) -> tuple[Optimum, ...]:
-    """The maxima that runs converged to, then the higher points that were rejected."""
-    model, best = problem.model, found.candidates[0]
-
-    def is_maximum(candidate: Candidate) -> bool:
-        if candidate.degenerate or not candidate.converged:
-            return False
-        return candidate is best or anatomy.least_difference(model, problem.sample, candidate.point) >= anatomy.ALIKE
-
-    rejected = [c for c in found.candidates if c.degenerate and c.log_likelihood >= found.best.history[-1]]
-
-    def why_rejected(candidate: Candidate) -> str | None:
-        """The highest is traced to its cause, unless the fit's own finding does that."""
-        if not candidate.degenerate:
-            return None
-        traced = candidate is rejected[0] and not found.nested and not best.degenerate
-        cause = collapses.cause_in_the_data(problem, candidate.point, candidate.degenerate) if traced else None
-        return f"{candidate.degenerate}. {cause.removesuffix('.')}" if cause else str(candidate.degenerate)
-
-    return tuple(
-        Optimum(
-            c.log_likelihood,
-            nested(model.unpack(c.point[ordering(model, c.point, order_by)])),
-            c.hits,
-            why_rejected(c),
-        )
-        for c in (*filter(is_maximum, found.candidates[:MOST_OPTIMA]), *rejected[:MOST_OPTIMA])
-    )
-
-
-def starting_point(problem: Problem, start: Any) -> Array:
-    """A start as a point. What it leaves out is neutral: equal weights, and the data's own location and spread."""
-    model = problem.model
-    given = model.pack_partial(read_parameters(model.family, start, model.k, partial=True))
-    return model.normalise(np.where(np.isnan(given), neutral_point(model, problem.sample), given))
-
-
-def _way_out(problem: Problem, run: Climb, settings: Settings, rng: np.random.Generator) -> Climb | None:
-    """A higher point, where EM stopped only because it cannot leave a boundary or part two equal components."""
-    model, point = problem.model, run.points[0]
-    tries = []
-    if (boundary := anatomy.on_boundary(model, problem.data, point)).any():
-        tries.append(anatomy.moved_inward(model, point, boundary))
-    if model.k > 1 and anatomy.least_difference(model, problem.sample, point) < anatomy.ALIKE:
-        sample = problem.data.sample(2048, rng)
-        tries.append(race(model, sample, Starts(model, sample, rng).moves(point[None], _ESCAPE_STARTS))[0].point)
-    for start in tries:
-        attempt = climb(model, problem.data, start[None], Settings(min(settings.tol, Settings.tol)))
-        rises = attempt.history[-1] > run.history[-1] + max(SAME_OPTIMUM / 100, settings.expected_shortfall)
-        if rises and not degeneracy.reasons(model, problem.data, attempt.points, attempt.collapsed)[0]:
-            return attempt
-    return None
+def _starting_point(problem: Problem, start: Any) -> Array:
+    """What a start leaves out is neutral: equal weights, and the data's own location and spread."""
+    given = problem.model.read(start, partial=True)
+    return problem.model.normalise(np.where(np.isnan(given), problem.neutral, given))

@@ -8,20 +8,22 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data.reading import Usage, condensed
-from em.data.reading import bind as bind  # TRANSITIONAL
-from em.data.reading import informative as informative  # TRANSITIONAL
+from em.data import cells
+from em.data.reading import Usage, blank_rows, condensed, informative
 from em.data.rows import Data, Source
-from em.engine import step as engine
 from em.engine.loop import Run, Settings, climb
+from em.engine.neutral import neutral_point
+from em.engine.passes import e_step
+from em.engine.scales import scales
+from em.engine.step import Step, log_likelihood, m_step, step
 from em.errors import InputError
-from em.inference import anatomy, collapses, degeneracy, matching
-from em.inference.degeneracy import Degeneracy
+from em.inference import collapses, degeneracy, matching, redundancy
+from em.inference.degeneracy import Degeneracy, Kind
 from em.model.family import Family
 from em.model.mixture import Model
 from em.search import outliers
 from em.search.stages import Search, search
-from em.search.starts import Starts, neutral_point
+from em.search.starts import Starts
 
 _SAMPLE_ROWS = 50_000  # enough to tell components apart, and a pass over them takes under a millisecond
 _START_ROWS = 2000  # enough to place components on the data
@@ -54,15 +56,31 @@ class Problem:
     def checked(self) -> "Problem":
         """This problem, unless its rows cannot be fitted."""
         family, k = self.model.family, self.model.k
-        rows = self.data if isinstance(self.data, Data) else self.sample
+        rows = self._rows_at_hand
         family.check(rows)
         if rows.size < k and not family.discrete:
             raise InputError(f"{k} components need at least {k} distinct rows, and there are {rows.size}")
         if self.usage.n_observations < k:
             raise InputError(f"{k} components need at least {k} rows, and there are {self.usage.n_observations:.0f}")
+        if family.neutral(self.sample) is None:
+            self._refuse_rows_outside_the_support()
         return self
 
+    def _refuse_rows_outside_the_support(self) -> None:
+        """Where the family does not state its support, its density shows it."""
+        family, rows = self.model.family, self.rows or self.sample
+        log_density = self.log_density(neutral_point(Model(family, 1), self.sample), rows)[0]
+        outside = ~np.isfinite(log_density) & ~blank_rows(family, rows.values) & (rows.multiplicities > 0)
+        if outside.any():
+            row = int(outside.argmax())
+            problem = f"{cells.spelled(rows.values[0, row])!r} has no finite density in the {family.name} family"
+            raise InputError(problem, row if self.rows else None, family.columns[0])
+
     # Rows
+
+    @property
+    def _rows_at_hand(self) -> Data:
+        return self.data if isinstance(self.data, Data) else self.sample
 
     @property
     def given_rows(self) -> Data:
@@ -82,15 +100,11 @@ class Problem:
         """The data, or a fixed sample when it is large."""
         return self.data.sample(_SAMPLE_ROWS, np.random.default_rng(0))
 
-    @property
-    def probe(self) -> Data:  # TRANSITIONAL: use `sample`
-        return self.sample
-
     # The likelihood
 
     def log_likelihood(self, points: Array) -> Array:
         """The total over all the observations."""
-        return self.step(points).log_likelihood
+        return log_likelihood(self.model, self.data, _as_batch(points)).reshape(points.shape[:-2])[()]
 
     def log_density(self, points: Array, rows: Data | None = None) -> Array:
         """Each component's, (..., K, rows), by default at the rows `in_memory`."""
@@ -99,17 +113,18 @@ class Problem:
 
     def responsibilities(self, points: Array, rows: Data | None = None) -> Array:
         """(..., K, rows), by default of the rows `in_memory`."""
-        return engine.memberships(self.model.family, self.model.unpack(points), (rows or self.in_memory).block())[0]
+        return e_step(self.model, self.model.unpack(points), (rows or self.in_memory).block())[0]
 
     # EM
 
-    def step(self, points: Array) -> engine.Step:
+    def step(self, points: Array) -> Step:
         """One plain EM step from each point."""
-        found = engine.step(self.model, self.data, points.reshape(-1, *points.shape[-2:]))
-        return engine.Step(
-            found.log_likelihood.reshape(points.shape[:-2])[()],
-            found.after.reshape(points.shape),
-            found.score.reshape(points.shape),
+        found = step(self.model, self.data, _as_batch(points))
+        return Step(
+            log_likelihood=found.log_likelihood.reshape(points.shape[:-2])[()],
+            objective=found.objective.reshape(points.shape[:-2])[()],
+            after=found.after.reshape(points.shape),
+            score=found.score.reshape(points.shape),
         )
 
     def gain_of_a_step(self, point: Array) -> float:
@@ -120,11 +135,11 @@ class Problem:
 
     def m_step(self, point: Array, responsibilities: Array, rows: Data | None = None) -> Array:
         """On responsibilities, (K, rows), by default of the rows `in_memory`. `point` fills in blank cells."""
-        return engine.from_responsibilities(self.model, rows or self.in_memory, point[None], responsibilities[None])[0]
+        return m_step(self.model, rows or self.in_memory, point[None], responsibilities[None])[0]
 
     def climb(self, start: Array, settings: Settings = Settings()) -> Run:
         """One run of EM."""
-        return climb(self.model, self.data, start[None], settings).first
+        return climb(self.model, self.data, start, settings)
 
     def search(self, rng: np.random.Generator, settings: Settings = Settings()) -> Search:
         """For the highest maximum that is not degenerate."""
@@ -143,19 +158,30 @@ class Problem:
 
     def degeneracy(self, point: Array, *, collapsed: bool = False) -> Degeneracy | None:
         """Why a maximum is degenerate. `collapsed` says that the run which ended there lost its likelihood."""
-        return degeneracy.reasons(self.model, self.data, point[None], np.array([collapsed]))[0]
+        return degeneracy.of_each(self.model, self.data, point[None], np.array([collapsed]))[0]
 
     def degeneracy_ahead(self, point: Array) -> Degeneracy | None:
         """The same for a point from anywhere. A spike that a ridge or a bound held open closes in a few EM steps."""
-        return degeneracy.judge(self.model, self.data, point)
+        return degeneracy.ahead_of(self.model, self.data, point)
 
     def has_collapsed(self, point: Array) -> bool:
         """Whether a point from anywhere is a spike, rather than sound or only spurious."""
-        return degeneracy.has_collapsed(self.model, self.data, point)
+        reason = self.degeneracy_ahead(point)
+        return reason is not None and reason.kind is Kind.COLLAPSED
 
     def explanation(self, point: Array, reason: Degeneracy) -> str:
         """A sentence on what in the data makes a point degenerate, where that can be found, and one of advice."""
-        return collapses.explanation(self, point, reason)
+        family = self.model.family
+        if why := family.why_too_few_rows(self.model.k, self._rows_at_hand):
+            return why
+        advice = "a smaller K or a tied covariance" if family.tighter else "a smaller K"
+        cause = self.cause_in_the_data(point, reason)
+        return f"{cause} Otherwise, try {advice}." if cause else f"Try {advice}."
+
+    def cause_in_the_data(self, point: Array, reason: Degeneracy) -> str | None:
+        """The outliers or the ties that a degenerate component holds, with what to do about them."""
+        rows = self.rows or self.sample
+        return collapses.cause_in_the_data(self.model, rows, point, reason, numbered=self.rows is not None)
 
     def small_components(self, point: Array) -> Array:
         """Which have so few rows that chance could have made them, (K,)."""
@@ -163,20 +189,18 @@ class Problem:
 
     def has_alike_components(self, point: Array) -> bool:
         """Whether two are so nearly the same that EM parts them only slowly."""
-        return anatomy.least_difference(self.model, self.sample, point) < anatomy.ALIKE / 2
+        return redundancy.least_difference(self.model, self.sample, point) < redundancy.ALIKE / 2
 
     def is_redundant(self, point: Array) -> bool:
         """Whether a component is empty, or equal to another."""
-        return anatomy.is_redundant(self.model, self.sample, point)
+        return redundancy.is_redundant(self.model, self.sample, point)
 
     def has_outliers(self, point: Array) -> bool:
         return outliers.has_outliers(self.model, self.sample, point)
 
     def scales(self, point: Array) -> Array:
         """The size against which a difference in each entry is measured: a mean's sd, a rate's own size, and so on."""
-        parameters = self.model.unpack(point)
-        found = {p.name: np.broadcast_to(p.scales(parameters), parameters[p.name].shape) for p in self.model.layout}
-        return self.model.pack(found)
+        return scales(self.model, self.sample, point)
 
     # Which component is which
 
@@ -192,6 +216,10 @@ class Problem:
         return matching.nearest(self.model, rows, references, points)
 
 
+def _as_batch(points: Array) -> Array:
+    return points.reshape(-1, *points.shape[-2:])
+
+
 def _in_memory(rows: Source | None) -> Data:
     if not isinstance(rows, Data):
         raise InputError("this needs the rows in memory, not a Dask array")
@@ -202,7 +230,3 @@ def prepare(*args: Any, **kwargs: Any) -> Problem:  # TRANSITIONAL: use `em.prep
     from em.preparing import prepare
 
     return prepare(*args, **kwargs)
-
-
-def tidy(*args: Any) -> Any:  # TRANSITIONAL: use `Problem.of_rows`
-    return condensed(*args)

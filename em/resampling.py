@@ -10,20 +10,23 @@ import numpy as np
 from em import limits
 from em.arrays import Array
 from em.data.rows import Data
-from em.engine.loop import Settings, climb
+from em.engine.loop import Settings
 from em.errors import InputError
-from em.inference import degeneracy
 from em.inference.matching import match
 from em.model.mixture import Model
-from em.model.written import nested
 from em.result import Fit
+from em.search.ends import ends_from
 from em.search.starts import Starts
 
 type Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
 """Anything that acts as `map` does, in this process or elsewhere."""
 
-_OTHER_STARTS = 7
-_MOST_ROWS_FOR_OTHER_STARTS = 20_000
+_OTHER_STARTS = 7  # beside the estimate, since a resample's highest maximum may be another
+_MOST_ROWS_FOR_OTHER_STARTS = 20_000  # with more, a resample hardly differs from the data
+_REFIT = Settings(tol=1e-4, max_iter=500)  # to within a seventieth of a standard error
+_MATCHING_ROWS = 10_000
+_MOST_REPLICATES = 10**6
+_TAILS = (0.025, 0.975)
 
 
 @dataclass(frozen=True)
@@ -45,24 +48,31 @@ def bootstrap(fit: Fit, replicates: int = 200, *, seed: int = 0, mapper: Mapper 
     if not fit.identifiable or fit.degenerate:
         raise InputError("the bootstrap means nothing for a fit that is degenerate or not identifiable")
     task = partial(_replicate, model, data, fit.point, limits.whole_number("seed", seed, 0))
-    found = list(mapper(task, range(limits.whole_number("the number of replicates", replicates, 2, 10**6))))
+    limits.whole_number("the number of replicates", replicates, 2, _MOST_REPLICATES)
+    found = list(mapper(task, range(replicates)))
     points = np.array([point for point in found if point is not None])
     if len(points) < 2:
         raise InputError(f"only {len(points)} of {replicates} resamples had a sound fit; try a smaller K")
-    errors = np.where(model.free, points.std(0, ddof=1), np.nan)
-    parts = [nested(model.unpack(part)) for part in (points, errors, *np.quantile(points, [0.025, 0.975], axis=0))]
-    return Bootstrap(parts[0], parts[1], parts[2], parts[3], replicates, replicates - len(points))
+    lower, upper = np.quantile(points, _TAILS, axis=0)
+    return Bootstrap(
+        replicates=model.written(points),
+        standard_errors=model.written(np.where(model.free, points.std(0, ddof=1), np.nan)),
+        lower=model.written(lower),
+        upper=model.written(upper),
+        n_replicates=replicates,
+        failed=replicates - len(points),
+    )
 
 
 def _replicate(model: Model, data: Data, estimate: Array, seed: int, index: int) -> Array | None:
     rng = np.random.default_rng([seed, index])
     counts = rng.multinomial(round(data.n_observations), data.multiplicities / data.n_observations).astype(float)
-    resample, starts = data.take(np.flatnonzero(counts), counts[counts > 0]), estimate[None]
+    resample = data.take(np.flatnonzero(counts), counts[counts > 0])
+    starts = estimate[None]
     if model.k > 1 and resample.size <= _MOST_ROWS_FOR_OTHER_STARTS:
         starts = np.concatenate([starts, Starts(model, resample, rng).fresh(_OTHER_STARTS)])
-    runs = climb(model, resample, starts, Settings(tol=1e-4, max_iter=500))
-    sound = runs.converged & [not why for why in degeneracy.reasons(model, resample, runs.points, runs.collapsed)]
-    if not sound.any():
+    sound = [end for end in ends_from(model, resample, starts, _REFIT) if end.converged and not end.degenerate]
+    if not sound:
         return None
-    best = runs.points[np.where(sound, runs.log_likelihood, -np.inf).argmax()]
-    return best[match(model, data.sample(10_000, rng), estimate, best)]
+    best = max(sound, key=lambda end: end.objective).point
+    return best[match(model, data.sample(_MATCHING_ROWS, rng), estimate, best)]

@@ -10,17 +10,17 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data.reading import Usage, encode
-from em.data.rows import Data
+from em.data.reading import Usage, blank_rows, encode
+from em.engine.passes import e_step
 from em.errors import InputError
 from em.findings import Cause
 from em.findings import Finding as Finding  # TRANSITIONAL
 from em.inference.uncertainty import Uncertainty
 from em.model.mixture import Model
 from em.model.simulation import simulate_rows, template
-from em.model.written import nested
 from em.problem import Problem
-from em.rowwise import by_row
+
+_MOST_SHOWN = 60  # a screen's worth
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ class Fit:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return nested(self.model.unpack(self.point.copy()))
+        return self.model.written(self.point.copy())
 
     @property
     def steps(self) -> list[dict[str, Any]]:
         """The parameters at the start and after each iteration."""
-        return [nested(self.model.unpack(point)) for point in self.path]
+        return [self.model.written(point) for point in self.path]
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
@@ -106,12 +106,17 @@ class Fit:
             raise InputError("a loaded fit holds no data; pass the rows, or fit again from its parameters")
         return self.problem
 
-    def _rows(self, x: Any) -> Data:
-        return self.fitted_problem.given_rows if x is None else encode(x, self.model.family)
+    def _e_step(self, x: Any) -> tuple[Array, Array]:
+        """Responsibilities, (K, rows), and each row's log-likelihood, with NaN for a blank row."""
+        rows = self.fitted_problem.given_rows if x is None else encode(x, self.model.family)
+        responsibilities, by_row = e_step(self.model, self.model.unpack(self.point), rows.block())
+        blank = blank_rows(self.model.family, rows.values)
+        responsibilities[:, blank] = by_row[blank] = np.nan
+        return responsibilities, by_row
 
     def responsibilities(self, x: Any = None) -> Array:
         """Each row's probability of each component, (rows, K). A blank row gets NaN."""
-        return by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[0]
+        return self._e_step(x)[0].T
 
     def assignments(self, x: Any = None) -> Array:
         """Each row's most probable component, counted from 0. A blank row gets -1."""
@@ -120,7 +125,7 @@ class Fit:
 
     def density(self, x: Any = None, *, log: bool = False) -> Array:
         """The mixture's density or probability at each row, or its logarithm. A blank row gets NaN."""
-        logs = by_row(self.model.family, self.model.unpack(self.point), self._rows(x))[1]
+        _, logs = self._e_step(x)
         return logs if log else np.exp(logs)
 
     def simulate(self, n: int, *, seed: int | np.random.Generator = 0) -> tuple[dict[str, Array], Array]:
@@ -132,8 +137,7 @@ class Fit:
 
     def __repr__(self) -> str:
         state = "".join(f", {cause}" for cause in self.causes)
-        values = "".join(
-            f"\n  {q.label} = {q.of(self.model.unpack(self.point)):.6g}" for q in self.model.quantities[:60]
-        )
+        parameters = self.model.unpack(self.point)
+        values = "".join(f"\n  {q.label} = {q.of(parameters):.6g}" for q in self.model.quantities[:_MOST_SHOWN])
         model = f"{self.model.family.title}, K = {self.model.k}"
         return f"Fit({model}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

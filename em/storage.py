@@ -87,7 +87,7 @@ def model_from_dict(stored: dict[str, Any], family: Family | None = None) -> Mod
 
 
 def to_dict(fit: Fit) -> dict[str, Any]:
-    """What `mixcheck fit --json` writes; every other report adds to it."""
+    """What `mixcheck fit` writes as JSON; every other report adds to it."""
     errors = fit.uncertainty
     own = "log_likelihood parameters n_parameters n_iterations n_passes converged identifiable degenerate bic aic"
     record = {name: getattr(fit, name) for name in (*own.split(), "findings", "history", "n_starts", "optima")} | {
@@ -163,5 +163,5 @@ def read_json(path: str | PathLike[str], parse_float: Callable[[str], Any] = flo
 
 
 def load(path: str | PathLike[str], family: Family | None = None) -> Fit:
-    """A fit that `save` or the command's `--json` wrote. A family from outside must be given again."""
+    """A fit that `save` or the command wrote. A family from outside must be given again."""
     return from_dict(read_json(path), family)

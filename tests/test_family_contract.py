@@ -9,12 +9,12 @@ from scipy import special, stats
 import bayes.families
 import comparisons
 import em
-import em.engine.step
+import em.engine.passes
 import em.families
 import em.storage
 from comparisons.verdict.twin import twin
+from em import prepare
 from em.model.written import flattened, nested
-from em.problem import prepare
 
 WEIGHTS = np.array([0.2, 0.3, 0.5])
 MEANS = np.array([[0.0, 0.0, 1.0], [5.0, 1.0, -3.0], [-1.0, 7.0, 4.0]])
@@ -194,7 +194,7 @@ def test_chunking_changes_nothing(case, monkeypatch):
         return em.fit(case.sample(), case.family, 3, start=truth_of(case), accelerate=False, max_iter=5)
 
     whole = five_steps()
-    monkeypatch.setattr(em.engine.step, "BLOCK_CELLS", 20)
+    monkeypatch.setattr(em.engine.passes, "BLOCK_CELLS", 20)
     np.testing.assert_allclose(five_steps().point, whole.point, rtol=1e-10, atol=1e-13)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from em import limits
 from em.arrays import Array
 from em.errors import InputError
+from em.phrases import option
 
 type Spellings = Literal["merge", "distinct"] | None
 
@@ -99,8 +100,8 @@ def refuse_doubtful_merges(column: Array, name: str, known: tuple[str, ...], amo
         spellings = [word for word in words if folded(word) == folded(level)]
         if _case_may_matter(spellings):
             problem = (
-                f"{', '.join(map(repr, spellings))} can be distinct levels (give --spellings distinct) "
-                "or one (give --spellings merge); in Python the family takes `spellings`"
+                f"{', '.join(map(repr, spellings))} can be distinct levels (give {option('spellings', 'distinct')}) "
+                f"or one (give {option('spellings', 'merge')})"
             )
             raise InputError(problem, column.tolist().index(spellings[1]), name)
 

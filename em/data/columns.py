@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from shlex import quote
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from em.arrays import Array
 from em.data import cells
 from em.data.tables import Columns
 from em.errors import InputError, unknown
+from em.phrases import option
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|obs|row([\W_]?(names?|number|num|no|id))?|unnamed: ?\d+|no\.|#)"
@@ -59,7 +59,9 @@ def choose(
             raise InputError("this column is named twice", column=name)
     if not chosen:
         reasons = "".join(f"{name!r} is {why}; " for name, why in left_out.items())
-        advice = "name one with --columns" + ("" if words else ", and for words use --family categorical or binomial")
+        advice = f"name one with {option('columns')}"
+        if not words:
+            advice += ", and for words use the categorical or the binomial family"
         raise InputError(f"there is no column to fit: {reasons}{advice}")
     limits.whole_number("the number of columns", len(chosen), 1, limits.COLUMNS)
     return tuple(chosen), left_out
@@ -87,13 +89,12 @@ def refuse_frequency_table(
     else:
         doubtful = len(values) == 1 and _is_tally(table[values[0]], tally.astype(float), counts)
     if doubtful:
-        columns = quote(values[-1] if one_column else ",".join(values))
-        first = "write each class as one number and " if not words and table[values[-1]].dtype == object else ""
-        raise InputError(
-            f"this can be how often each row occurs ({first}give --columns {columns} --counts {quote(counts)})"
-            f" or values to fit (give --columns {quote(counts if one_column else ','.join(chosen))})",
-            column=counts,
-        )
+        as_counts = f"give {option('columns', values[-1:] if one_column else values)} {option('counts', counts)}"
+        if not words and table[values[-1]].dtype == object:
+            as_counts = f"write each class as one number and {as_counts}"
+        as_values = f"give {option('columns', [counts] if one_column else list(chosen))}"
+        question = f"this can be how often each row occurs ({as_counts}) or values to fit ({as_values})"
+        raise InputError(question, column=counts)
 
 
 def _restates(column: Array, counts: Array) -> bool:

@@ -31,6 +31,10 @@ class Block:
     def rows(self) -> slice:
         return slice(self.edges[0], self.edges[-1])
 
+    def total(self, by_row: Array) -> Array:
+        """The sum over the last axis, with each row counted."""
+        return by_row @ self.counts if len(self.counts) else by_row.sum(-1)
+
     def column(self, field: int) -> Array:
         """A view that cannot be written to."""
         return np.broadcast_to(self.values[field, self.rows], self.size)

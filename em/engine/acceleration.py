@@ -3,7 +3,12 @@
 The EM step f is the gradient g times the inverse complete-data information. L-BFGS can therefore start from that
 matrix without forming it: it maps g to f, and a difference of gradients to the difference of EM steps. Only
 products of a step with a gradient occur, so the units of the data do not matter.
+
+Moves are straight lines in the parameters' own values, which can reach a maximum on a boundary. Each parameter then
+puts the proposal back on its constraint.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,97 +17,145 @@ from em.engine.step import Step
 from em.kernels.compiled import kernel
 from em.model.mixture import Model
 
-_MEMORY = 8
+_MEMORY = 8  # EM's slow directions are few
 _PLAIN_STEPS = 3  # far from a maximum, EM's own steps are the better guide
-_SHRINK = 0.3
-_MOST_REFUSALS = 2
+_SHRINK = 0.3  # of a refused proposal's length
+_MOST_REFUSALS = 2  # in a row; the memory is then taken to be stale
+_GROWTH, _LONGEST = 2.5, 1e6  # of the moves where the objective curves upward, as it does away from a saddle
 _NEAREST = 0.1  # a proposal keeps at least this share of the EM step's distance to a boundary
+_MOVE, _SCORE_FALL, _STEP_FALL = range(3)  # what is remembered of one iteration
+
+
+class _Place(NamedTuple):
+    """Where each run stands, with the points flattened: (runs, entries)."""
+
+    point: Array
+    after: Array
+    score: Array
+
+
+class _Memory(NamedTuple):
+    """What each run has learnt."""
+
+    direction: Array
+    pairs: Array
+    """The last iterations, (runs, _MEMORY, 3, entries), in a ring."""
+    n_pairs: Array
+    iterations: Array
+    refusals: Array
+    stretch: Array
 
 
 class Accelerator:
-    """The memory of S runs. `live` picks the runs that are still going."""
+    """For S runs. `live` picks those that are still going."""
 
     def __init__(self, model: Model, starts: Array, first: Step) -> None:
-        n, width = len(starts), starts[0].size
-        self.model, self.shape = model, starts.shape[1:]
-        self.point, self.after, self.score = (a.reshape(n, width).copy() for a in (starts, first.after, first.score))
-        self.direction = self.after - self.point
-        self.pairs = np.zeros((n, _MEMORY, 3, width))
-        self.n_pairs, self.age, self.refusals = np.zeros((3, n), np.int64)
-        self.stretch = np.ones(n)
+        n, self._model = len(starts), model
+        self._place = _flattened(starts.copy(), first.after.copy(), first.score.copy())
+        self._memory = _Memory(
+            direction=self._place.after - self._place.point,
+            pairs=np.zeros((n, _MEMORY, 3, starts[0].size)),
+            n_pairs=np.zeros(n, np.int64),
+            iterations=np.zeros(n, np.int64),
+            refusals=np.zeros(n, np.int64),
+            stretch=np.ones(n),
+        )
 
     def propose(self, live: Array) -> tuple[Array, Array]:
         """The next points to try, and which of them are plain EM steps."""
-        length = self.stretch[live] * _SHRINK ** self.refusals[live]
-        plain = (self.n_pairs[live] == 0) & (length == 1)
-        after = self.after[live].reshape(-1, *self.shape)
+        model, place, memory = self._model, self._place, self._memory
+        length = memory.stretch[live] * _SHRINK ** memory.refusals[live]
+        plain = (memory.n_pairs[live] == 0) & (length == 1)
+        after = place.after[live].reshape(-1, *model.held.shape)
         if plain.all():
             return after, plain
-        trial = (self.point[live] + length[:, None] * self.direction[live]).reshape(after.shape)
-        at_zero, at_one = self.model.bounds
-        np.maximum(trial, _NEAREST * after, out=trial, where=at_zero)
-        np.minimum(trial, 1 - _NEAREST * (1 - after), out=trial, where=at_one)
-        return np.where(plain[:, None, None], after, self.model.normalise(trial)), plain
+        proposals = (place.point[live] + length[:, None] * memory.direction[live]).reshape(after.shape)
+        at_zero, at_one = model.bounds
+        np.maximum(proposals, _NEAREST * after, out=proposals, where=at_zero)
+        np.minimum(proposals, 1 - _NEAREST * (1 - after), out=proposals, where=at_one)
+        if not model.has_own_m_step:  # which keeps values from where the formula loses its digits; so must a proposal
+            np.minimum(proposals, after / _NEAREST, out=proposals, where=at_zero)
+            np.copyto(proposals, after, where=(place.after[live] == place.point[live]).reshape(after.shape))
+        return np.where(plain[:, None, None], after, model.normalise(proposals)), plain
 
-    def learn(self, live: Array, taken: Array, trial: Array, result: Step) -> Array:
+    def learn(self, live: Array, taken: Array, proposals: Array, result: Step) -> Array:
         """Take in the outcome of the proposals; return the estimated remaining gain of each run that moved."""
-        news = (a.reshape(len(live), -1) for a in (trial, result.after, result.score))
-        state = self.point, self.after, self.score, self.direction, self.pairs
-        return _learn(live, taken, *news, *state, self.n_pairs, self.age, self.refusals, self.stretch)[taken]
+        tried = _flattened(proposals, result.after, result.score)
+        return _learn(live, taken, tried, self._place, self._memory)[taken]
+
+
+def _flattened(points: Array, after: Array, score: Array) -> _Place:
+    n = len(points)
+    return _Place(points.reshape(n, -1), after.reshape(n, -1), score.reshape(n, -1))
 
 
 @kernel
-def _learn(
-    live: Array, taken: Array, new_point: Array, new_after: Array, new_score: Array,
-    point: Array, after: Array, score: Array, direction: Array, pairs: Array,
-    n_pairs: Array, age: Array, refusals: Array, stretch: Array,
-) -> Array:  # fmt: skip
+def _learn(live: Array, taken: Array, tried: _Place, place: _Place, memory: _Memory) -> Array:
     remaining = np.zeros(len(live))
-    for i, s in enumerate(live):
+    for i, run in enumerate(live):
         if taken[i]:
-            age[s], refusals[s] = age[s] + 1, 0
-            pair = np.empty(pairs.shape[2:])
-            for j in range(point.shape[1]):
-                pair[0, j], pair[1, j] = new_point[i, j] - point[s, j], score[s, j] - new_score[i, j]
-                pair[2, j] = (after[s, j] - point[s, j]) - (new_after[i, j] - new_point[i, j])
-                point[s, j], after[s, j], score[s, j] = new_point[i, j], new_after[i, j], new_score[i, j]
-            if age[s] >= _PLAIN_STEPS:
-                concave = _dot(pair[0], pair[1]) > 0
-                stretch[s] = 1.0 if concave else min(2.5 * stretch[s], 1e6)
-                if concave:
-                    pairs[s, n_pairs[s] % _MEMORY] = pair
-                    n_pairs[s] += 1
+            _move_on(run, tried.point[i], tried.after[i], tried.score[i], place, memory)
         else:
-            refusals[s] += 1
-            if refusals[s] < _MOST_REFUSALS and stretch[s] == 1:
-                continue
-            n_pairs[s], refusals[s], stretch[s] = 0, 0, 1.0
-        _two_loop(point[s], after[s], score[s], pairs[s], n_pairs[s], direction[s])
-        if not _dot(direction[s], score[s]) > 0:
-            n_pairs[s], stretch[s] = 0, 1.0
-            _two_loop(point[s], after[s], score[s], pairs[s], 0, direction[s])
-        remaining[i] = abs(_dot(direction[s], score[s])) / 2
+            memory.refusals[run] += 1
+            if memory.refusals[run] < _MOST_REFUSALS and memory.stretch[run] == 1:
+                continue  # the same direction, shorter
+            _forget(run, memory)
+        _find_direction(run, place, memory)
+        if not _dot(memory.direction[run], place.score[run]) > 0:
+            _forget(run, memory)
+            _find_direction(run, place, memory)
+        remaining[i] = abs(_dot(memory.direction[run], place.score[run])) / 2
     return remaining
 
 
 @kernel
-def _two_loop(point: Array, after: Array, score: Array, pairs: Array, n_pairs: int, out: Array) -> None:
-    """The L-BFGS direction. A pair holds a move, the fall in the gradient over it, and the fall in the EM step."""
-    rest, alphas = score.copy(), np.zeros(_MEMORY)
-    for j in range(len(out)):
-        out[j] = after[j] - point[j]
+def _move_on(run: int, point: Array, after: Array, score: Array, place: _Place, memory: _Memory) -> None:
+    pair = np.empty(memory.pairs.shape[2:])
+    for j in range(len(point)):
+        pair[_MOVE, j] = point[j] - place.point[run, j]
+        pair[_SCORE_FALL, j] = place.score[run, j] - score[j]
+        pair[_STEP_FALL, j] = (place.after[run, j] - place.point[run, j]) - (after[j] - point[j])
+        place.point[run, j] = point[j]
+        place.after[run, j] = after[j]
+        place.score[run, j] = score[j]
+    memory.iterations[run] += 1
+    memory.refusals[run] = 0
+    if memory.iterations[run] < _PLAIN_STEPS:
+        return
+    if _dot(pair[_MOVE], pair[_SCORE_FALL]) > 0:
+        memory.stretch[run] = 1.0
+        memory.pairs[run, memory.n_pairs[run] % _MEMORY] = pair
+        memory.n_pairs[run] += 1
+    else:
+        memory.stretch[run] = min(_GROWTH * memory.stretch[run], _LONGEST)
+
+
+@kernel
+def _forget(run: int, memory: _Memory) -> None:
+    memory.n_pairs[run] = 0
+    memory.refusals[run] = 0
+    memory.stretch[run] = 1.0
+
+
+@kernel
+def _find_direction(run: int, place: _Place, memory: _Memory) -> None:
+    """L-BFGS's two loops. With no pairs, the direction is the EM step."""
+    direction, pairs, n_pairs = memory.direction[run], memory.pairs[run], memory.n_pairs[run]
+    rest, alphas = place.score[run].copy(), np.zeros(_MEMORY)
+    for j in range(len(direction)):
+        direction[j] = place.after[run, j] - place.point[run, j]
     oldest = max(0, n_pairs - _MEMORY)
     for n in range(n_pairs - 1, oldest - 1, -1):
         pair = pairs[n % _MEMORY]
-        alpha = alphas[n % _MEMORY] = _dot(pair[0], rest) / _dot(pair[0], pair[1])
-        for j in range(len(out)):
-            rest[j] -= alpha * pair[1, j]
-            out[j] -= alpha * pair[2, j]
+        alpha = alphas[n % _MEMORY] = _dot(pair[_MOVE], rest) / _dot(pair[_MOVE], pair[_SCORE_FALL])
+        for j in range(len(direction)):
+            rest[j] -= alpha * pair[_SCORE_FALL, j]
+            direction[j] -= alpha * pair[_STEP_FALL, j]
     for n in range(oldest, n_pairs):
         pair = pairs[n % _MEMORY]
-        factor = alphas[n % _MEMORY] - _dot(pair[1], out) / _dot(pair[0], pair[1])
-        for j in range(len(out)):
-            out[j] += factor * pair[0, j]
+        beta = _dot(pair[_SCORE_FALL], direction) / _dot(pair[_MOVE], pair[_SCORE_FALL])
+        for j in range(len(direction)):
+            direction[j] += (alphas[n % _MEMORY] - beta) * pair[_MOVE, j]
 
 
 @kernel

@@ -1,16 +1,21 @@
-"""The loop: repeat the step until little is left to gain. It runs a batch of starts side by side."""
+"""The loop: repeat the step until little of the objective is left to gain. It runs a batch of starts side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from em import limits
 from em.arrays import Array
 from em.data.rows import Source
 from em.engine.acceleration import Accelerator
 from em.engine.step import step
+from em.errors import InputError
 from em.model.mixture import Model
 
 _SAFETY = 1e-3  # the estimate of the remaining gain can be this much too low before the slowest direction is learnt
+_CALM_STEPS = 2  # one small estimate can be luck
+_ROUNDING = 2e-15  # of |objective| + observations: what the order of a sum can change
+_PLAIN_LAG = 1e4  # on overlapping groups, plain EM's steps gain this many times less than is left
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,20 @@ class Settings:
     max_iter: int = 10_000
     accelerate: bool = True
 
+    def __post_init__(self) -> None:
+        limits.whole_number("max_iter", self.max_iter, 0)
+        if not (isinstance(self.tol, int | float) and 0 <= self.tol < np.inf):
+            raise InputError(f"tol must be a number, 0 or more, not {self.tol!r}")
+
     @property
     def expected_shortfall(self) -> float:
-        """How far below its maximum a converged run may be. Plain EM's steps can be 10,000 times less than that."""
-        return self.tol if self.accelerate else 1e4 * self.tol
+        """How far below its maximum a converged run may be."""
+        return self.tol if self.accelerate else _PLAIN_LAG * self.tol
+
+
+def plain_steps(n: int) -> Settings:
+    """Exactly so many steps of textbook EM."""
+    return Settings(tol=0, max_iter=n, accelerate=False)
 
 
 @dataclass(frozen=True)
@@ -49,57 +64,69 @@ class Run:
         """The log-likelihood where it ended, plus the log prior if the model has one."""
         return self.history[-1]
 
+    def permuted(self, order: Array) -> "Run":
+        """With the components in another order."""
+        return replace(self, path=[point[order] for point in self.path])
+
+    def followed_by(self, other: "Run") -> "Run":
+        """With a jump to where another run ended, as one more iteration."""
+        path, history = [*self.path, other.point], [*self.history, other.objective]
+        return Run(path, history, other.converged, other.collapsed, self.n_passes + other.n_passes)
+
 
 @dataclass(frozen=True)
-class Climb:
-    """Where each of S runs ended. A collapsed run is left at its last point with a finite likelihood."""
+class Runs:
+    """Where each of S runs ended, and the first of them in full."""
 
     points: Array
-    log_likelihood: Array
+    objective: Array
     converged: Array
     collapsed: Array
-    path: list[Array]
-    """The first run's points, its start first."""
-    history: list[float]
-    """The first run's log-likelihoods."""
-    n_passes: int
+    first: Run
 
-    @property
-    def first(self) -> Run:
-        return Run(self.path, self.history, bool(self.converged[0]), bool(self.collapsed[0]), self.n_passes)
+
+def climb(model: Model, data: Source, start: Array, settings: Settings) -> Run:
+    return climb_all(model, data, start[None], settings).first
 
 
 @np.errstate(all="ignore")
-def climb(model: Model, data: Source, starts: Array, settings: Settings) -> Climb:
+def climb_all(model: Model, data: Source, starts: Array, settings: Settings) -> Runs:
     """Run EM from each of S starts.
 
-    An accelerated proposal is taken only if the likelihood does not fall. A plain step is always taken, so that a
+    An accelerated proposal is taken only if the objective does not fall. A plain step is always taken, so that a
     wrong M-step shows in the history.
     """
     first = step(model, data, starts)
-    points, level, after = starts.copy(), first.log_likelihood, first.after
-    collapsed, converged = ~np.isfinite(level), np.zeros(len(starts), bool)
-    iterations, calm = np.zeros(len(starts), int), np.zeros(len(starts), int)
     accelerator = Accelerator(model, starts, first) if settings.accelerate else None
-    path, history, n_passes = [starts[0]], [float(level[0])], 1
+    points, objective, after = starts.copy(), first.objective, first.after
+    collapsed = ~np.isfinite(objective)
+    converged = np.zeros(len(starts), bool)
+    iterations = np.zeros(len(starts), int)
+    calm_steps = np.zeros(len(starts), int)
+    path, history, n_passes = [starts[0]], [float(objective[0])], 1
     while len(live := np.flatnonzero(~collapsed & ~converged & (iterations < settings.max_iter))):
-        trial, plain = accelerator.propose(live) if accelerator else (after[live], np.ones(len(live), bool))
-        result = step(model, data, trial)
+        proposals, plain = accelerator.propose(live) if accelerator else (after[live], np.ones(len(live), bool))
+        result = step(model, data, proposals)
         n_passes += 1
-        gain = result.log_likelihood - level[live]
-        rounding = 2e-15 * (np.abs(level[live]) + data.n_observations)
+
+        gain = result.objective - objective[live]
+        rounding = _ROUNDING * (np.abs(objective[live]) + data.n_observations)
         taken = np.isfinite(gain) & (plain | (gain >= -rounding))
         collapsed[live[plain & ~taken]] = True
         moved = live[taken]
-        points[moved], level[moved], after[moved] = trial[taken], result.log_likelihood[taken], result.after[taken]
+        points[moved] = proposals[taken]
+        objective[moved] = result.objective[taken]
+        after[moved] = result.after[taken]
         iterations[moved] += 1
+
         if accelerator:
-            remaining = accelerator.learn(live, taken, trial, result)
-            calm[moved] = np.where(remaining <= _SAFETY * settings.tol, calm[moved] + 1, 0)
-            converged[moved] = calm[moved] >= 2
+            remaining = accelerator.learn(live, taken, proposals, result)
+            calm_steps[moved] = np.where(remaining <= _SAFETY * settings.tol, calm_steps[moved] + 1, 0)
+            converged[moved] = calm_steps[moved] >= _CALM_STEPS
         else:
             converged[moved] = np.abs(gain[taken]) < settings.tol
         if taken[0] and live[0] == 0:
-            path.append(trial[0].copy())
-            history.append(float(level[0]))
-    return Climb(points, level, converged, collapsed, path, history, n_passes)
+            path.append(proposals[0].copy())
+            history.append(float(objective[0]))
+    first_run = Run(path, history, bool(converged[0]), bool(collapsed[0]), n_passes)
+    return Runs(points, objective, converged, collapsed, first_run)

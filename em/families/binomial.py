@@ -13,11 +13,13 @@ from em.data.columns import find
 from em.data.rows import Block, Data
 from em.data.tables import as_column
 from em.errors import InputError, unknown
-from em.families import linear, scanning
+from em.families import grid, linear
 from em.families.words import WordFamily
 from em.model.parameters import Probability
 from em.names import FamilyName
-from em.phrases import counted
+from em.phrases import counted, option
+
+_MOST_TRIALS_AVERAGED = 50  # where rows have more different numbers of trials, this many quantiles stand for them
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Binomial(WordFamily):
         if self.success is None:
             return bound
         if bound.trials != 1:
-            raise InputError("a column of words holds one trial a row; leave out --trials or --success")
+            either = f"{option('trials')} or {option('success')}"
+            raise InputError(f"a column of words holds one trial a row; leave out {either}")
         words = cells.levels(table[columns[0]], columns[0], self.spellings)
         place = cells.level_of(str(self.success), words)
         if place is None:
@@ -75,14 +78,13 @@ class Binomial(WordFamily):
             raise InputError(f"there are {len(given)} trials for {len(x)} rows")
         n = np.broadcast_to(cells.whole_numbers(given, (*self.side_columns, "trials")[0]), x.shape)
         cells.refuse(np.isnan(n) & ~np.isnan(x), x, name, "successes have no number of trials")
-        cells.refuse(x > n, x, name, "is more successes than the row has trials (see --trials)")
+        cells.refuse(x > n, x, name, f"is more successes than the row has trials (see {option('trials')})")
         return _fields(np.where(n > 0, x, np.nan), n)
 
     def _successes(self, column: Array, name: str) -> Array:
         if self.success is None:
-            cells.refuse(
-                cells.is_text(column), column, name, "is not a number; if words are the outcomes, use --success"
-            )
+            problem = f"is not a number; if words are the outcomes, use {option('success')}"
+            cells.refuse(cells.is_text(column), column, name, problem)
             return cells.whole_numbers(column, name)
         words = cells.levels(column, name, self.spellings)
         codes = cells.codes(column, name, words)
@@ -127,8 +129,8 @@ class Binomial(WordFamily):
         return {f"P({self.success or 'success'})": (parameters["weights"] * parameters["p"]).sum(-1)}
 
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
-        angles = (np.arange(scanning.GRID_POINTS) + 0.5) / scanning.GRID_POINTS * np.pi / 2
-        return scanning.best_on_grid(self, parameters, data, np.sin(angles) ** 2, most)
+        angles = (np.arange(grid.GRID_POINTS) + 0.5) / grid.GRID_POINTS * np.pi / 2
+        return grid.best_on_grid(self, parameters, data, np.sin(angles) ** 2, most)
 
     def constant(self, data: Data) -> float:
         return float(data.values[2] @ data.multiplicities)
@@ -137,14 +139,15 @@ class Binomial(WordFamily):
         return values[:1] / (values[0] + values[1])
 
     def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
-        """Averaged over the rows' numbers of trials; 50 quantiles stand for them where there are more."""
+        """Averaged over the rows' numbers of trials."""
         from scipy.stats import binom
 
         trials, kinds = np.unique(data.values[0] + data.values[1], return_inverse=True)
         rows = np.bincount(kinds, data.multiplicities)
-        if len(trials) > 50:
-            trials = np.quantile(trials, np.linspace(0.01, 0.99, 50), weights=rows, method="inverted_cdf")
-            rows = np.ones(50)
+        if len(trials) > _MOST_TRIALS_AVERAGED:
+            middles = (np.arange(_MOST_TRIALS_AVERAGED) + 0.5) / _MOST_TRIALS_AVERAGED
+            trials = np.quantile(trials, middles, weights=rows, method="inverted_cdf")
+            rows = np.ones(_MOST_TRIALS_AVERAGED)
         return binom.cdf(limits[:, None] * trials, trials, parameters["p"][..., None, None]) @ (rows / rows.sum())
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
@@ -160,5 +163,5 @@ class Binomial(WordFamily):
 
 def _fields(x: Array, n: Array) -> Array:
     """Successes, failures and log C(n, x)."""
-    whole, *parts = (linear.log_factorial(np.array(v)) for v in (n, x, n - x))
-    return np.stack([x, n - x, whole - parts[0] - parts[1]])
+    log_ways = linear.log_factorial(np.array(n)) - linear.log_factorial(x) - linear.log_factorial(n - x)
+    return np.stack([x, n - x, log_ways])

@@ -12,7 +12,7 @@ import numpy as np
 from em import limits
 from em.arrays import Array, Parameters
 from em.data import cells
-from em.data.redundancy import refuse_redundant
+from em.data.dependence import refuse_redundant
 from em.data.rows import Block, Data
 from em.errors import InputError
 from em.families.linear import ratio

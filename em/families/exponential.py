@@ -10,7 +10,7 @@ from em.arrays import Array, Parameters
 from em.data import cells
 from em.data.rows import Block, Data
 from em.errors import InputError
-from em.families import linear, scanning
+from em.families import grid, linear
 from em.model.family import Family
 from em.model.parameters import Positive
 from em.names import FamilyName
@@ -54,8 +54,8 @@ class Exponential(Family):
 
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
         waits = data.values[0][data.values[0] > 0]
-        rates = 1 / np.geomspace(waits.min(), waits.max(), scanning.GRID_POINTS)
-        return scanning.best_on_grid(self, parameters, data, rates, most)
+        rates = 1 / np.geomspace(waits.min(), waits.max(), grid.GRID_POINTS)
+        return grid.best_on_grid(self, parameters, data, rates, most)
 
     def spread(self, parameters: Parameters) -> Array:
         return parameters["rate"][..., None, None] ** -2.0

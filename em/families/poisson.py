@@ -8,7 +8,7 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.data import cells
 from em.data.rows import Block, Data
-from em.families import linear, scanning
+from em.families import grid, linear
 from em.model.family import Family
 from em.model.parameters import Positive
 from em.names import FamilyName
@@ -50,8 +50,8 @@ class Poisson(Family):
         return self.encode({self.columns[0]: rng.poisson(component["rate"], like.shape[1])})
 
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
-        roots = np.linspace(np.sqrt(data.values[0].min()), np.sqrt(data.values[0].max()), scanning.GRID_POINTS)
-        return scanning.best_on_grid(self, parameters, data, (roots + _ABOVE_ZERO) ** 2, most)
+        roots = np.linspace(np.sqrt(data.values[0].min()), np.sqrt(data.values[0].max()), grid.GRID_POINTS)
+        return grid.best_on_grid(self, parameters, data, (roots + _ABOVE_ZERO) ** 2, most)
 
     def constant(self, data: Data) -> float:
         return float(data.values[1] @ data.multiplicities)

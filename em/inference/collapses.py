@@ -1,45 +1,38 @@
 """What in the data a degenerate component sits on, and what to do about it."""
 
-from typing import Any
-
 import numpy as np
 
 from em.arrays import Array
-from em.engine.step import memberships
+from em.data.rows import Data
+from em.engine.passes import responsibilities
 from em.inference.degeneracy import FEW_ROWS, Degeneracy, Kind
+from em.model.mixture import Model
 from em.phrases import some_of
 
 _BEYOND = 1.5  # sds past √(2 log n), which is about as far as the extreme of n normal values lies
 _TIED = 1e-4  # of the column's sd: the values of a tie may differ by float noise
-_FEWEST_TIES = 3
+_FEWEST_TIES = 3  # two equal values are no more than a coincidence
 _HEAP = 2  # a limit gathers many values into one, which is then this much commoner than any other
 
 
-def explanation(problem: Any, point: Array, degeneracy: Degeneracy) -> str:
-    """A sentence on the cause, where one can be found, and one of advice."""
-    family = problem.model.family
-    if why := family.why_too_few_rows(problem.model.k, problem.sample if problem.rows is None else problem.in_memory):
-        return why
-    advice = "a smaller K or a tied covariance" if family.tighter else "a smaller K"
-    if cause := cause_in_the_data(problem, point, degeneracy):
-        return f"{cause} Otherwise, try {advice}."
-    return f"Try {advice}."
+def cause_in_the_data(model: Model, rows: Data, point: Array, degeneracy: Degeneracy, *, numbered: bool) -> str | None:
+    """The outliers or the ties that the component holds, with what to do about them.
 
-
-def cause_in_the_data(problem: Any, point: Array, degeneracy: Degeneracy) -> str | None:
-    """The outliers or the ties that the component holds, with what to do about them."""
+    The rows are `numbered` if they stand as the user gave them.
+    """
     if degeneracy.kind is Kind.IMPOSSIBLE:
         return None
-    model, rows = problem.model, problem.sample if problem.rows is None else problem.rows
-    responsibilities = memberships(model.family, model.unpack(point), rows.block())[0]
-    held = (responsibilities[degeneracy.component] > 0.5) & (rows.multiplicities > 0)
+    counts = rows.multiplicities
+    held = (responsibilities(model, point, rows)[degeneracy.component] > 0.5) & (counts > 0)
     columns = dict(zip(model.family.columns, model.family.shown(rows.values), strict=True))
     for name, column in columns.items():
-        if len(far := _outliers(column, held, rows.multiplicities)):
-            return _of_outliers(name, column, far, numbered=problem.rows is not None)
-    if degeneracy.kind is not Kind.COLLAPSED:
-        return None
-    return next(filter(None, (_of_ties(name, c, held, rows.multiplicities) for name, c in columns.items())), None)
+        if len(far := _outliers(column, held, counts)):
+            return _of_outliers(name, column, far, numbered)
+    if degeneracy.kind is Kind.COLLAPSED:
+        for name, column in columns.items():
+            if ties := _of_ties(name, column, held, counts):
+                return ties
+    return None
 
 
 def _outliers(column: Array, held: Array, counts: Array) -> Array:
@@ -74,9 +67,10 @@ def _of_ties(name: str, column: Array, held: Array, counts: Array) -> str | None
         return None
     ties = f"The cause is {n:,.0f} rows tied at {np.median(values):.6g} in {name!r}"
     other_ties = np.bincount(np.unique(column[~held & seen], return_inverse=True)[1], counts[~held & seen])
-    end = "least" if values.min() == np.nanmin(column) else "greatest" if values.max() == np.nanmax(column) else None
-    if end is None or n < _HEAP * other_ties.max(initial=0):
+    is_least, is_greatest = values.min() == np.nanmin(column), values.max() == np.nanmax(column)
+    if not (is_least or is_greatest) or n < _HEAP * other_ties.max(initial=0):
         return f"{ties}. If that is a code for a missing value, leave it blank."
+    end = "least" if is_least else "greatest"
     return (
         f"{ties}, its {end} value, as at a detection limit or the end of a scale. If they are censored, report their "
         "share and fit the other rows."

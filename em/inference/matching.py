@@ -4,10 +4,8 @@ import numpy as np
 
 from em.arrays import Array
 from em.data.rows import Data
-from em.engine.step import memberships
+from em.engine.passes import responsibilities
 from em.model.mixture import Model
-from em.model.ordering import ordering as ordering  # TRANSITIONAL
-from em.model.ordering import ordering_keys as ordering_keys  # TRANSITIONAL
 
 _CELLS_AT_ONCE = 2**21  # points × components × rows: 16 MB
 
@@ -31,11 +29,8 @@ def nearest(model: Model, data: Data, references: Array, points: Array) -> Array
 
 def _overlaps(model: Model, data: Data, references: Array, points: Array) -> Array:
     """Σ count × √(r r') over the rows, (points, references, the reference's component, the point's)."""
-
-    def roots(batch: Array) -> Array:
-        return np.sqrt(np.nan_to_num(memberships(model.family, model.unpack(batch), data.block())[0]))
-
-    return (roots(references) * data.multiplicities) @ roots(points)[:, None].mT
+    ours, theirs = (np.sqrt(responsibilities(model, batch, data)) for batch in (references, points))
+    return (ours * data.multiplicities) @ theirs[:, None].mT
 
 
 def _best_pairing(overlaps: Array) -> tuple[Array, Array]:

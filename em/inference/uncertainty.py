@@ -1,8 +1,7 @@
 """Standard errors on the natural scale, from the observed information and from the sandwich.
 
-Every constraint (proportions that add up to one, covariance structures, fixed values) is linear, so the free
-parameters span a plane B. The information is the central difference of the exact gradient along it, and the
-covariance of the estimate is Bᵀ I⁻¹ B.
+The parameters give the directions B in which a point can move. The information I is the central difference of the
+gradient along them, and the covariance of the estimate is Bᵀ I⁻¹ B.
 """
 
 from collections.abc import Iterator
@@ -15,14 +14,18 @@ from threadpoolctl import threadpool_limits
 
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
-from em.engine.step import memberships, over_blocks, step
+from em.engine.numerical import SCORE_PRECISION
+from em.engine.passes import e_step, over_blocks
+from em.engine.scales import scales
+from em.engine.step import score
 from em.model.mixture import Model
-from em.model.written import nested
 
-MOST_PARAMETERS = 2000
+MOST_PARAMETERS = 2000  # the information takes two passes for each, and its inverse the cube of their number
 DISAGREEMENT = 1.5  # sandwich and observed errors further apart than this factor are flagged
-_FLAT = 1e-8  # least eigenvalue of the information, scaled to a unit diagonal
-_BATCH_CELLS = 2**20
+_FLAT = 1e-8  # the least eigenvalue, at a unit diagonal, that differences of an exact gradient tell from 0
+_FLAT_BY_DIFFERENCES = 1e-6  # the same where the gradient is itself a difference
+_ONE_SIDED = 0.1  # of the central step: a row's own slope is a one-sided difference, which needs a shorter one
+_BLOCK_ROWS, _BATCH_CELLS = 4096, 2**20  # every direction's slopes for one block are held at once
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Uncertainty:
 
 
 def absent(model: Model, why: str) -> Uncertainty:
-    blank = nested(model.unpack(np.full(model.held.shape, np.nan)))
+    blank = model.written(np.full(model.held.shape, np.nan))
     return Uncertainty(blank, blank, note=f"No standard errors: {why}.")
 
 
@@ -45,29 +48,40 @@ def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncer
     """The other errors take the boundary entries as known."""
     if model.n_parameters > MOST_PARAMETERS:
         return absent(model, f"there are more than {MOST_PARAMETERS:,} parameters; use the bootstrap")
-    basis = np.array(list(directions(model, point, boundary))).reshape(-1, *point.shape)
-    if not len(basis):
+    moves = _moves(model, data, point, boundary)
+    if not len(moves):
         return absent(model, "every parameter is fixed or on a boundary")
-    flat, size = basis.reshape(len(basis), -1), _step_size(point, basis)
-    scores = step(model, data, np.concatenate([point + size * basis, point - size * basis])).score
-    information = (scores[len(basis) :] - scores[: len(basis)]).reshape(flat.shape) @ flat.T / (2 * size)
-    inverse = _inverse((information + information.T) / 2)
+    inverse = _inverse(_information(model, data, point, moves), _FLAT if model.has_own_score else _FLAT_BY_DIFFERENCES)
     if inverse is None:
         return absent(model, "the likelihood is flat or curves upward in some direction here")
-    with threadpool_limits(1, "blas"):  # the blocks have threads of their own, which BLAS's would fight
-        meat = data.sum(partial(_score_products, model, np.concatenate([point[None], point + size / 10 * basis])))
-    reach = inverse @ flat
-    variances = (flat * reach).sum(0), (reach * (meat["products"] @ reach)).sum(0) / (size / 10) ** 2
-    observed, sandwich = (
-        model.unpack(np.where(boundary, np.nan, np.sqrt(np.where(v > 0, v, np.nan)).reshape(point.shape)))
-        for v in variances
-    )
-    far = [q.label for q in model.quantities if abs(np.log(q.of(sandwich) / q.of(observed))) > np.log(DISAGREEMENT)]
-    return Uncertainty(nested(observed), nested(sandwich), tuple(far))
+    basis = moves.reshape(len(moves), -1)
+    influence = inverse @ basis
+
+    def errors(variances: Array) -> Array:
+        variances = variances.reshape(point.shape)
+        return np.sqrt(np.where((variances > 0) & ~boundary, variances, np.nan))
+
+    observed = errors((basis * influence).sum(0))
+    sandwich = errors((influence * (_slope_products(model, data, point, moves) @ influence)).sum(0))
+    far_apart = model.unpack(np.abs(np.log(sandwich / observed)) > np.log(DISAGREEMENT))
+    disagreeing = tuple(quantity.label for quantity in model.quantities if quantity.of(far_apart))
+    return Uncertainty(model.written(observed), model.written(sandwich), disagreeing)
 
 
-def directions(model: Model, point: Array, boundary: Array) -> Iterator[Array]:
-    """Moves, each shaped like the point and of about the size of the entries it changes."""
+def _moves(model: Model, data: Source, point: Array, boundary: Array) -> Array:
+    """The directions, (n, K, width), each as long as is best for a central difference."""
+    directions = np.array(list(_directions(model, point, boundary))).reshape(-1, *point.shape)
+    if not len(directions):
+        return directions
+    if not model.knows_its_scales:
+        in_scales = np.abs(directions) / np.where(directions.any(0), scales(model, data, point), 1)
+        directions /= in_scales.max((1, 2), keepdims=True)
+    reach = np.abs(directions).max(0)
+    rounding = np.finfo(float).eps * max(1.0, (np.abs(point)[reach > 0] / reach[reach > 0]).max())
+    return directions * np.cbrt(rounding if model.has_own_score else max(rounding, SCORE_PRECISION))
+
+
+def _directions(model: Model, point: Array, boundary: Array) -> Iterator[Array]:
     parameters, movable = model.unpack(point), model.unpack(model.free & ~boundary)
     for parameter in model.layout:
         for move in parameter.directions(parameters, movable[parameter.name]):
@@ -76,30 +90,35 @@ def directions(model: Model, point: Array, boundary: Array) -> Iterator[Array]:
             yield direction
 
 
-def _step_size(point: Array, basis: Array) -> float:
-    """The cube root of the relative rounding error, which grows where an entry is large beside its own scale."""
-    scale = np.abs(basis).max(0)
-    return float(np.cbrt(np.finfo(float).eps * max(1.0, (np.abs(point)[scale > 0] / scale[scale > 0]).max())))
+def _information(model: Model, data: Source, point: Array, moves: Array) -> Array:
+    ahead, behind = np.split(score(model, data, model.normalise(np.concatenate([point + moves, point - moves]))), 2)
+    information = (behind - ahead).reshape(len(moves), -1) @ moves.reshape(len(moves), -1).T / 2
+    return (information + information.T) / 2
 
 
-def _inverse(information: Array) -> Array | None:
+def _inverse(information: Array, flat: float) -> Array | None:
     if not (np.isfinite(information).all() and (np.diag(information) > 0).all()):
         return None
-    scale = np.outer(root := np.sqrt(np.diag(information)), root)
-    values, vectors = np.linalg.eigh(information / scale)
-    return (vectors / values) @ vectors.T / scale if values[0] > _FLAT else None
+    sds = np.sqrt(np.diag(information))
+    scale = np.outer(sds, sds)
+    eigenvalues, vectors = np.linalg.eigh(information / scale)
+    return (vectors / eigenvalues) @ vectors.T / scale if eigenvalues[0] > flat else None
 
 
-def _score_products(model: Model, points: Array, data: Data) -> Parameters:
-    """Σ count × d dᵀ, where d holds a row's change in log-likelihood from the first point to each other one."""
-    rows = min(data.size, 4096)
-    batches = [
-        model.unpack(b)
-        for b in np.array_split(points, min(len(points), 1 + len(points) * model.k * rows // _BATCH_CELLS))
-    ]
+def _slope_products(model: Model, data: Source, point: Array, moves: Array) -> Array:
+    """Σ count × s sᵀ, where s holds the slope of a row's log-likelihood along each move."""
+    points = model.normalise(np.concatenate([point[None], point + _ONE_SIDED * moves]))
+    with threadpool_limits(1, "blas"):  # the blocks have threads of their own, which BLAS's would fight
+        return data.sum(partial(_change_products, model, points))["products"] / _ONE_SIDED**2
+
+
+def _change_products(model: Model, points: Array, data: Data) -> Parameters:
+    rows = min(data.size, _BLOCK_ROWS)
+    n_batches = min(len(points), 1 + len(points) * model.k * rows // _BATCH_CELLS)
+    batches = [model.unpack(batch) for batch in np.array_split(points, n_batches)]
 
     def of_block(block: Block) -> Parameters:
-        by_row = np.concatenate([memberships(model.family, batch, block)[1] for batch in batches])
+        by_row = np.concatenate([e_step(model, batch, block)[1] for batch in batches])
         changes = by_row[1:] - by_row[0]
         return {"products": (changes * block.counts if len(block.counts) else changes) @ changes.T}
 

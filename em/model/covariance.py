@@ -25,6 +25,7 @@ class Covariance(Parameter):
     """For a multiple of one diagonal matrix, that matrix's diagonal."""
 
     curved = False
+    knows_its_scales = True
 
     @cached_property
     def free_entries(self) -> list[tuple[int, int]]:
@@ -80,6 +81,8 @@ class Location(Real):
     """A place among the columns, whose natural unit is the parameter named `covariance`."""
 
     covariance: str = "covariances"
+
+    knows_its_scales = True
 
     def moves(self, component: Parameters, movable: Array) -> Array:
         return np.linalg.cholesky(component[self.covariance]).T if movable.all() else np.empty((0, self.size))

@@ -71,9 +71,13 @@ class Family(FittedColumns):
     @cached_property
     def discrete(self) -> bool:
         """Whether the values are counts or levels. The likelihood is then bounded, and no component can collapse."""
-        ordinary = {p.name: p.from_coordinates(np.zeros(p.n_free)) for p in self.parameters}
-        draws = self._draws(ordinary)
+        draws = self._draws({parameter.name: parameter.ordinary for parameter in self.parameters})
         return bool((draws == np.floor(draws)).all())
+
+    @property
+    def can_be_narrow_anywhere(self) -> bool:
+        """One number cannot set both a component's place and its width, and a discrete one is never a spike."""
+        return not self.discrete and sum(parameter.n_free for parameter in self.parameters) > 1
 
     @property
     def tighter(self) -> tuple[Self, ...]:
@@ -118,24 +122,24 @@ class Family(FittedColumns):
         """Always from the same random numbers, so that they depend on the parameters alone."""
         return self.simulate_like(component, np.zeros((1, _DRAWS)), np.random.default_rng(0))[0]
 
-    # The M-step and the gradient. Where a family gives None, the engine finds them numerically.
+    # The M-step and the gradient. Unless a family replaces `maximise` or `score`, the engine finds them numerically.
 
     def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
         """Sums that add up across blocks. The responsibilities, (..., K, rows), are multiplied by the counts."""
         return {}
 
-    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters | None:
+    def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
         """The M-step. `statistics["size"]` is each component's sum of responsibilities; `fixed` is NaN where free."""
-        return None
+        raise self._lacks("maximise")
 
-    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters | None:
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """The log-likelihood's gradient, which by Fisher's identity follows from the same statistics."""
-        return None
+        raise self._lacks("score")
 
     # Starts
 
     def neutral(self, data: Data) -> Parameters | None:
-        """One valid component on the data's scale, without a component axis."""
+        """One valid component on the data's scale, without a component axis; None leaves it to a search."""
         return None
 
     def features(self, values: Array) -> Array:

@@ -18,6 +18,10 @@ class Weights(Simplex):
     def n_free(self) -> int:
         return 1
 
+    @property
+    def ordinary(self) -> Array:
+        return np.array(1.0)
+
     def constrained(self, values: Array, free: Array) -> Array:
         room = 1 - values[..., ~free].sum(-1, keepdims=True)
         return np.where(free, values * (room / values[..., free].sum(-1, keepdims=True)), values)
@@ -48,7 +52,7 @@ class Mixing(Protocol):
     def maximise(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """The M-step. The weights need not add up to one."""
 
-    def score(self, parameters: Parameters, statistics: Parameters, n_observations: float) -> Parameters:
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """The log-likelihood's gradient."""
 
 
@@ -67,6 +71,7 @@ class ConstantMixing:
     def maximise(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         return {"weights": statistics["size"]}
 
-    def score(self, parameters: Parameters, statistics: Parameters, n_observations: float) -> Parameters:
+    def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """Less the constant that the simplex takes up, so that it vanishes at a maximum."""
-        return {"weights": statistics["size"] / parameters["weights"] - n_observations}
+        sizes = statistics["size"]
+        return {"weights": sizes / parameters["weights"] - sizes.sum(-1, keepdims=True)}

@@ -156,6 +156,25 @@ class Model:
         """One number for each component, equal where swapping two components leaves the fixed values as they are."""
         return np.unique(np.nan_to_num(self.held, nan=np.inf), axis=0, return_inverse=True)[1]
 
+    # What needs no numerical derivatives
+
+    @cached_property
+    def has_own_m_step(self) -> bool:
+        return type(self.family).maximise is not Family.maximise and not self._has_priors_of_components
+
+    @cached_property
+    def has_own_score(self) -> bool:
+        return type(self.family).score is not Family.score and not self._has_priors_of_components
+
+    @property
+    def _has_priors_of_components(self) -> bool:
+        return bool(self.prior and self.prior.distributions)
+
+    @property
+    def knows_its_scales(self) -> bool:
+        """Differences of a numerical score need scales that are measured, not only plausible."""
+        return self.has_own_score and all(parameter.knows_its_scales for parameter in self.layout)
+
     # Covariances
 
     @cached_property

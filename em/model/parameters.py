@@ -36,6 +36,9 @@ class Parameter(ABC):
 
     stops_at_zero: ClassVar[bool] = False
     stops_at_one: ClassVar[bool] = False
+    knows_its_scales: ClassVar[bool] = False
+    has_units: ClassVar[bool] = False
+    """Whether its coordinates may have any scale, which logarithms and log-odds cannot."""
     curved: ClassVar[bool] = True
     """Whether a straight line through two valid values can break the constraint."""
 
@@ -71,6 +74,11 @@ class Parameter(ABC):
             index: " ".join([self.name + "[{k}]", *(axis[i] for axis, i in zip(axes, index, strict=True))])
             for index in np.ndindex(self.shape)
         }
+
+    @property
+    def ordinary(self) -> Array:
+        """A valid value that is in no way extreme."""
+        return self.from_coordinates(np.zeros(self.n_free))
 
     @abstractmethod
     def to_coordinates(self, value: Array) -> Array: ...
@@ -122,9 +130,8 @@ class Parameter(ABC):
         return self.tangents(component[self.name]) if movable.all() else np.empty((0, self.size))
 
     def scales(self, parameters: Parameters) -> Array:
-        """The size against which a difference in each entry of the values is measured."""
-        values = parameters[self.name]
-        return np.abs(self.tangents(values)).max((-2, -1)).reshape(values.shape[:1] + (1,) * len(self.shape))
+        """The size against which a difference in each entry of the values is measured; NaN if the data must tell."""
+        return np.full(parameters[self.name].shape, np.nan)
 
     def checked(self, values: Array) -> Array:
         """Values that a user gave, once they are known to be valid. NaN entries are free, and pass."""
@@ -160,6 +167,8 @@ class _Entrywise(Parameter):
 class Real(_Entrywise):
     """Any number."""
 
+    has_units = True
+
     def to_coordinates(self, value: Array) -> Array:
         return self.flattened(value)
 
@@ -173,7 +182,7 @@ class Real(_Entrywise):
 class Positive(_Entrywise):
     """A rate, a scale or a shape. Its coordinate is its logarithm."""
 
-    stops_at_zero = True
+    stops_at_zero = knows_its_scales = True
 
     def to_coordinates(self, value: Array) -> Array:
         return np.log(self.flattened(value))
@@ -192,7 +201,7 @@ class Positive(_Entrywise):
 class Probability(_Entrywise):
     """A number from 0 to 1. Its coordinate is its log-odds."""
 
-    stops_at_zero = stops_at_one = True
+    stops_at_zero = stops_at_one = knows_its_scales = True
 
     def to_coordinates(self, value: Array) -> Array:
         return self.flattened(np.log(value) - np.log1p(-value))
@@ -210,7 +219,7 @@ class Probability(_Entrywise):
 class Simplex(Parameter):
     """Proportions along one axis that add up to one. The coordinates are the log-ratios to the last."""
 
-    stops_at_zero = True
+    stops_at_zero = knows_its_scales = True
     curved = False
 
     @property

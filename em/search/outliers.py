@@ -11,10 +11,11 @@ import numpy as np
 
 from em.arrays import Array
 from em.data.rows import Data
-from em.engine.step import memberships
+from em.engine.passes import e_step
 from em.model.mixture import Model
 
 _MOVED_SINGLY = 16  # the farthest ones, which stretch a component most
+_MASKED = 2 / 3  # of the limit: outliers stretch their component, which brings each other within it
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class Distances:
         adds 3/8 of it to the log-density, less log 2 for each cell. Of n normal rows in D columns, hardly one is
         beyond D + 2 √(D log n) + 2 log n (Laurent and Massart 2000).
         """
-        responsibilities, log_density = memberships(model.family, model.unpack(point), data.block())
-        if not (covariances := model.entries("covariance")).any():
+        parameters = model.unpack(point)
+        responsibilities, log_density = e_step(model, parameters, data.block())
+        if not model.covariance:
             return cls(np.nan_to_num(responsibilities), -log_density, np.inf)
-        wider = memberships(model.family, model.unpack(point * np.where(covariances, 4, 1)), data.block())[1]
+        name = model.covariance.name
+        wider = e_step(model, parameters | {name: 4 * parameters[name]}, data.block())[1]
         by_row = (wider - log_density + np.isfinite(data.values).sum(0) * np.log(2)) * 8 / 3
         d, log_n = len(model.family.columns), np.log(data.size)
         return cls(np.nan_to_num(responsibilities), by_row, d + 2 * np.sqrt(d * log_n) + 2 * log_n)
@@ -65,11 +68,12 @@ def other_ways(model: Model, data: Data, point: Array) -> list[Array]:
     distances = Distances.of(model, data, point)
     if not len(outliers := distances.outliers):
         return []
-    far = np.flatnonzero(distances.by_row > distances.limit * 2 / 3)  # outliers mask each other, so look nearer too
+    far = np.flatnonzero(distances.by_row > _MASKED * distances.limit)
     owners, ways = distances.responsibilities.argmax(0), []
     for c in range(model.k):
         ways += [distances.given_to(c, row[None]) for row in outliers[:_MOVED_SINGLY] if owners[row] != c]
         ways.append(distances.given_to(c, far))
         if model.is_free("weights").all():
-            ways.append(Distances.of(model, data, model.without(point[None], np.array([c]))[0]).given_to(c, outliers))
+            without = model.without(point[None], np.array([c]))[0]
+            ways.append(Distances.of(model, data, without).given_to(c, outliers))
     return ways

@@ -8,12 +8,12 @@ import em
 
 SCRIPT = """
 from em.kernels.compiled import kernel
-from em.kernels.vectors import same
+from em.kernels.vectors import splat
 from em.kernels.vectors import total
 
 @kernel
 def lane_sum(x):
-    return total(same(x))
+    return total(splat(x))
 
 print(lane_sum(1.0), len(lane_sum.stats.cache_hits))
 """

@@ -77,7 +77,7 @@ def test_case_alone_may_tell_levels_apart():
 def test_spellings_that_could_be_levels_are_asked_about(spellings):
     x, n = ["--", *spellings], len(spellings)
     for family in (em.Categorical(), em.Binomial(success=spellings[0])):
-        with pytest.raises(em.InputError, match=r"row 3.*--spellings distinct.*--spellings merge"):
+        with pytest.raises(em.InputError, match=r"row 3.*spellings='distinct'.*spellings='merge'"):
             em.fit(x, family, 1)
     for choice, levels, successes in (("distinct", n + 1, 1), ("merge", 2, n)):
         assert len(em.fit(x, em.Categorical(spellings=choice), 1).model.family.levels[0]) == levels
@@ -161,7 +161,7 @@ def test_items_that_never_vary_change_nothing():
 )
 def test_a_frequency_table_is_asked_about(values, days):
     table = {"deaths": list(values), "days": days}
-    with pytest.raises(em.InputError, match=r"--columns deaths --counts days.*--columns days"):
+    with pytest.raises(em.InputError, match=r"columns=\['deaths'\]` `counts='days'.*columns=\['days'\]"):
         em.fit(table, em.Poisson(), 1)
     tallied = em.fit(table, em.Poisson(), 1, columns=["deaths"], counts="days")
     assert tallied.parameters["rate"] == pytest.approx([np.average(values, weights=days)])
@@ -180,16 +180,16 @@ def test_a_frequency_table_is_asked_about(values, days):
     ],
 )
 def test_frequency_tables_of_other_shapes(table, family):
-    with pytest.raises(em.InputError, match="--columns x --counts"):
+    with pytest.raises(em.InputError, match=r"columns=\['x'\]` `counts="):
         em.fit(table, family, 1)
 
 
 def test_counts_of_patterns_are_asked_about_and_a_numbered_sample_is_not():
-    with pytest.raises(em.InputError, match="--columns a,b --counts n"):
+    with pytest.raises(em.InputError, match=r"columns=\['a', 'b'\]` `counts='n'"):
         em.fit({"a": list("ppqq"), "b": list("uvuv"), "n": [10, 17, 24, 12]}, em.Categorical(), 1)
-    with pytest.raises(em.InputError, match="--columns a,b --counts cases"):
+    with pytest.raises(em.InputError, match=r"columns=\['a', 'b'\]` `counts='cases'"):
         em.fit({"a": list("pppqqq"), "b": list("uvwuvw"), "cases": [10, 17, 24, 12, 3, 8]}, em.Categorical(), 1)
-    with pytest.raises(em.InputError, match="--columns row_names --counts count"):
+    with pytest.raises(em.InputError, match=r"columns=\['row_names'\]` `counts='count'"):
         em.fit({"row_names": [2, 1, 3, 0, 7], "count": [40, 31, 20, 9, 2]}, em.Poisson(), 1)
     assert em.fit({"site": list("abcde"), "count": [40, 31, 20, 9, 2]}, em.Poisson(), 1).usage.n_rows == 5
     sample = {"day": range(100), "count": np.random.default_rng(0).poisson(3, 100)}
@@ -232,7 +232,7 @@ BAD = [
     ([1, 1e200, 3], G, {}, "row 2.*rescale"),
     ([[1, 2], [3]], G, {}, "one length"),
     ([3, 11], em.Binomial(10), {}, "row 2.*more successes"),
-    (["red", "blue"], em.Binomial(), {}, "--success"),
+    (["red", "blue"], em.Binomial(), {}, "`success`"),
     (["red", "blue"], em.Binomial(success="rde"), {}, "Did you mean 'red'"),
     ([1, -2], em.Poisson(), {}, "row 2.*negative"),
     ([1, 2.5], em.Poisson(), {}, "row 2.*whole number"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import em
-from em.kernels.softmax import share_out
+from em.kernels.softmax import normalise_in_place
 
 
 def groups(n, d, k, seed=0):
@@ -20,7 +20,7 @@ def groups(n, d, k, seed=0):
 def test_the_fast_exponential_is_exact_to_rounding():
     logs = np.stack([np.zeros(5000), -np.geomspace(1e-9, 590, 5000)])[None]
     expected = np.exp(logs[0]) / np.exp(logs[0]).sum(0)
-    share_out(logs, np.ones((1, 2)), np.empty(0), np.empty((1, 0)))
+    normalise_in_place(logs, np.zeros((1, 2)), np.empty(0), np.empty((1, 0)))
     np.testing.assert_allclose(logs[0], expected, rtol=1e-13)
 
 

@@ -9,16 +9,17 @@ import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data import cells
-from em.data.redundancy import refuse_collinear, refuse_redundant
+from em.data.dependence import refuse_collinear, refuse_redundant
 from em.data.rows import Block, Data
 from em.errors import InputError, unknown
-from em.families.gaussian import gaussian_forms, kernels, patches
+from em.families.gaussian import forms, kernels, patches
 from em.model.covariance import Covariance, Location
 from em.model.family import Family
 from em.names import FamilyName, Structure
-from em.phrases import some_of
+from em.phrases import option, some_of
 
 _TIGHTER: dict[str, tuple[str, ...]] = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_OFF_STRUCTURE = 1e-5  # as a correlation: what printing six digits can leave
 _FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
 _ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
@@ -78,37 +79,37 @@ class Gaussian(Family):
 
     @property
     def other_names(self) -> Mapping[str, tuple[str, ...]]:
-        return {"covariances": gaussian_forms.SPREADS[1:]}
+        return {"covariances": forms.SPREADS[1:]}
 
     def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
-        out = gaussian_forms.translate(given, lead, len(self.columns), self.covariance)
+        out = forms.translate(given, lead, len(self.columns), self.covariance)
         if "covariances" in out:
             given_form = out["covariances"]
             own_form = self._constrained(given_form, np.ones(lead))
             sds = np.sqrt(np.diagonal(own_form, axis1=-2, axis2=-1))
-            if self.covariance == Structure.TIED and np.isnan(own_form).any() > np.isnan(given_form).all():
+            if self.covariance == Structure.TIED and np.isnan(own_form).any() and not np.isnan(given_form).all():
                 raise InputError("a tied covariance is given for all components or for none")
-            if (np.abs(given_form - own_form) > 1e-5 * sds[..., None] * sds[..., None, :]).any():
-                raise InputError(f"the covariances are not symmetric and {self.covariance}; see --covariance")
+            if (np.abs(given_form - own_form) > _OFF_STRUCTURE * sds[..., None] * sds[..., None, :]).any():
+                raise InputError(f"the covariances are not symmetric and {self.covariance}; see {option('covariance')}")
             out["covariances"] = np.where(np.isnan(given_form), np.nan, own_form)
         return out
 
     def unchecked(self, name: str, given: Any, lead: tuple[int, ...]) -> tuple[str, Array]:
         _, values = super().unchecked(name, given, lead)
         if name == "means":
-            return name, gaussian_forms.as_means(values, lead, len(self.columns))
-        if name in gaussian_forms.SPREADS:
-            return "covariances", gaussian_forms.as_covariances(name, self._as_matrices(name, values, lead))
+            return name, forms.as_means(values, lead, len(self.columns))
+        if name in forms.SPREADS:
+            return "covariances", forms.as_covariances(name, self._as_matrices(name, values, lead))
         return name, values
 
     def carried_errors(self, name: str, given: Array, errors: Array, lead: tuple[int, ...]) -> tuple[str, Array]:
-        if name not in gaussian_forms.SPREADS:
+        if name not in forms.SPREADS:
             return super().carried_errors(name, given, errors, lead)
         matrices, errors = self._as_matrices(name, given, lead), self._as_matrices(name, errors, lead)
-        return "covariances", gaussian_forms.covariance_errors(name, matrices, errors)
+        return "covariances", forms.covariance_errors(name, matrices, errors)
 
     def _as_matrices(self, name: str, values: Array, lead: tuple[int, ...]) -> Array:
-        return gaussian_forms.as_matrices(name, values, lead, len(self.columns), self.covariance)
+        return forms.as_matrices(name, values, lead, len(self.columns), self.covariance)
 
     def neutral(self, data: Data) -> Parameters:
         variances = self._constrained(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))[0]
@@ -260,7 +261,7 @@ class Gaussian(Family):
         for i, j in np.argwhere(~(seen @ seen.T))[:1]:
             return (
                 f"No row has both {self.columns[i]!r} and {self.columns[j]!r}, so nothing determines their covariance. "
-                "Use --covariance diag, or leave one out."
+                f"Use {option('covariance', 'diag')}, or leave one out."
             )
         return None
 

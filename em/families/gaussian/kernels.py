@@ -11,10 +11,10 @@ import numpy as np
 
 from em.arrays import Array
 from em.kernels.compiled import kernel
-from em.kernels.vectors import LANES, load, same, store, total
+from em.kernels.vectors import WIDTH, load, splat, store, total
 
 _TILE = 256
-_STRIDE = _TILE + LANES  # not a power of two, which would put every column in the same cache sets
+_STRIDE = _TILE + WIDTH  # not a power of two, which would put every column in the same cache sets
 
 
 @kernel
@@ -122,7 +122,7 @@ def _fill(tile: Array, values: Array, seen: Array, start: int, stop: int) -> int
         source = values[seen[j], start : start + size]
         for i in range(size):
             tile[j, i] = source[i]
-        store(tile, j * _STRIDE + size, same(source[size - 1]))
+        store(tile, j * _STRIDE + size, splat(source[size - 1]))
     return size
 
 
@@ -139,30 +139,30 @@ def _quadratic(
     offset: int,
 ) -> None:
     """out[m, offset:] = constant - |whiten (x - centre)|² / 2, four rows of the triangular `whiten` at a time."""
-    last, zero = np.empty(LANES), same(0.0)
+    last, zero = np.empty(WIDTH), splat(0.0)
     for m in range(len(centres)):
-        for i in range(0, size, LANES):
+        for i in range(0, size, WIDTH):
             squares = zero
             if diagonal:
                 for j in range(d):
-                    z = same(whiten[m, j, j]) * (load(tile, j * _STRIDE + i) - same(centres[m, j]))
+                    z = splat(whiten[m, j, j]) * (load(tile, j * _STRIDE + i) - splat(centres[m, j]))
                     squares += z * z
             elif d == 2:
-                x, y = load(tile, i) - same(centres[m, 0]), load(tile, _STRIDE + i) - same(centres[m, 1])
-                z0, z1 = same(whiten[m, 0, 0]) * x, same(whiten[m, 1, 0]) * x + same(whiten[m, 1, 1]) * y
+                x, y = load(tile, i) - splat(centres[m, 0]), load(tile, _STRIDE + i) - splat(centres[m, 1])
+                z0, z1 = splat(whiten[m, 0, 0]) * x, splat(whiten[m, 1, 0]) * x + splat(whiten[m, 1, 1]) * y
                 squares = z0 * z0 + z1 * z1
             else:
                 for j in range(np.uint64(0), np.uint64(d), np.uint64(4)):
                     z0 = z1 = z2 = z3 = zero
                     for t in range(min(j + np.uint64(4), np.uint64(d))):
-                        x = load(tile, np.intp(t) * _STRIDE + i) - same(centres[m, t])
-                        z0 += same(whiten[m, j, t]) * x
-                        z1 += same(whiten[m, j + np.uint64(1), t]) * x
-                        z2 += same(whiten[m, j + np.uint64(2), t]) * x
-                        z3 += same(whiten[m, j + np.uint64(3), t]) * x
+                        x = load(tile, np.intp(t) * _STRIDE + i) - splat(centres[m, t])
+                        z0 += splat(whiten[m, j, t]) * x
+                        z1 += splat(whiten[m, j + np.uint64(1), t]) * x
+                        z2 += splat(whiten[m, j + np.uint64(2), t]) * x
+                        z3 += splat(whiten[m, j + np.uint64(3), t]) * x
                     squares += (z0 * z0 + z1 * z1) + (z2 * z2 + z3 * z3)
-            result = same(constants[m]) - same(0.5) * squares
-            if i + LANES <= size:
+            result = splat(constants[m]) - splat(0.5) * squares
+            if i + WIDTH <= size:
                 store(out, m * out.shape[1] + offset + i, result)
             else:
                 store(last, 0, result)
@@ -179,16 +179,16 @@ def _accumulate(
 
     `work` holds the responsibilities, padded with zeros, and then each column centred and centred × share.
     """
-    zero, whole = same(0.0), size - size % LANES
+    zero, whole = splat(0.0), size - size % WIDTH
     for m in range(len(centres)):
         row = m * responsibilities.shape[1] + offset
-        for i in range(0, whole, LANES):
+        for i in range(0, whole, WIDTH):
             store(work, i, load(responsibilities, row + i))
-        for i in range(whole, whole + LANES):
+        for i in range(whole, whole + WIDTH):
             work[0, i] = responsibilities[m, offset + i] if i < size else 0.0
         for j in range(d):
-            centre, sums, squares, products = same(centres[m, j]), zero, zero, zero
-            for i in range(0, size, LANES):
+            centre, sums, squares, products = splat(centres[m, j]), zero, zero, zero
+            for i in range(0, size, WIDTH):
                 x = load(tile, j * _STRIDE + i) - centre
                 weighted = load(work, i) * x
                 sums, squares = sums + weighted, squares + weighted * x
@@ -203,7 +203,7 @@ def _accumulate(
         for j in range(2, 0 if diagonal else d, 2):
             for t in range(0, j, 2):
                 a = b = c = e = zero
-                for i in range(0, size, LANES):
+                for i in range(0, size, WIDTH):
                     u, v = load(work, (2 * j + 2) * _STRIDE + i), load(work, (2 * j + 4) * _STRIDE + i)
                     x, y = load(work, (2 * t + 1) * _STRIDE + i), load(work, (2 * t + 3) * _STRIDE + i)
                     a, b, c, e = a + u * x, b + u * y, c + v * x, e + v * y

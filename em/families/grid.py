@@ -13,15 +13,15 @@ _LARGEST_EXPONENT = 700  # whose exponential is still finite
 
 
 @np.errstate(all="ignore")
-def best_on_grid(family: Family, parameters: Parameters, data: Data, grid: Array, most: int) -> list[Parameters]:
+def best_on_grid(family: Family, parameters: Parameters, data: Data, values: Array, most: int) -> list[Parameters]:
     """The components at the highest peaks, along the grid, of what one adds to the log-likelihood of a fit."""
     name, block = family.parameters[0].name, data.block()
     fitted = np.logaddexp.reduce(np.log(parameters["weights"])[:, None] + family.block_log_density(parameters, block))
-    log_ratios = (family.block_log_density({name: np.array([value])}, block)[0] - fitted for value in grid)
+    log_ratios = (family.block_log_density({name: np.array([value])}, block)[0] - fitted for value in values)
     weights, gains = np.transpose([_best_weight(row, data.multiplicities) for row in log_ratios])
     beside = np.pad(gains, 1, constant_values=-np.inf)
     peaks = np.flatnonzero((gains > beside[:-2]) & (gains >= beside[2:]))
-    return [{"weights": weights[i], name: grid[i]} for i in peaks[np.argsort(-gains[peaks])[:most]]]
+    return [{"weights": weights[i], name: values[i]} for i in peaks[np.argsort(-gains[peaks])[:most]]]
 
 
 def _best_weight(log_ratios: Array, counts: Array) -> tuple[float, float]:

@@ -5,9 +5,11 @@ import numpy as np
 from em import limits
 from em.data.rows import Data
 from em.errors import InputError
+from em.phrases import option
 
 _COLLINEAR = 1e-11  # share of a column's variance that the others leave unexplained
-_PROBE = 2000
+_FIRST_LOOK = 2000  # rows, which settle nearly every table at little cost
+_ROWS_A_COLUMN = 10  # fewer complete rows than this can lie in a plane by their ties alone
 
 
 def refuse_redundant(data: Data, names: tuple[str, ...]) -> None:
@@ -16,28 +18,30 @@ def refuse_redundant(data: Data, names: tuple[str, ...]) -> None:
     for j, (name, column) in enumerate(zip(names, data.values, strict=True)):
         width = np.fmax.reduce(column) - np.fmin.reduce(column)
         if not width > 0:
-            raise InputError("every cell is blank or the same; leave it out with --columns", column=name)
+            raise InputError(f"every cell is blank or the same; leave it out with {option('columns')}", column=name)
         if width < 1 / limits.MAGNITUDE:
             raise InputError(f"the values differ by less than {1 / limits.MAGNITUDE:g}; rescale them", column=name)
-        alike = seen.setdefault(column[:_PROBE].tobytes(), [])
+        alike = seen.setdefault(column[:_FIRST_LOOK].tobytes(), [])
         for other in alike:
             if np.array_equal(column, data.values[other], equal_nan=True):
-                raise InputError(f"this is a copy of {names[other]!r}; leave one out with --columns", column=name)
+                problem = f"this is a copy of {names[other]!r}; leave one out with {option('columns')}"
+                raise InputError(problem, column=name)
         alike.append(j)
 
 
 def refuse_collinear(data: Data, names: tuple[str, ...]) -> None:
     """Refuse a column that is a linear function of earlier ones, which makes every full covariance singular."""
-    for rows in (data.values[:, :: max(1, data.size // _PROBE)], data.values):
+    diagonal = option("covariance", "diag")
+    for rows in (data.values[:, :: max(1, data.size // _FIRST_LOOK)], data.values):
         rows = rows[:, np.isfinite(rows).all(0)]
         if rows.shape[1] <= len(names):
             if len(data.breaks):
                 return
-            raise InputError(f"{len(names)} columns need more than {data.size} distinct rows, or --covariance diag")
+            raise InputError(f"{len(names)} columns need more than {data.size} distinct rows, or {diagonal}")
         centred = (rows - rows.mean(1, keepdims=True)).T
         dependent = np.diag(np.linalg.qr(centred, mode="r")) ** 2 <= _COLLINEAR * (centred**2).sum(0)
         if not dependent.any():
             return
-    if not len(data.breaks) or rows.shape[1] > 10 * len(names):
-        problem = "this is a linear function of the columns before it; leave it out, or use --covariance diag"
+    if not len(data.breaks) or rows.shape[1] > _ROWS_A_COLUMN * len(names):
+        problem = f"this is a linear function of the columns before it; leave it out, or use {diagonal}"
         raise InputError(problem, column=names[dependent.argmax()])
