@@ -68,6 +68,8 @@ def _explained(judgement: Judgement, given: Given) -> list[Finding]:
 def _systematic_fault(judgement: Judgement, given: Given) -> Fault | None:
     """What keeps the fit further below its maximum than rounding explains, if its pattern shows."""
     problem, point, shortfall = given.problem, judgement.fit.point, judgement.shortfall
+    if judgement.same_likelihood.status == Status.FAILS:  # the gain is then that of another likelihood
+        return None
     too_few_digits = any(finding.cause == Cause.TOO_FEW_DIGITS for finding in judgement.findings)
     if too_few_digits or shortfall.gain - shortfall.forgiven < tolerances.SAME_OPTIMUM:
         return None

@@ -1,6 +1,7 @@
 """The main job: fit again in PyMC what EM has fitted, and say whether they agree."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -124,6 +125,7 @@ class CrossCheck:
             map=comparison.map,
             posterior=comparison.posterior,
             priors=self._priors_of_estimates(comparison.fit),
+            given_prior=deepcopy(self.options.prior),
             truth=comparison.truth,
             seed=self.options.seed,
         )

@@ -18,7 +18,7 @@ from comparisons.verdict.checks.check import Check
 from comparisons.verdict.checks.monotone import monotone
 from comparisons.verdict.checks.nearest_optimum import NearestOptimum, nearest_optimum
 from comparisons.verdict.checks.other_optima import OtherOptima, other_optima
-from comparisons.verdict.checks.same_likelihood import same_likelihood
+from comparisons.verdict.checks.same_likelihood import FaultOfTwin, same_likelihood
 from comparisons.verdict.checks.same_optimum import same_optimum
 from comparisons.verdict.words import CheckName, EmVerdict, Status
 from em import Array, Cause, Finding, Fit
@@ -53,8 +53,10 @@ class Judgement:
 
     def verdict(self, strict: bool = False) -> EmVerdict:
         """`strict` refutes a fit that is only close."""
-        if Status.FAILS in (self.same_likelihood.status, self.monotone.status):
+        if self.monotone.status == Status.FAILS:
             return EmVerdict.REFUTED
+        if self.same_likelihood.status == Status.FAILS:
+            return EmVerdict.INCONCLUSIVE if isinstance(self.same_likelihood, FaultOfTwin) else EmVerdict.REFUTED
         if self.fit.degenerate:
             return EmVerdict.REFUTED if self._sound_fit_is_better() else EmVerdict.INCONCLUSIVE
         falls_short = self.same_optimum.status == Status.FAILS

@@ -1,13 +1,17 @@
 """What a cross-check returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import pymc as pm
 
 from comparisons.labels import Account
 from comparisons.verdict.by_em.nested import Simpler
 from comparisons.verdict.checks.check import Check
 from comparisons.verdict.posterior.estimates import Mode, Posterior
 from comparisons.verdict.posterior.table import Row
+from comparisons.verdict.twin import pymc_model
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 from em import Array, Cause, Finding, Fit, InputError
 
@@ -37,6 +41,9 @@ class Report:
     map: Mode
     posterior: Posterior | None
     priors: dict[str, str]
+    """Of each parameter that is estimated, as text."""
+    given_prior: Any
+    """The user's changes to the default priors."""
     truth: Array | None
     """The true parameters as a point, in the fit's labelling."""
     seed: int
@@ -56,3 +63,12 @@ class Report:
         if self.posterior is None:
             raise InputError("there are no draws: the posterior was skipped")
         return self.posterior.trace
+
+    @cached_property
+    def pymc_model(self) -> pm.Model:
+        """An ordinary PyMC model of the same mixture, priors and data, built on first use."""
+        return pymc_model(self.fit.fitted_problem, self.given_prior)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A PyMC model does not pickle, and can be built again."""
+        return {name: value for name, value in vars(self).items() if name != "pymc_model"}
