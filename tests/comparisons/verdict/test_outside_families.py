@@ -154,11 +154,15 @@ def test_an_audit_finds_that_one_component_does_not_suit_two_groups():
     assert (report.verdict.em, report.verdict.causes) == ("confirmed", ["misfit"])
 
 
-def test_every_criterion_chooses_the_true_k():
-    selection = comparisons.select(SIZES, Lognormal(), [1, 2], lrt=19, loo=True)
-    assert {name: chosen.k for name, chosen in selection.choices.items()} == dict.fromkeys(
-        ["BIC", "AIC", "ICL", "LOO", "LRT"], 2
-    )
+def test_every_score_chooses_the_true_k():
+    choices = comparisons.select(SIZES, Lognormal(), [1, 2], loo=True).choices
+    assert {name: chosen.k for name, chosen in choices.items()} == {"BIC": 2, "AIC": 2, "ICL": 2, "LOO": 2}
+
+
+def test_the_ratio_test_rejects_one_component_for_two_groups():
+    selection = comparisons.select(WAITS, Geometric(), [1, 2], lrt=19)
+    test = selection.candidates[0].test
+    assert (selection.choices["LRT"].k, test.p_value, test.failed) == (2, 1 / 20, 0)
 
 
 def test_loo_matches_the_exact_leave_one_out_of_a_conjugate_model():
