@@ -14,7 +14,7 @@ _LEAST_GAP_SHOWN = 1e-12  # a smaller one differs from machine to machine
 @dataclass(frozen=True)
 class Check:
     name: CheckName
-    status: Status | str  # TRANSITIONAL: only a Status
+    status: Status
     detail: str
     findings: tuple[Finding, ...] = ()
 
