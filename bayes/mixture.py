@@ -16,6 +16,7 @@ from bayes.families import bind
 from bayes.families.bound import simplex_coordinates
 from bayes.families.statement import check_parameters
 from bayes.family import Family
+from bayes.repeats import has_many_repeats, tallied
 from bayes.twin import TOUCHING, Goal, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
@@ -55,7 +56,6 @@ class Mixture:
         for name, frame in self.family.frames.items():
             self._frames |= {f"{name}:centre": frame.centre, f"{name}:unit": frame.unit}
         self.graph = compiled(self.family)
-        self._blocks = self._in_blocks(self.values, self.counts)
         self._hold(self.family.held)
 
     def _hold(self, fixed: Named) -> None:
@@ -90,8 +90,18 @@ class Mixture:
         other = copy(self)
         other.values, other.counts = values, counts
         other.summaries = self.family.on_rows(values, counts)
-        other._blocks = self._in_blocks(values, counts)
+        for of_these_rows in ("_blocks", "_distinct"):
+            vars(other).pop(of_these_rows, None)
         return other
+
+    @cached_property
+    def _blocks(self) -> list[Named]:
+        return self._in_blocks(self.values, self.counts)
+
+    @cached_property
+    def _distinct(self) -> Self | None:
+        """On the distinct rows, which have the same totals; None if that would save little."""
+        return self.on_rows(*tallied(self.values, self.counts)) if has_many_repeats(self.values) else None
 
     @property
     def size(self) -> int:
@@ -113,7 +123,7 @@ class Mixture:
         return model.pymc_model(self.summaries, self._axes)
 
     def pymc_model_log_likelihood(self, parameters: Named) -> float:
-        return model.log_likelihood(self.summaries, parameters)
+        return model.log_likelihood((self._distinct or self).summaries, parameters)
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         weights = simplex_coordinates(parameters["weights"][self._free_weights], margin)
@@ -160,14 +170,14 @@ class Mixture:
         return at
 
     def by_row(self, vectors: Array) -> Array:
-        calls = self._results(vectors, self._blocks)
-        return np.array([np.concatenate([results[BY_ROW] for results in blocks]) for blocks in calls])
+        return np.array([_by_row(blocks) for blocks in self._results(vectors, self._blocks)])
 
     def log_likelihood(self, parameters: Named) -> float:
-        pinned = copy(self)
+        rows = self._distinct or self
+        pinned = copy(rows)
         pinned._hold(parameters)
-        (by_row,) = pinned.by_row(np.empty((1, 0)))
-        return float(by_row @ self.counts)
+        (blocks,) = pinned._results(np.empty((1, 0)), rows._blocks)
+        return float(_by_row(blocks) @ rows.counts)
 
     def _arguments(
         self, goal: Goal, blocks: list[Named], *, by_row: bool = False
@@ -191,3 +201,7 @@ class Mixture:
         for vector in vectors:
             buffer[self._free] = vector
             yield [self.graph.call(*own) for own in arguments]
+
+
+def _by_row(blocks: list[Any]) -> Array:
+    return np.concatenate([results[BY_ROW] for results in blocks])

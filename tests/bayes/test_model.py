@@ -148,8 +148,15 @@ def test_its_likelihood_keeps_its_digits_far_from_zero_and_near_singularity(blan
     assert found == pytest.approx(by_cell.sum() + len(x) * np.log(0.5), rel=1e-12)
 
 
-def test_its_likelihood_is_scipys_over_many_blocks():
-    x, rate = np.random.default_rng(0).poisson(5, 70_001), np.array([0, 4, 900])
-    parameters = {"weights": np.array([0.2, 0.8, 0]), "rate": rate}
-    expected = logsumexp(stats.poisson.logpmf(x[:, None], rate), 1, b=parameters["weights"]).sum()
-    assert Case("poisson", x, k=3).twin().pymc_model_log_likelihood(parameters) == pytest.approx(expected, rel=1e-12)
+@pytest.mark.parametrize("decimals", [0, 15])
+def test_both_likelihoods_are_scipys_on_many_rows_whether_or_not_they_repeat(decimals):
+    rng = np.random.default_rng(0)
+    x, counts = rng.normal(size=(70_001, 2)).round(decimals), rng.integers(1, 4, 70_001).astype(float)
+    x[::7, 1] = NAN
+    means, weights = np.array([[0, 1], [-1, 0], [900, 900]]), np.array([0.2, 0.8, 0])
+    parameters = {"weights": weights, "means": means, "covariances": np.array([np.eye(2)] * 3)}
+    expected = logsumexp(np.nansum(stats.norm.logpdf(x[:, None], means), -1), 1, b=weights) @ counts
+    twin = gaussian(x[:50], "diag", k=3).twin()
+    assert twin.log_likelihood(parameters) > expected
+    assert twin.on_rows(x, counts).log_likelihood(parameters) == pytest.approx(expected, rel=1e-12)
+    assert twin.on_rows(x, counts).pymc_model_log_likelihood(parameters) == pytest.approx(expected, rel=1e-12)
