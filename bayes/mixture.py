@@ -1,7 +1,7 @@
 """The twin of a family: a mixture with its rows and priors, as functions of one unconstrained vector."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -28,7 +28,7 @@ class Mixture:
     """A `Twin`. `values` is (rows, fields), with NaN for a blank; see the family for its fields.
 
     `fixed` holds parameters with NaN for each free component, and `prior` the changes to the default priors. `axes`
-    say which parameters the family must have, and label the variables of `pymc_model`.
+    say which parameters the family must have. They and `columns` label the variables of `pymc_model`.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Mixture:
         fixed: Named | None = None,
         prior: Any = None,
         axes: Axes | None = None,
+        columns: Sequence[str] = (),
     ) -> None:
         self.k = k
         self.values = np.asarray(values, float).reshape(len(values), -1)
@@ -49,7 +50,7 @@ class Mixture:
         """On the rows that the mixture was made with, which set the priors and the coordinates."""
         self.summaries = self.family
         self.priors = self.family.priors
-        self._axes = axes or {}
+        self._axes, self._columns = axes or {}, columns
         if axes:
             check_parameters(family, self.family.shapes, axes)
         self._frames: Named = {}
@@ -120,7 +121,7 @@ class Mixture:
 
     @property
     def pymc_model(self) -> pm.Model:
-        return model.pymc_model(self.summaries, self._axes)
+        return model.pymc_model(self.summaries, self._axes, self._columns)
 
     def pymc_model_log_likelihood(self, parameters: Named) -> float:
         return model.log_likelihood((self._distinct or self).summaries, parameters)

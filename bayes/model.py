@@ -1,5 +1,6 @@
 """The mixture as an ordinary PyMC model, in the data's own units, and that model's likelihood."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ _BLOCK_CELLS = 2**16  # NumPy's temporaries then stay in the processor's cache
 _likelihoods: dict[Hashable, Callable[[Named], list[Array]]] = {}
 
 
-def pymc_model(family: BoundFamily, axes: Axes) -> pm.Model:
+def pymc_model(family: BoundFamily, axes: Axes, columns: Sequence[str]) -> pm.Model:
     """Each parameter is a variable under its reported name. Of one that is partly fixed, `name_free` is the rest.
 
     A row that is counted more than once is observed once, and the potential `repeats` adds its other observations.
@@ -30,19 +31,24 @@ def pymc_model(family: BoundFamily, axes: Axes) -> pm.Model:
         parameters = {}
         for name, shape in family.shapes.items():
             dims = _dims(name, shape, axes.get(name))
-            parameters[name] = _parameter(stored_name(name), family.prior_of(name), family.held[name], dims)
+            parameters[name] = _parameter(_variable_name(name), family.prior_of(name), family.held[name], dims)
         repeats = []
         for observed in family.observed(family.values):
             known = {name: pt.as_tensor(value.copy()) for name, value in observed.known.items()}
             component = _component(family, parameters, known)
-            dims = _observed_dims(observed)
+            dims = _observed_dims(observed, columns)
             mixture = pm.Mixture(observed.name, weights, component, observed=observed.x.copy(), dims=dims)
             counts = family.counts[observed.rows]
             if len(repeated := np.flatnonzero(counts != 1)):
                 repeats.append(pm.logp(mixture, observed.x.copy())[repeated] @ (counts[repeated] - 1))
         if repeats:
-            pm.Potential("repeats", pt.add(*repeats) if len(repeats) > 1 else repeats[0])
+            pm.Potential("repeats", pt.sum(repeats))
     return model
+
+
+def _variable_name(name: str) -> str:
+    """As in a trace. PyMC also refuses a colon at the end, as of a questionnaire's heading; U+A789 looks the same."""
+    return re.sub(":$", "꞉", stored_name(name))
 
 
 def _component(family: BoundFamily, parameters: dict[str, Tensor], known: dict[str, Tensor]) -> Tensor:
@@ -58,12 +64,17 @@ def _dims(name: str, shape: tuple[int, ...], axes: Mapping[str, Sequence[str]] |
     return tuple(map(stored_name, labelled))
 
 
-def _observed_dims(observed: Observed) -> tuple[str, ...]:
+def _observed_dims(observed: Observed, columns: Sequence[str]) -> tuple[str, ...]:
+    """Add an observed variable's axes to the model. Where rows lack some columns, their cells are numbered."""
     model = pm.modelcontext(None)
-    rows, cells = observed.name.replace("observed", "row"), f"{observed.name}_cell"
+    rows = observed.name.replace("observed", "row")
     model.add_coord(rows, observed.rows)
     if observed.x.ndim == 1:
         return (rows,)
+    if observed.x.shape[1] == len(columns):
+        model.add_coord("column", list(columns))
+        return rows, "column"
+    cells = observed.name.replace("observed", "cell")
     model.add_coord(cells, np.arange(observed.x.shape[1]))
     return rows, cells
 

@@ -18,21 +18,23 @@ from bayes.starts import FIRST_STEPS, Starts
 from bayes.twin import Twin
 
 MOST_ROUNDS = 16
+"""What some 400 starts have not found, more seldom will."""
 BUDGET = 3e9
 """No further round starts once evaluations × (K × rows × columns + a call's overhead) pass this: some 20 seconds."""
-_CALL_OVERHEAD = 20_000
-_FRESH, _MOVES, _SMALL_GROUPS, _STRAYS = 6, 10, 4, 4  # the starts of a later round
+_CALL_OVERHEAD = 20_000  # cells that could be evaluated in the time that Python takes around one call
+_FRESH, _MOVES, _SMALL_GROUPS, _STRAYS = 6, 10, 4, 4  # the starts of a later round; each kind finds optima of its own
 _STARTS_A_ROUND = _FRESH + _MOVES + _SMALL_GROUPS + _STRAYS
+_LEADING_ONE_IN, _LAGGING_ONE_IN = 3, 4  # of the starts are sharpened further: the leaders, and a few slow starters
 _MORE_STEPS = 25  # of sharpening, which gains more for its cost than the first steps of an ascent do
-_ASCENTS = 5  # in a round
+_BEST_ASCENTS = 4  # in a round; one more is from a start drawn at random, in case the ranking misleads
 _ITERATIONS, _LEAST_GAIN = 200, 1e-8  # of an ascent, which need only come within a thousandth of its maximum
-_PARENTS = 3
+_PARENTS = 3  # moves start from this many of the best fits, since the best may be a dead end
 _CURVATURES = 3  # about this many, each a gradient for every parameter, take an ascent to its optimum
-_CARRIED = 2  # of a sample's maxima go on to all the rows in a round
+_CARRIED = 2  # of a sample's maxima go on to all the rows in a round, where each ascent is costly
 
 
 @dataclass
-class _Field:
+class _Optima:
     """What has been found on one set of rows. `maxima` are the distinct sound ones, highest first."""
 
     starts: Starts
@@ -52,24 +54,29 @@ class _Field:
     @property
     def parents(self) -> list[Optimum]:
         """The fits that moves start from."""
-        return self.maxima[:_PARENTS] or ([self.unsound] if self.unsound else [])
+        if self.maxima or self.unsound is None:
+            return self.maxima[:_PARENTS]
+        return [self.unsound]
 
-    def race(self, groupings: list[Array]) -> None:
+    def try_starts(self, groupings: list[Array]) -> None:
         """Sharpen all a little; then the best third and a few slow starters further. The best distinct ones climb."""
         self.n_starts += len(groupings)
-        early = sorted((self.starts.sharpened(g, FIRST_STEPS) for g in groupings), key=lambda pair: -pair[0].value)
+        early = [self.starts.sharpened(grouping, FIRST_STEPS) for grouping in groupings]
+        early.sort(key=lambda pair: pair[0].value, reverse=True)
         sound = [grouping for fit, grouping in early if np.isfinite(fit.value) and self.is_sound(fit.parameters)]
-        third = len(groupings) // 3 + 1
-        later = _distinct([self.starts.sharpened(g, _MORE_STEPS)[0] for g in sound[:third] + sound[third::4]])
-        later = [fit for fit in later if self.is_sound(fit.parameters)]
-        leaders, others = later[: _ASCENTS - 1], later[_ASCENTS - 1 :]
-        outsider = [others[i] for i in self.starts.rng.permutation(len(others))[:1]]
-        for fit in leaders + outsider:
+        leading = len(groupings) // _LEADING_ONE_IN + 1
+        promising = sound[:leading] + sound[leading::_LAGGING_ONE_IN]
+        further = [self.starts.sharpened(grouping, _MORE_STEPS) for grouping in promising]
+        fits = [fit for fit in _distinct([fit for fit, _ in further]) if self.is_sound(fit.parameters)]
+        best, others = fits[:_BEST_ASCENTS], fits[_BEST_ASCENTS:]
+        at_random = [others[i] for i in self.starts.rng.permutation(len(others))[:1]]
+        for fit in best + at_random:
             self.climb(fit)
 
     def climb(self, start: Optimum) -> None:
         twin = self.starts.twin
-        run = Ascent.of(twin, "likelihood").run(twin.coordinates(start.parameters), None, _ITERATIONS, _LEAST_GAIN)
+        ascent = Ascent.of(twin, "likelihood")
+        run = ascent.run(twin.coordinates(start.parameters), iterations=_ITERATIONS, least_gain=_LEAST_GAIN)
         self.gradients += run.evaluations
         self.add(Optimum(twin.parameters(run.vector), run.value, run.finished, start.hits))
 
@@ -92,9 +99,9 @@ class Search:
         self.rounds = 0
         self._twin = twin
         self._carried: list[float] = []
-        self._all = self._scout = _Field(Starts(twin, rng), is_sound)
+        self._all = self._scout = _Optima(Starts(twin, rng), is_sound)
         if (sample := scout(twin, rng)) is not twin:
-            self._scout = _Field(Starts(sample, rng, len(twin.counts) / len(sample.counts)), is_sound)
+            self._scout = _Optima(Starts(sample, rng, len(twin.counts) / len(sample.counts)), is_sound)
 
     @property
     def maxima(self) -> list[Optimum]:
@@ -115,23 +122,26 @@ class Search:
         self.rounds += 1
         starts, parents = self._scout.starts, self._scout.parents
         if self._twin.k == 1:
-            self._scout.race(starts.fresh(1))
+            self._scout.try_starts(starts.fresh(1))
         elif parents:
             wide = starts.fresh(_FRESH) + starts.moves(parents, _MOVES)
-            self._scout.race(wide + starts.small_groups(parents[0], _SMALL_GROUPS) + starts.strays(parents[0], _STRAYS))
+            self._scout.try_starts(
+                wide + starts.small_groups(parents[0], _SMALL_GROUPS) + starts.strays(parents[0], _STRAYS)
+            )
         else:
-            self._scout.race(starts.fresh(_STARTS_A_ROUND))
+            self._scout.try_starts(starts.fresh(_STARTS_A_ROUND))
         if self._scout is self._all:
             return
         self._carry()
         starts, parents = self._all.starts, self._all.parents
         if on_all_rows and parents and self._twin.k > 1:
             near = starts.small_groups(parents[0], _SMALL_GROUPS) + starts.strays(parents[0], _STRAYS)
-            self._all.race(near + starts.moves(parents, 1))
+            self._all.try_starts(near + starts.moves(parents, 1))
 
     def _carry(self) -> None:
         """Take the sample's best maxima to all the rows, each once."""
-        scouted, starts = self._scout.maxima or self._scout.parents, self._all.starts
+        scouted = self._scout.maxima or self._scout.parents
+        starts = self._all.starts
         margin = HOPELESS * self._scout.starts.stands_for
         for optimum in [o for o in scouted if not _is_among(o.value, self._carried)][:_CARRIED]:
             if optimum.value > scouted[0].value - margin or not self.maxima:

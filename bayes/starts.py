@@ -4,6 +4,8 @@ A grouping is *sharpened* by summarising its groups and sharing the rows out aga
 """
 
 from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import cycle
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -15,10 +17,22 @@ from bayes.twin import Summaries, Twin
 
 FIRST_STEPS = 6
 """Enough sharpening to tell a promising start from a poor one."""
+_TIGHTER_STEPS = 12  # a tighter structure must settle before it is loosened
+_WITHOUT_STEPS = 3  # enough for the other components to take over the rows of a lost one
 _SETTLED = 1e-3  # a step that gains less ends the sharpening
 _EVALUATIONS_A_STEP = 2  # a summary costs about as much as the densities
 _SPLITS = 0.6  # the share of moves that split a component; the others take a patch
 _TURNS_A_STRUCTURE = 8  # fresh starts before the next tighter structure takes over
+
+
+class _Fresh(Enum):
+    TIGHTER = auto()
+    """A random grouping, sharpened under a tighter structure, which has fewer optima."""
+    HIDDEN_SPLIT = auto()
+    """The same from a split that no single column shows."""
+    GROWN = auto()
+    """A fit of K - 1 components with one of them split."""
+    RANDOM = auto()
 
 
 class Starts:
@@ -45,10 +59,10 @@ class Starts:
         value, near = -np.inf, None
         for _ in range(steps):
             parameters = near = summaries.sharp(grouping, near)
-            terms = self.log_terms(parameters)
-            terms[empty] = -np.inf
-            highest = terms.max(0)
-            odds = np.exp(terms - highest)
+            log_terms = self.log_terms(parameters)
+            log_terms[empty] = -np.inf
+            highest = log_terms.max(0)
+            odds = np.exp(log_terms - highest)
             total = odds.sum(0)
             grouping = odds / total
             before, value = value, float((highest + np.log(total)) @ self.twin.counts)
@@ -57,17 +71,16 @@ class Starts:
         return Optimum(parameters, value if np.isfinite(value) else -np.inf, converged=False), grouping
 
     def fresh(self, n: int) -> list[Array]:
-        """In turn: two from a tighter structure, of which one looks for hidden splits; one from K - 1; a random one."""
+        """Starts that owe nothing to earlier fits, of each kind in turn."""
         starts = []
-        for i in range(n):
-            turn = i % 4
-            if turn == 1 and self.twin.summaries.has_covariances:
+        for i, kind in zip(range(n), cycle(_Fresh)):
+            if kind is _Fresh.HIDDEN_SPLIT and self.twin.summaries.has_covariances:
                 start = self._groupings.along_least_normal_axes()
             else:
                 start = self._groupings.random()
-            if turn < 2 and (tighter := self.twin.summaries.tighter):
-                _, start = self.sharpened(start, 2 * FIRST_STEPS, tighter[i // _TURNS_A_STRUCTURE % len(tighter)])
-            elif turn == 2 and self.twin.k > 2:
+            if kind in (_Fresh.TIGHTER, _Fresh.HIDDEN_SPLIT) and (tighter := self.twin.summaries.tighter):
+                _, start = self.sharpened(start, _TIGHTER_STEPS, tighter[i // _TURNS_A_STRUCTURE % len(tighter)])
+            elif kind is _Fresh.GROWN and self.twin.k > 2:
                 _, smaller = self.sharpened(self._groupings.random(empty=True), FIRST_STEPS)
                 start = self._groupings.with_split(smaller, int(smaller.sum(1).argmin()))
             starts.append(start)
@@ -88,12 +101,12 @@ class Starts:
 
         With covariances, those are the rows that wider ones would help most, whatever cells are blank.
         """
-        terms = self.log_terms(parent.parameters)
-        closeness = logsumexp(terms, 0)
+        log_terms = self.log_terms(parent.parameters)
+        closeness = logsumexp(log_terms, 0)
         if self.twin.summaries.has_covariances:
             wider = self.twin.summaries.widened(parent.parameters)
             closeness -= logsumexp(self.log_terms(wider), 0)
-        return [self._groupings.with_strays_moved(softmax(terms, 0), closeness) for _ in range(n)]
+        return [self._groupings.with_strays_moved(softmax(log_terms, 0), closeness) for _ in range(n)]
 
     def small_groups(self, parent: Optimum, n: int) -> list[Array]:
         """The component that a fit misses least is put where the others leave most rows unexplained.
@@ -101,7 +114,7 @@ class Starts:
         Without covariances a group can hide only in a tail.
         """
         smaller = [self._without(parent, component)[0] for component in range(self.twin.k)]
-        fits = [self.sharpened(grouping, FIRST_STEPS // 2)[0] for grouping in smaller]
+        fits = [self.sharpened(grouping, _WITHOUT_STEPS)[0] for grouping in smaller]
         component = int(np.argmax([fit.value for fit in fits]))
         if not np.isfinite(fits[component].value):
             return []
@@ -113,9 +126,9 @@ class Starts:
 
     def _without(self, fit: Optimum, component: int) -> tuple[Array, Array]:
         """The grouping of a fit that has lost a component, and its log-density at each row."""
-        terms = self.log_terms(fit.parameters)
-        terms[component] = -np.inf
-        return softmax(terms, 0), logsumexp(terms, 0)
+        log_terms = self.log_terms(fit.parameters)
+        log_terms[component] = -np.inf
+        return softmax(log_terms, 0), logsumexp(log_terms, 0)
 
 
 def _usable(starts: list[Array]) -> list[Array]:

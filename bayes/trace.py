@@ -15,10 +15,10 @@ def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping
     lead = {"chain": np.arange(chains), "draw": np.arange(length)}
     coordinates = lead | {"component": np.arange(1, k + 1)}
     coordinates |= {stored_name(axis): np.array(labels) for own in axes.values() for axis, labels in own.items()}
-    posterior = {
-        stored_name(name): ((*lead, "component", *map(stored_name, axes.get(name, ()))), value)
-        for name, value in draws.items()
-    }
+    posterior = {}
+    for name, value in draws.items():
+        dims = (*lead, "component", *map(stored_name, axes.get(name, ())))
+        posterior[stored_name(name)] = dims, value
     return xarray.DataTree.from_dict(
         {
             "posterior": xarray.Dataset(posterior, coordinates, dict(attributes)),

@@ -34,6 +34,7 @@ def twin(problem: Problem, prior: Any = None) -> bayes.Twin:
             fixed=model.fixed,
             prior=prior,
             axes={parameter.name: parameter.axes for parameter in model.family.parameters},
+            columns=model.family.columns,
         )
     if mixture.size != model.n_parameters:
         raise InputError(

@@ -24,9 +24,9 @@ class Waits(bayes.Family):
         return pm.Exponential.dist(scale=mean)
 
 
-def problem_with(own_twin, mean=em.Positive("mean")):
+def problem_with(own_twin, shared=False):
     class Exponential(em.Family):
-        parameters = (mean,)
+        parameters = (em.Positive("mean", shared=shared),)
         twin = own_twin
 
         def log_density(self, x, mean):
@@ -35,7 +35,7 @@ def problem_with(own_twin, mean=em.Positive("mean")):
         def simulate(self, rng, size, mean):
             return rng.exponential(mean, size)
 
-    return em.prepare(X, Exponential(), 2)
+    return em.Problem.of_rows(em.Model(Exponential(columns=("x",)), 2), em.Data(X[None]))
 
 
 def test_a_family_without_a_twin_is_told_how_to_write_one_even_under_a_built_in_name():
@@ -60,7 +60,7 @@ def test_a_twin_of_another_model_is_refused(own, words):
 def test_a_shared_parameter_is_refused():
     own = Waits(mean=bayes.Prior(pm.Uniform, lower=0, upper=20))
     with pytest.raises(em.InputError, match="2 free parameters and its twin 3"):
-        twin(problem_with(own, em.Positive("mean", shared=True)))
+        twin(problem_with(own, shared=True))
 
 
 def test_an_estimate_that_a_prior_rules_out_is_an_input_error():
@@ -80,3 +80,11 @@ def test_the_pymc_models_axes_are_the_traces(dataset):
     component, column = model.named_vars_to_dims["means"]
     assert model.coords[component] == (1, 2)
     assert model.coords[column] == tuple(dataset("faithful").columns)
+    assert model.named_vars_to_dims["observed"] == ("row", column)
+
+
+def test_any_heading_can_name_a_variable():
+    table = {"age:": list("abab"), "km/h": list("xxyz"), "component": list("uvvu")}
+    model = pymc_model(em.prepare(table, em.Categorical(), 2))
+    assert [rv.name for rv in model.free_RVs] == ["weights", "probs_age꞉", "probs_km∕h", "probs_component"]
+    assert model.coords["column"] == tuple(table)
