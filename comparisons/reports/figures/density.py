@@ -15,7 +15,7 @@ _FEWEST_BINS = 15
 _MARGIN = 0.12  # of the bins' range, on each side
 _EVEN_POINTS = 300
 _POINTS_ON_DATA = 100  # so that no narrow component falls between the even ones
-_INSIDE = 1e-9  # of the range: on the very edge of its support a density may be undefined
+_INSIDE = 1e-11  # of the range: on the very edge of its support a density may be undefined
 _CROWDED = 1 / 30  # of the range, about one bin; with half of the data in it, only a logarithmic axis shows them
 _HEADROOM = 2.5  # times the highest bar: a collapsed component or a pole would flatten everything else
 _CEILING = 1000  # times the highest bar, far above the figure; an infinite density is cut there
@@ -81,8 +81,16 @@ def _axis(data: Data, possible: Extent) -> _Axis:
     shown = bulk(data)
     distinct = np.unique(x[(shown.least <= x) & (x <= shown.greatest)])
     resolution = np.diff(distinct).min() if len(distinct) > 1 else abs(shown.least) or 1.0
-    edges = bin_edges(shown, resolution, n_bins)
+    edges = _within(bin_edges(shown, resolution, n_bins), possible)
     return _Axis(edges, _grid(edges, distinct, possible))
+
+
+def _within(edges: Array, possible: Extent) -> Array:
+    """A bin that reached beyond the support would look too low. A sliver at the top joins its neighbour."""
+    clipped = edges.clip(possible.least, possible.greatest)
+    if len(edges) > 2 and np.diff(clipped)[-1] < np.diff(edges)[-1] / 2:
+        return np.delete(clipped, -2)
+    return clipped
 
 
 def _grid(edges: Array, x: Array, possible: Extent) -> Array:
