@@ -13,7 +13,7 @@ from em import Array, Binomial, Fit, InputError, Settings
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
 
-_FEW_OBSERVATIONS = 30  # more make the peak too small to see on the unit square
+_FEW_OBSERVATIONS = 30  # more make the hill too small to see on the unit square
 _STARTS = np.array([(0.95, 0.75), (0.95, 0.45), (0.95, 0.08), (0.6, 0.4), (0.55, 0.04), (0.25, 0.08)])
 _PLAIN_EM = Settings(tol=1e-9, max_iter=300, accelerate=False)
 _GRID = np.linspace(0.001, 0.999, 151)

@@ -4,9 +4,11 @@ import html
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import warnings
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -58,7 +60,8 @@ def browse(tmp_path_factory):
         folder = tmp_path_factory.mktemp("browser")
         (folder / "page.html").write_text(INSPECTOR.replace("PAGE", html.escape(page)), encoding="utf-8")
         flags = [*FLAGS.split(), f"--user-data-dir={folder / 'profile'}"]
-        flags += ["--no-sandbox"] * (os.name == "posix" and os.geteuid() == 0)
+        if os.name == "posix" and os.geteuid() == 0:
+            flags.append("--no-sandbox")
         done = subprocess.run(
             [program, *flags, (folder / "page.html").as_uri()], capture_output=True, encoding="utf-8", timeout=120
         )
@@ -196,3 +199,12 @@ def test_one_component_has_no_labels_to_switch():
     page = comparisons.compare([1, 4, 2, 2, 0], em.Poisson(), 1, draws=500).to_html()
     assert "EM result confirmed" in page
     assert "Label switching" not in page
+
+
+def test_a_family_from_outside_has_the_whole_page(browse):
+    example = runpy.run_path(str(Path(em.__file__).parent.parent / "examples" / "weibull.py"))
+    report = comparisons.compare(example["lifetimes"](300), example["Weibull"](), 2, draws=500)
+    seen = browse(report.to_html())
+    assert seen["rows"][: len(report.table)] == tables.estimates(report.table).rows
+    assert len(seen["widths"]) == 4
+    assert {"95% posterior band", "scale[1]", "shape[2]"} <= set(seen["labels"])
