@@ -7,7 +7,7 @@ from comparisons.progress import Progress, silent
 from comparisons.reports.results.sensitivity import Sensitivity
 from comparisons.studies.design import DRAWS, Sampling
 from comparisons.studies.sensitivity import under_each
-from comparisons.verdict.posterior import MOST_ROUNDS
+from comparisons.verdict.posterior.sampling import MOST_ROUNDS
 from em import Family, prepare
 
 

@@ -155,7 +155,7 @@ def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progres
         from comparisons.reports.results.sensitivity import Sensitivity
         from comparisons.studies.design import DRAWS, Sampling
         from comparisons.studies.sensitivity import under_each
-        from comparisons.verdict.posterior import MOST_ROUNDS
+        from comparisons.verdict.posterior.sampling import MOST_ROUNDS
 
         sampling = Sampling(inputs.given_or(args.draws, DRAWS), inputs.given_or(args.rounds, MOST_ROUNDS), args.seed)
         return Sensitivity.of(under_each(problem, priors, sampling, args.scheduler, progress))

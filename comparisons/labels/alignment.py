@@ -39,7 +39,6 @@ def align(
     method: str = "stephens",
     responsibilities: EStep | None = None,
     counts: np.ndarray | None = None,
-    row_weights: np.ndarray | None = None,  # TRANSITIONAL: use `counts`
     allocations: np.ndarray | None = None,
     pivot: int | None = None,
     order_by: np.ndarray | None = None,
@@ -56,7 +55,6 @@ def align(
     groups: K integers; components change places only within a group.
     keep_overlap: make "stephens" and "ecr" keep one labelling in a chain if overlap explains all their switches.
     """
-    counts = row_weights if counts is None else counts  # TRANSITIONAL
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     draws = {name: np.asarray(values) for name, values in draws.items()}

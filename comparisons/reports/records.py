@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from comparisons.selection.criteria import Candidate, Selection
     from comparisons.studies.result import Study
     from comparisons.studies.sensitivity import Sensitivity
-    from comparisons.verdict.estimates import Posterior
+    from comparisons.verdict.posterior.estimates import Posterior
     from comparisons.verdict.report import Report
 
 

@@ -26,6 +26,8 @@ def sentence(selection: Selection) -> str:
     for criterion, chosen in selection.choices.items():
         by_model.setdefault(f"K = {chosen.k} ({chosen.title})", []).append(criterion)
     if not by_model:
+        if any(fit.model.covariance is None for fit in _fits(selection)):
+            return "No model has a sound fit. Try a smaller K."
         return "No model has a sound fit. Try a smaller K or a tied covariance."
     picks = "; ".join(
         f"{', '.join(names)} {'chooses' if len(names) == 1 else 'choose'} {model}" for model, names in by_model.items()

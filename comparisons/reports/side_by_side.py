@@ -10,7 +10,7 @@ from comparisons.reports.tables import Grid
 from em import Fit, Model, Probability, Simplex, flattened
 
 if TYPE_CHECKING:
-    from comparisons.verdict.estimates import Posterior
+    from comparisons.verdict.posterior.estimates import Posterior
 
 _MOST_MODES = 6  # columns that fit the page
 _MOST_SOUND_OPTIMA = 4

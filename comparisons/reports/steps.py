@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from comparisons.audits.words import StepCheck
 from comparisons.reports.tables import Grid
 from comparisons.reports.text import findings_text
 from comparisons.terminal import blocks, paragraph, table
@@ -13,9 +14,9 @@ if TYPE_CHECKING:
     from comparisons.audits.steps import StepReport
 
 CHECKS = {
-    "matches_em": "every step must give what a true EM step gives",
-    "never_lowers": "no step may lower the likelihood",
-    "keeps_maximum": "a step from the maximum must stay there",
+    StepCheck.MATCHES_EM: "every step must give what a true EM step gives",
+    StepCheck.NEVER_LOWERS: "no step may lower the likelihood",
+    StepCheck.KEEPS_MAXIMUM: "a step from the maximum must stay there",
 }
 
 
@@ -27,10 +28,10 @@ def sentence(report: "StepReport") -> str:
     return f"every step is a true EM step ({report.n_steps:,} checked)."
 
 
-def statuses(report: "StepReport") -> dict[str, Status]:
-    found = {name: Status.HOLDS if holds else Status.FAILS for name, holds in report.checks.items()}
+def statuses(report: "StepReport") -> dict[StepCheck, Status]:
+    found = {StepCheck(name): Status.HOLDS if holds else Status.FAILS for name, holds in report.checks.items()}
     if Cause.TOO_FEW_DIGITS in report.causes:
-        found["matches_em"] = Status.NOT_CHECKED
+        found[StepCheck.MATCHES_EM] = Status.NOT_CHECKED
     return found
 
 

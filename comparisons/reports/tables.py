@@ -7,7 +7,7 @@ from comparisons.reports.numbers import number, span, with_error
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.verdict.agreement import Row
+    from comparisons.verdict.posterior.table import Row
 
 
 class Grid(NamedTuple):

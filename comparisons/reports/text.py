@@ -15,7 +15,7 @@ from em.phrases import option
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.verdict.agreement import Row
+    from comparisons.verdict.posterior.table import Row
     from comparisons.verdict.report import Report
 
 _MOST_ROWS = 12  # of a report's tables together, so that it fits a screen

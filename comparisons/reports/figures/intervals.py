@@ -12,7 +12,7 @@ from comparisons.verdict.tolerances import INTERVAL
 from em import Array, InputError
 
 if TYPE_CHECKING:
-    from comparisons.verdict.agreement import Row
+    from comparisons.verdict.posterior.table import Row
     from comparisons.verdict.report import Report
 
 _MOST_ROWS = 36  # that fit a page

@@ -178,3 +178,8 @@ def test_a_selection_has_its_page():
     rows, _, _ = case("lognormal")
     page = comparisons.select(rows, Lognormal(), [1, 2]).to_html()
     assert "K = 2 (lognormal)" in page and page.count("<img") == 2
+
+
+def test_a_family_without_a_covariance_is_not_advised_to_tie_it():
+    summary = comparisons.select([1, 1, 1, 1, 2, 3, 9], Lognormal(), [3]).to_dict()["summary"]
+    assert summary == "No model has a sound fit. Try a smaller K."
