@@ -8,7 +8,6 @@ from comparisons.progress import Progress, silent
 from comparisons.reports.results.study import Study
 from comparisons.studies import folder as folders
 from comparisons.studies.design import DRAWS, REPLICATES, ROUNDS, SIZES, Sampling, plan
-from comparisons.studies.running import carry_out
 from comparisons.studies.truth import read_truth
 from em import Family
 
@@ -35,6 +34,8 @@ def study(
     `priors` maps names to priors, with None for the default. The folder `out` keeps each replicate as it finishes,
     and the same call resumes from it. `scheduler` is the address of a Dask cluster.
     """
+    from comparisons.studies.running import carry_out  # `load_study` needs neither PyMC nor joblib
+
     sampling = Sampling(draws, most_rounds, seed)
     design = plan(read_truth(truth, family, fixed), sizes, separations, priors, replicates, sampling=sampling)
     return Study.of(carry_out(design, out, scheduler, progress))
