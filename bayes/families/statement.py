@@ -35,7 +35,7 @@ def _check_prior(prior: Prior, what: str) -> None:
     if prior.distribution in _IMPROPER:
         raise PriorError(f"{what} is improper, which leaves a mixture without a posterior")
     arguments = inspect.signature(prior.distribution.dist).parameters.values()
-    keywords = [argument.name for argument in arguments if argument.kind is argument.POSITIONAL_OR_KEYWORD]
+    keywords = [own.name for own in arguments if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)]
     for setting, value in prior.settings.items():
         if prior.keywords.get(setting, setting) not in keywords:  # PyMC passes over some that it does not know
             raise PriorError(
