@@ -12,7 +12,6 @@ from comparisons.studies.design import Design, Task
 from comparisons.studies.folder import journal
 from comparisons.studies.outcome import Outcome
 from comparisons.studies.result import Study
-from comparisons.verdict.twin import twin
 from comparisons.workers import Runner, runner
 from em import Problem
 
@@ -47,17 +46,13 @@ def _remaining(
     if not waiting:
         return
     progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
+    from comparisons.studies.analysis import replicate  # PyMC is imported only where there is a replicate to run
+    from comparisons.verdict.twin import twin
+
     for prior in design.priors.values():
         twin(pilot(design), prior)
     n_done = len(tasks) - len(waiting)
-    for task, outcome in run(partial(_replicate, design), waiting):
+    for task, outcome in run(partial(replicate, design), waiting):
         yield task, outcome
         n_done += 1
         progress(f"{n_done:,} of {len(tasks):,} replicates", n_done / len(tasks))
-
-
-def _replicate(design: Design, task: Task) -> Outcome:
-    """PyMC is imported only where there is a replicate to run."""
-    from comparisons.studies.analysis import replicate
-
-    return replicate(design, task)
