@@ -66,7 +66,9 @@ class TrueStep:
     def given(self, values: Parameters) -> Parameters:
         """The result of an M-step that takes these values as known, and makes the best of the other parameters."""
         model = replace(self.problem.model, fixed=self.problem.model.fixed | values)
-        return model.unpack(replace(self.problem, model=model).m_step(self.trial.before, self.responsibilities))
+        # A numerical M-step must start at the known values. Blank cells must be filled in from the old ones.
+        start = self.trial.before if self.problem.usage.blank_cells else model.normalise(self.trial.before)
+        return model.unpack(replace(self.problem, model=model).m_step(start, self.responsibilities))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from comparisons.audits.history_columns import places
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "weibull.py"))
 WEIBULL = EXAMPLE["Weibull"]()
 HOURS = EXAMPLE["lifetimes"](300)
-WEIBULL_START = {"weights": np.array([0.6, 0.4]), "scale": np.array([400.0, 800]), "shape": np.array([1.0, 2])}
+WEIBULL_START = {"weights": [0.4, 0.6], "scale": [100.0, 700], "shape": [1.0, 2]}
 
 
 class LogNormalTwin(bayes.Family):
@@ -227,7 +227,7 @@ def test_names_that_could_be_taken_for_each_other(columns, read):
 def test_a_converged_fit_is_confirmed_in_every_form(case, tmp_path):
     family, x, _, _ = CASES[case]
     parameters = iterations(case, 200)[-1]
-    printed = {name: [f"{value:.3g}" for value in values] for name, values in parameters.items()}
+    printed = {name: [f"{value:.4g}" for value in values] for name, values in parameters.items()}
     fit = em.fit(x, family, 2)
     em.save(fit, tmp_path / "fit.json")
     for fitted in (parameters, printed, parameters | {"family": case}, fit, tmp_path / "fit.json"):
