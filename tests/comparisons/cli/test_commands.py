@@ -171,7 +171,7 @@ BINOMIAL = ["--family", "binomial", "--trials", "10"]
         ("a,n\n1,2\n3,-1\n", ["--counts", "n"], "line 3, column 'n'"),
         ("a,b\n1,5\n2,5\n4,5\n", [], "column 'b'"),
         ("a,b\n1,1\n2,2\n4,4\n", [], "copy of 'a'"),
-        ("a\nred\nblue\nred\n", [], "--family categorical"),
+        ("a\nred\nblue\nred\n", [], "use the categorical or the binomial family"),
         (SCORES, ["-k", "7"], "7 distinct rows"),
         (SCORES, ["--columns", "scroe"], "Did you mean 'score'"),
         (SCORES, ["--start", "{means: [1]}"], "JSON"),
@@ -209,7 +209,7 @@ def test_exit_statuses(mixcheck, monkeypatch):
     assert mixcheck("fit", *cut).status == 3
     assert mixcheck("compare", *cut, "--no-posterior").status == 1
     assert mixcheck("nonsense").status == 2
-    monkeypatch.setattr(em.fitting, "search", None)
+    monkeypatch.setattr(em.Problem, "search", None)
     assert mixcheck("fit", "x.csv", "--json", "r.json").status == 4
     assert os.listdir() == ["x.csv"]  # noqa: PTH208
 
