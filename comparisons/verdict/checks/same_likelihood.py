@@ -3,6 +3,10 @@
 PyMC has it twice: in the ordinary model that a user can read, and in the compiled function that the other checks climb.
 """
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 import bayes
@@ -10,60 +14,78 @@ from comparisons.verdict.checks.check import Check, power_of_ten
 from comparisons.verdict.tolerances import float64_noise
 from comparisons.verdict.twin import on_given_rows
 from comparisons.verdict.words import CheckName, Status
-from em import Array, Cause, Finding, Fit, Problem
+from em import Cause, Finding, Fit, Parameters, Problem
 
 _NAME = CheckName.SAME_LIKELIHOOD
 _RANDOM_POINTS = 3  # a wrong formula is wrong almost everywhere; several points tell it from a missing constant
+_SAMPLE_ROWS = 5000  # for the ordinary model at those points; it takes several times as long a row as the others
 
 
 class FaultOfTwin(Check):
-    """EM agrees with one of PyMC's two forms and not with the other, so the twin can say nothing about the fit."""
+    """PyMC's two forms differ from each other, so the twin can say nothing about the fit."""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """One log-likelihood, by EM or by the ordinary model, and by the compiled function."""
+
+    value: float
+    compiled: float
+
+    @property
+    def gap(self) -> float:
+        """0 where both find some row impossible."""
+        return 0.0 if self.value == self.compiled else self.value - self.compiled
+
+    def agrees(self, problem: Problem) -> bool:
+        return math.isfinite(self.gap) and abs(self.gap) <= float64_noise(problem, self.compiled)
 
 
 def same_likelihood(fit: Fit, twin: bayes.Twin, rng: np.random.Generator) -> Check:
-    """At the estimate, and then at random points."""
+    """At the estimate and at random points. PyMC gets the rows as they came."""
     problem, model = fit.fitted_problem, fit.model
-    elsewhere = model.pack(bayes.random_parameters(twin, _RANDOM_POINTS, rng))
-    each = [model.unpack(point) for point in (fit.point, *elsewhere)]
-    unmerged = on_given_rows(twin, problem)
-    by_em = np.array([fit.log_likelihood, *problem.log_likelihood(elsewhere)])
-    ordinary = np.array([unmerged.pymc_model_log_likelihood(parameters) for parameters in each])
-    compiled = np.array([unmerged.log_likelihood(parameters) for parameters in each])
+    points = model.pack(bayes.random_parameters(twin, _RANDOM_POINTS, rng))
+    estimate, elsewhere = model.unpack(fit.point), [model.unpack(point) for point in points]
+    twin = on_given_rows(twin, problem)
 
-    as_ordinary, as_compiled = _same(problem, by_em, ordinary), _same(problem, by_em, compiled)
-    if fit.degenerate and not (as_ordinary[0] and as_compiled[0]):
+    compiled = twin.log_likelihood(estimate)
+    em_at_estimate = _Pair(fit.log_likelihood, compiled)
+    model_at_estimate = _Pair(twin.pymc_model_log_likelihood(estimate), compiled)
+    if fit.degenerate and not (em_at_estimate.agrees(problem) and model_at_estimate.agrees(problem)):
         return Check(_NAME, Status.NOT_CHECKED, "a collapsed component leaves no digits to compare")
-    if as_ordinary.all() and as_compiled.all():
-        greatest = np.abs([_gaps(by_em, ordinary), _gaps(by_em, compiled)]).max()
-        return Check(_NAME, Status.HOLDS, f"within {power_of_ten(greatest)} at {len(each)} points")
-    if as_ordinary.all() or as_compiled.all():
-        first = np.argmin(as_ordinary & as_compiled)
-        return _fault_of_twin(by_em[first], ordinary[first], compiled[first])
-    return _wrong(problem, by_em, ordinary)
+
+    of_model = [model_at_estimate, *_model_on_a_sample(twin, elsewhere)]
+    if differing := [pair for pair in of_model if not pair.agrees(problem)]:
+        return _fault_of_twin(differing[0])
+
+    of_em = [em_at_estimate]
+    for by_em, parameters in zip(problem.log_likelihood(points).tolist(), elsewhere, strict=True):
+        of_em.append(_Pair(by_em, twin.log_likelihood(parameters)))
+    if not all(pair.agrees(problem) for pair in of_em):
+        return _fault_of_em(problem, of_em)
+
+    greatest = max(abs(pair.gap) for pair in (*of_em, *of_model))
+    return Check(_NAME, Status.HOLDS, f"within {power_of_ten(greatest)} at {len(of_em)} points")
 
 
-@np.errstate(invalid="ignore")
-def _gaps(ours: Array, theirs: Array) -> Array:
-    """There is no gap where both find some row impossible."""
-    return np.where(ours == theirs, 0.0, ours - theirs)
+def _model_on_a_sample(twin: bayes.Twin, points: Sequence[Parameters]) -> list[_Pair]:
+    stride = math.ceil(len(twin.counts) / _SAMPLE_ROWS)
+    sample = twin.on_rows(twin.values[::stride], twin.counts[::stride])
+    return [_Pair(sample.pymc_model_log_likelihood(point), sample.log_likelihood(point)) for point in points]
 
 
-def _same(problem: Problem, ours: Array, theirs: Array) -> Array:
-    gaps = _gaps(ours, theirs)
-    return np.isfinite(gaps) & (np.abs(gaps) <= [float64_noise(problem, level) for level in theirs])
+def _fault_of_twin(pair: _Pair) -> FaultOfTwin:
+    detail = f"PyMC's model has {pair.value:.6f} where its compiled function has {pair.compiled:.6f}"
+    message = f"{detail}. The fault is the twin's, so nothing is known about the fit."
+    return FaultOfTwin(_NAME, Status.FAILS, detail, (Finding(Cause.WRONG_LIKELIHOOD, message),))
 
 
-def _wrong(problem: Problem, ours: Array, theirs: Array) -> Check:
-    gaps = _gaps(ours, theirs)
-    detail = f"EM has {ours[0]:.6f} and PyMC {theirs[0]:.6f} at the estimate"
+def _fault_of_em(problem: Problem, pairs: Sequence[_Pair]) -> Check:
+    """The first pair is that at the estimate."""
+    at_estimate, gaps = pairs[0], [pair.gap for pair in pairs]
+    detail = f"EM has {at_estimate.value:.6f} and PyMC {at_estimate.compiled:.6f} at the estimate"
     fault = "The density itself is wrong"
-    if np.isfinite(gaps).all() and np.ptp(gaps) <= float64_noise(problem, theirs.min()):
+    if np.isfinite(gaps).all() and np.ptp(gaps) <= float64_noise(problem, min(pair.compiled for pair in pairs)):
         fault = "The gap is the same at every point: a constant is missing"
     finding = Finding(Cause.WRONG_LIKELIHOOD, f"{detail}. {fault}; check it term by term.")
     return Check(_NAME, Status.FAILS, detail, (finding,))
-
-
-def _fault_of_twin(by_em: float, ordinary: float, compiled: float) -> FaultOfTwin:
-    detail = f"PyMC's model has {ordinary:.6f} and its compiled function {compiled:.6f}, where EM has {by_em:.6f}"
-    message = f"{detail}. PyMC's two forms of the likelihood differ, so the fault is the twin's and not the fit's."
-    return FaultOfTwin(_NAME, Status.FAILS, detail, (Finding(Cause.WRONG_LIKELIHOOD, message),))

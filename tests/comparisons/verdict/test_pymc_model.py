@@ -71,4 +71,4 @@ def test_a_fault_in_either_form_is_caught_and_not_blamed_on_em(request, fault, r
     report = run()
     assert (report.checks[0].name, report.checks[0].status) == ("same_likelihood", "fails")
     assert (report.verdict.em, report.verdict.causes) == ("inconclusive", ["wrong_likelihood"])
-    assert "the fault is the twin's" in report.findings[0].message
+    assert "fault is the twin's" in report.findings[0].message
