@@ -1,1 +1,1 @@
-"""The four checks of an estimate, one a file. None runs EM: what they need of it, they ask of an `Estimate`."""
+"""The four checks, and the two searches behind them. Those of an optimum need only a twin and an `Estimate`."""

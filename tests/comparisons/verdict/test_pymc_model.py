@@ -1,16 +1,18 @@
 """The ordinary PyMC model of a report, and that `same_likelihood` holds both it and the compiled function to EM."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
 
-import bayes
+import bayes.mixture
 import bayes.model
 import comparisons
 import em
+from bayes.compiled import BY_ROW, GRADIENT, TARGET
 
 COUNTS = np.array([0, 1, 1, 2, 2, 3, 8, 9, 11, 11, 12, 14])
 PRIOR = {"rate": {"shape": 3, "rate": 0.5}}
@@ -58,9 +60,21 @@ def wrong_ordinary_model(monkeypatch):
 
 @pytest.fixture
 def wrong_compiled_function(monkeypatch):
-    """It counts each row a little too often."""
-    by_row = bayes.Mixture.by_row
-    monkeypatch.setattr(bayes.Mixture, "by_row", lambda twin, vectors: 1.01 * by_row(twin, vectors))
+    """Its log-likelihoods, of each row and in total, are 1% too large."""
+    compiled = bayes.mixture.compiled
+
+    def spoilt(family):
+        graph = compiled(family)
+
+        def call(*arguments):
+            results = list(graph.call(*arguments))
+            for place in (TARGET, GRADIENT, BY_ROW):
+                results[place] = 1.01 * results[place]
+            return results
+
+        return replace(graph, call=call)
+
+    monkeypatch.setattr(bayes.mixture, "compiled", spoilt)
 
 
 @pytest.mark.parametrize("run", [compare, audit])
