@@ -19,6 +19,7 @@ LAST_LINES = {
     "audit_scikit_learn.py": "Repaired: -1140.55 to -1126.32",
     "bags.py": "Identifiable: False True",
     "old_faithful.py": "Verdicts: confirmed agrees",
+    "weibull.py": "Verdicts: confirmed agrees",
 }
 
 

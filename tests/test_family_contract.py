@@ -1,20 +1,21 @@
-"""What every family must do, on both sides. A new family needs one entry in CASES."""
+"""Every family passes the contract, and agrees with SciPy on both sides. A new one needs an entry in CASES."""
 
+import runpy
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
-import bayes.families
-import comparisons
 import em
 import em.engine.passes
 import em.families
 import em.storage
+from comparisons import contract
 from comparisons.verdict.twin import twin
 from em import prepare
-from em.model.written import flattened, nested
+from em.model.written import flattened
 
 WEIGHTS = np.array([0.2, 0.3, 0.5])
 MEANS = np.array([[0.0, 0.0, 1.0], [5.0, 1.0, -3.0], [-1.0, 7.0, 4.0]])
@@ -87,6 +88,8 @@ def level_shares(x):
 
 
 P, RATES = np.array([0.1, 0.5, 0.9]), np.array([1.0, 10.0, 40.0])
+SCALES, SHAPES = np.array([3.0, 200, 1000]), np.array([0.9, 4, 6])
+Weibull = runpy.run_path(Path(__file__).parents[1] / "examples" / "weibull.py")["Weibull"]
 CASES = {
     "one column": gaussian("full", FULL / 9, lambda s: s, d=1),
     "full": gaussian("full", FULL, lambda s: s),
@@ -97,6 +100,13 @@ CASES = {
     "tied with blanks": gaussian("tied", FULL[[0, 0, 0]], None, blanks=0.2),
     "diag with blanks": gaussian("diag", FULL * np.eye(3), None, blanks=0.2),
     "binomial": Case(
+        em.Binomial(20),
+        {"p": P},
+        lambda rng, z: {"x": rng.binomial(20, P[z])},
+        lambda x, p, c: stats.binom.logpmf(x["x"], 20, p["p"][c]),
+        lambda x: {"p": x["x"].mean() / 20},
+    ),
+    "trials by row": Case(
         em.Binomial("n"),
         {"p": P},
         lambda rng, z: {"n": (n := rng.integers(8, 30, len(z))), "x": rng.binomial(n, P[z])},
@@ -118,6 +128,13 @@ CASES = {
         lambda x: {"rate": 1 / x["x"].mean()},
     ),
     "categorical": Case(em.Categorical(), {"probs": PROBS}, draw_levels, level_log_density, level_shares),
+    "weibull": Case(
+        Weibull(),
+        {"scale": SCALES, "shape": SHAPES},
+        lambda rng, z: {"x": SCALES[z] * rng.weibull(SHAPES[z])},
+        lambda x, p, c: stats.weibull_min.logpdf(x["x"], p["shape"][c], scale=p["scale"][c]),
+        None,
+    ),
 }
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -132,8 +149,61 @@ def scipy_rows(case, x, parameters):
     )
 
 
-def test_every_family_has_a_case_and_a_twin():
-    assert {case.family.name for case in CASES.values()} == set(em.families.FAMILIES) == set(bayes.families.FAMILIES)
+def test_every_built_in_family_has_a_name_and_a_case():
+    tested = {case.family.name for case in CASES.values() if em.is_built_in(case.family)}
+    assert tested == set(em.FAMILIES) == set(em.FamilyName)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_contract(name):
+    """One test a family, so that its checks share one posterior."""
+    case = contract.Case(CASES[name].family, truth_of(CASES[name]), CASES[name].sample())
+    for check in contract.CHECKS:
+        if name == "trials by row" and check is contract.a_study_runs_and_loads_again:
+            with pytest.raises(em.InputError, match="trials vary by row"):
+                check(case)
+        else:
+            check(case)
+
+
+class OtherScale(Weibull):
+    def simulate(self, rng, size, scale, shape):
+        return 1.1 * super().simulate(rng, size, scale, shape)
+
+
+class LostConstant(Weibull):
+    def log_density(self, x, scale, shape):
+        return super().log_density(x, scale, shape) + 0.01
+
+
+class WrongScore(em.Poisson):
+    def score(self, parameters, statistics):
+        return {"rate": 2 * super().score(parameters, statistics)["rate"]}
+
+
+class WrongMStep(em.Poisson):
+    def maximise(self, parameters, statistics, fixed):
+        return {"rate": 1.2 * super().maximise(parameters, statistics, fixed)["rate"]}
+
+
+@pytest.mark.parametrize(
+    ("family", "like", "check"),
+    [
+        (OtherScale(), "weibull", contract.simulated_rows_give_the_parameters_back),
+        (LostConstant(), "weibull", contract.pymc_confirms_the_fit),
+        (WrongScore(), "poisson", contract.the_score_is_the_gradient),
+        (WrongMStep(), "poisson", contract.the_likelihood_never_falls),
+    ],
+    ids=lambda value: type(value).__name__ if isinstance(value, em.Family) else "",
+)
+def test_the_contract_fails_a_faulty_family(family, like, check):
+    with pytest.raises(AssertionError):
+        check(contract.Case(family, truth_of(CASES[like]), CASES[like].sample()))
+
+
+def test_verify_lists_what_fails():
+    with pytest.raises(AssertionError, match=r"(?s)^the_score_is_the_gradient: the score predicts"):
+        contract.verify(WrongScore(), {"weights": [0.4, 0.6], "rate": [2, 20]})
 
 
 @every_case
@@ -167,18 +237,7 @@ def test_one_component_has_its_closed_form(case):
 
 
 @every_case
-@pytest.mark.parametrize("accelerate", [False, True])
-def test_likelihood_never_falls(case, accelerate):
-    x = case.sample()
-    shares = np.random.default_rng(2).dirichlet(np.ones(3), 300)
-    start = em.m_step(x, case.family, shares, parameters=truth_of(case))
-    history = em.fit(x, case.family, 3, start=start, accelerate=accelerate, max_iter=200).history
-    assert np.diff(history).min() > -1e-10
-    assert history[-1] > history[0]
-
-
-@every_case
-def test_counts_equal_repeated_rows(case):
+def test_counts_equal_repeated_rows_to_the_last_bit(case):
     x, counts = case.sample(), np.random.default_rng(3).integers(0, 4, 300)
     counted = em.fit(x, case.family, 3, counts=counts)
     repeated = em.fit({name: column.repeat(counts) for name, column in x.items()}, case.family, 3)
@@ -195,49 +254,18 @@ def test_chunking_changes_nothing(case, monkeypatch):
 
     whole = five_steps()
     monkeypatch.setattr(em.engine.passes, "BLOCK_CELLS", 20)
-    np.testing.assert_allclose(five_steps().point, whole.point, rtol=1e-10, atol=1e-13)
+    precision = 1e-10 if whole.model.has_own_m_step else 1e-7
+    np.testing.assert_allclose(five_steps().point, whole.point, rtol=precision, atol=1e-13)
 
 
 @every_case
-def test_permuted_start_permutes_the_result(case):
-    x, cycle = case.sample(), [1, 2, 0]
-    turned = nested({name: value[cycle] for name, value in flattened(truth_of(case)).items()})
-    first, second = (em.fit(x, case.family, 3, start=start, tol=1e-10) for start in (truth_of(case), turned))
-    np.testing.assert_allclose(second.point, first.point[cycle], rtol=1e-5, atol=1e-6)
-
-
-@every_case
-def test_the_search_reaches_the_truths_maximum_and_pymc_confirms_it(case):
-    x = case.sample()
-    report = comparisons.compare(x, case.family, 3, posterior=False)
-    assert report.fit.log_likelihood >= em.fit(x, case.family, 3, start=truth_of(case)).log_likelihood - 1e-6
-    assert report.verdict.em == "confirmed"
-
-
-@every_case
-def test_the_public_steps_make_one_iteration(case):
-    x = case.sample()
-    by_hand = em.m_step(x, case.family, em.e_step(x, case.family, truth_of(case)), parameters=truth_of(case))
-    fit = em.fit(x, case.family, 3, start=truth_of(case), accelerate=False, max_iter=1)
-    np.testing.assert_allclose(fit.model.pack(flattened(by_hand)), fit.point, rtol=1e-10, atol=1e-13)
-    assert em.log_likelihood(x, case.family, by_hand) == pytest.approx(fit.log_likelihood, rel=1e-12)
-
-
-@every_case
-def test_simulated_rows_give_the_parameters_back(case):
-    source = em.fit(case.sample(), case.family, 3, start=truth_of(case), max_iter=0)
-    rows, components = source.simulate(20_000, seed=4)
-    again = em.fit(rows, case.family, 3, start=truth_of(case))
-    errors = again.model.pack(flattened(again.standard_errors))
-    assert np.nanmax(np.abs(again.point - source.point) / errors) < 4.5
+def test_simulated_components_follow_the_weights(case):
+    _, components = em.fit(case.sample(), case.family, 3, start=truth_of(case), max_iter=0).simulate(20_000, seed=4)
     assert stats.chisquare(np.bincount(components), 20_000 * WEIGHTS).pvalue > 1e-4
 
 
 @every_case
-def test_a_saved_fit_loads_again(case, tmp_path):
-    x = case.sample()
-    fit = em.fit(x, case.family, 3)
-    em.save(fit, tmp_path / "fit.json")
-    loaded = em.load(tmp_path / "fit.json")
-    assert em.storage.to_dict(loaded) == em.storage.to_dict(fit)
-    np.testing.assert_array_equal(loaded.responsibilities(x), fit.responsibilities())
+def test_the_public_likelihood_is_scipys(case):
+    x = case.sample(60)
+    expected = scipy_rows(case, x, truth_of(case)).sum()
+    assert em.log_likelihood(x, case.family, truth_of(case)) == pytest.approx(expected, rel=1e-12)
