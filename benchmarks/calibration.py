@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from comparisons.verdict.estimates import Bayes
 from scipy import stats
 
 import bayes
 import em
 from comparisons.reports.figures.canvas import DATA, EM, POSTERIOR, panels, with_legend
 from comparisons.studies.truth import read_truth
-from comparisons.verdict.estimates import Bayes
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
 from em.arrays import Array

@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from scipy import special, stats
 
 import em
-from comparisons.reports.terminal import table
+from comparisons.terminal import table
 from comparisons.verdict import crosscheck
 from comparisons.verdict.judgement import judge
 

@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 
 import comparisons
 import em
-from comparisons.reports.terminal import table
+from comparisons.terminal import table
 
 SIZES = (30, 100, 300, 1000)
 STEPS = (0, 0.1, 0.5)

@@ -18,7 +18,7 @@ from sklearn.mixture import GaussianMixture
 
 import comparisons
 import em
-from comparisons.reports.terminal import table
+from comparisons.terminal import table
 from comparisons.workers import replicate_mapper
 
 # Each fault in the code, the half of the step that check_step must blame, and the words in which it must name the

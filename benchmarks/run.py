@@ -11,7 +11,7 @@ import platform
 import sys
 from importlib import import_module
 
-from comparisons.reports.terminal import table
+from comparisons.terminal import table
 
 RACES = ("iterations", "default_fits", "whole_process", "stephens", "study_cost")
 

@@ -29,7 +29,6 @@ from .fitting import fit as fit
 from .fitting import generator as generator
 from .fitting import solve as solve
 from .inference.degeneracy import Degeneracy as Degeneracy
-from .inference.uncertainty import MOST_PARAMETERS as MOST_PARAMETERS
 from .kernels.compiled import kernel as kernel
 from .model.covariance import Covariance as Covariance
 from .model.family import Family as Family

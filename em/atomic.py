@@ -27,6 +27,3 @@ def write_whole(path: Path) -> Iterator[Path]:
 def is_stream(path: Path) -> bool:
     """A device or a pipe is written into, never replaced."""
     return path.exists() and not path.is_file()
-
-
-whole = write_whole  # TRANSITIONAL

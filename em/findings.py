@@ -46,5 +46,5 @@ class Cause(Word):
 class Finding:
     """A cause, and a sentence that says what was found and what to do."""
 
-    cause: Cause | str  # TRANSITIONAL: only a Cause
+    cause: Cause
     message: str

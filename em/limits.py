@@ -1,12 +1,13 @@
-"""Sizes beyond which a request is refused at once."""
+"""Sizes beyond which a request is refused at once, or not met in full."""
 
 from numbers import Integral
 
 from em.errors import InputError
 
-COMPONENTS = 100
-COLUMNS = 500
-LEVELS = 1000
+COMPONENTS = 100  # the softmax kernel multiplies 128 sums of this size
+COLUMNS = 500  # a full covariance then has 125,000 entries
+LEVELS = 1000  # a column with more is an ID
+PARAMETERS_WITH_ERRORS = 2000  # the information takes two passes for each, and its inverse the cube of their number
 MAGNITUDE = 1e100  # squares and their sums must stay inside float64
 WHOLE_NUMBER = 1e15  # float64 holds every whole number up to here
 

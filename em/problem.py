@@ -224,9 +224,3 @@ def _in_memory(rows: Source | None) -> Data:
     if not isinstance(rows, Data):
         raise InputError("this needs the rows in memory, not a Dask array")
     return rows
-
-
-def prepare(*args: Any, **kwargs: Any) -> Problem:  # TRANSITIONAL: use `em.prepare`
-    from em.preparing import prepare
-
-    return prepare(*args, **kwargs)

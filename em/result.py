@@ -13,8 +13,7 @@ from em.arrays import Array
 from em.data.reading import Usage, blank_rows, encode
 from em.engine.passes import e_step
 from em.errors import InputError
-from em.findings import Cause
-from em.findings import Finding as Finding  # TRANSITIONAL
+from em.findings import Cause, Finding
 from em.inference.uncertainty import Uncertainty
 from em.model.mixture import Model
 from em.model.simulation import simulate_rows, template
@@ -84,7 +83,7 @@ class Fit:
 
     @property
     def causes(self) -> list[Cause]:
-        return [Cause(finding.cause) for finding in self.findings]
+        return [finding.cause for finding in self.findings]
 
     @property
     def degenerate(self) -> bool:

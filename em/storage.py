@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import partial
 from os import PathLike
@@ -78,7 +78,8 @@ def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Fam
         raise InputError(f"the family {name!r} is not built in; in Python, pass its object as `family`")
     family = given.on_columns(tuple(stored["columns"]))
     if (own := _settings(family)["outside"]) != stored["outside"]:
-        raise InputError(f"the stored {name} has {stored['outside']}, but the given one has {own}")
+        what = "parameters" if own["parameters"] != stored["outside"]["parameters"] else "options"
+        raise InputError(f"the stored {name} has the {what} {stored['outside'][what]}, not {own[what]}")
     return family
 
 
@@ -89,15 +90,28 @@ def model_from_dict(stored: dict[str, Any], family: Family | None = None) -> Mod
 def to_dict(fit: Fit) -> dict[str, Any]:
     """What `mixcheck fit` writes as JSON; every other report adds to it."""
     errors = fit.uncertainty
-    own = "log_likelihood parameters n_parameters n_iterations n_passes converged identifiable degenerate bic aic"
-    record = {name: getattr(fit, name) for name in (*own.split(), "findings", "history", "n_starts", "optima")} | {
+    record = {
+        "log_likelihood": fit.log_likelihood,
+        "parameters": fit.parameters,
+        "n_parameters": fit.n_parameters,
+        "n_iterations": fit.n_iterations,
+        "n_passes": fit.n_passes,
+        "converged": fit.converged,
+        "identifiable": fit.identifiable,
+        "degenerate": fit.degenerate,
+        "bic": fit.bic,
+        "aic": fit.aic,
+        "findings": fit.findings,
+        "history": fit.history,
+        "n_starts": fit.n_starts,
+        "optima": fit.optima,
         "standard_errors": errors.observed,
         "sandwich_errors": errors.sandwich,
         "errors_disagree": errors.disagreeing,
         "errors_note": errors.note,
-        "boundary": nested(fit.model.unpack(fit.boundary)),
+        "boundary": fit.model.written(fit.boundary),
         "model": model_to_dict(fit.model),
-        "data": asdict(fit.usage),
+        "data": fit.usage,
     }
     return plain({"schema": SCHEMA, "fit": record})
 
@@ -114,22 +128,34 @@ def from_dict(report: dict[str, Any], family: Family | None = None) -> Fit:
 
 def _fit(stored: dict[str, Any], family: Family | None) -> Fit:
     model = model_from_dict(stored["model"], family)
-    observed, sandwich = _arrays(stored["standard_errors"]), _arrays(stored["sandwich_errors"])
+    errors = partial(
+        Uncertainty,
+        observed=_arrays(stored["standard_errors"]),
+        sandwich=_arrays(stored["sandwich_errors"]),
+        disagreeing=tuple(stored["errors_disagree"]),
+        note=stored["errors_note"],
+    )
     return Fit(
         model=model,
         point=model.pack(flattened(_arrays(stored["parameters"]))),
+        log_likelihood=stored["log_likelihood"],
+        history=stored["history"],
+        converged=stored["converged"],
+        identifiable=stored["identifiable"],
         boundary=model.pack(flattened(_arrays(stored["boundary"]))).astype(bool),
-        findings=tuple(Finding(Cause(finding["cause"]), finding["message"]) for finding in stored["findings"]),
+        findings=tuple(Finding(_cause(finding["cause"]), finding["message"]) for finding in stored["findings"]),
         usage=Usage(**stored["data"] | {"notes": tuple(stored["data"]["notes"])}),
-        estimate_errors=partial(
-            Uncertainty, observed, sandwich, tuple(stored["errors_disagree"]), stored["errors_note"]
-        ),
+        estimate_errors=errors,
+        n_passes=stored["n_passes"],
         optima=tuple(Optimum(**o | {"parameters": _arrays(o["parameters"])}) for o in stored["optima"]),
-        **{
-            name: stored[name]
-            for name in ("log_likelihood", "history", "converged", "identifiable", "n_passes", "n_starts")
-        },
+        n_starts=stored["n_starts"],
     )
+
+
+def _cause(name: str) -> Cause:
+    if name not in list(Cause):
+        raise InputError(f"the fit has a finding of the unknown cause {name!r}; a newer mixcheck may be needed")
+    return Cause(name)
 
 
 def _arrays(parameters: dict[str, Any]) -> dict[str, Any]:

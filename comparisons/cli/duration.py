@@ -1,8 +1,7 @@
 """A rough forecast of a run's length, so that a very long one can be announced."""
 
 from comparisons.cli.outputs import warn
-from em import Problem
-from em.inference.uncertainty import MOST_PARAMETERS
+from em import Problem, limits
 
 LONG = 300  # seconds
 FITS_IN_A_CHECK = 10  # the checks' searches cost about as much as this many fits
@@ -22,7 +21,7 @@ def forecast(problem: Problem, *, fits: int = 1, posteriors: int = 0) -> float:
     one_pass = problem.data.size * model.held.size / _EM_RATE
     one_gradient = problem.data.size * model.k * len(model.family.columns) / _PYMC_RATE
     seconds = fits * (_FIT_OVERHEAD + _PASSES * one_pass)
-    if model.n_parameters <= MOST_PARAMETERS:
+    if model.n_parameters <= limits.PARAMETERS_WITH_ERRORS:
         seconds += _PASSES_A_PARAMETER * model.n_parameters * one_pass
     return seconds + posteriors * (_POSTERIOR_OVERHEAD + _GRADIENTS * one_gradient)
 

@@ -23,11 +23,13 @@ _DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|日付)([\W_].*)?")
 _SERIAL_DAYS = 20_000, 60_000  # how a spreadsheet stores the years 1954 to 2064
 _NUMBERING = "a row numbering"
 _ALL_DISTINCT = "an ID or a measurement (too many distinct values)"
-_SHORTEST_NUMBERING = 5
+_TEXT = "text"
+_SHORTEST_NUMBERING = 5  # fewer consecutive whole numbers are as likely to be data
+_NUMBERING_SPAN = 1.1  # of its length: a tenth of the rows may have been deleted
 _LONGEST_TALLY = 30  # rows from 0 that are taken for a frequency table whatever their shape
 _TAIL = 1 / 3  # of the greatest count; a sample that was sorted, or drawn group by group, is smooth but has no tail
 _SMOOTH = 0.75  # von Neumann's ratio, halved: near 1 for a sample, and far less for a frequency table
-_MOST_LEVELS_UNASKED = 20
+_MOST_LEVELS_UNASKED = 20  # more, in over a quarter of the rows, is a measurement or an ID
 _HIGHEST_RATING = 10  # whole numbers up to this may be one more item of a survey
 _ROUNDING = 0.02  # of the greatest percentage, when it is written without decimals
 
@@ -61,7 +63,7 @@ def choose(
         reasons = "".join(f"{name!r} is {why}; " for name, why in left_out.items())
         advice = f"name one with {option('columns')}"
         if not words:
-            advice += ", and for words use the categorical or the binomial family"
+            advice += f", and for words make the {option('family')} categorical or binomial"
         raise InputError(f"there is no column to fit: {reasons}{advice}")
     limits.whole_number("the number of columns", len(chosen), 1, limits.COLUMNS)
     return tuple(chosen), left_out
@@ -81,7 +83,7 @@ def refuse_frequency_table(
     values = [name for name in names if name != counts]
     values[1:] = [name for name in values[1:] if not _restates(table[name], tally.astype(float))]
     if not values:
-        labels = [name for name, why in left_out.items() if why == "text" or name == "row_names"]
+        labels = [name for name, why in left_out.items() if why == _TEXT or name == "row_names"]
         values = [name for name in labels if named and _labels_counts(table[name], tally.astype(float))]
         doubtful = bool(values)
     elif (one_column and len(chosen) == 2) or (words and (named or _is_cross_table(table, values, tally))):
@@ -131,9 +133,7 @@ def _is_tally(values: Array, counts: Array, name: str) -> bool:
 
 
 def _unfit(table: Columns, names: list[str], words: bool, numbered: bool) -> dict[str, str]:
-    unfit = {
-        name: why for name in names if (why := "an ID" if _ID_NAME.fullmatch(name) else _content(table[name], words))
-    }
+    unfit = {name: why for name in names if (why := _why_unfit(name, table, words))}
     doubtful = {name: why for name in names if name not in unfit and (why := _doubt(name, table[name], numbered))}
     doubtful |= {name: "the index" for name in table.index if name in names and name not in unfit | doubtful}
     return unfit | doubtful if len(unfit) + len(doubtful) < len(names) else unfit
@@ -150,14 +150,17 @@ def _doubt(name: str, column: Array, numbered: bool) -> str | None:
     return _NUMBERING if numbered and _is_numbering(column) else None
 
 
-def _content(column: Array, words: bool) -> str | None:
+def _why_unfit(name: str, table: Columns, words: bool) -> str | None:
+    if _ID_NAME.fullmatch(name):
+        return "an ID"
+    column = table[name]
     if len(column) == 0:
         return None
     filled = column[~cells.is_blank(column)]
     if len(filled) == 0:
         return "empty"
     if not words:
-        return "text" if cells.is_text(filled).sum() > len(filled) / 2 else None
+        return _TEXT if cells.is_text(filled).sum() > len(filled) / 2 else None
     distinct = len(set(filled.tolist()))
     if column.dtype == object and len(filled) < len(column) / 2 and distinct in (1, len(filled)):
         return "a column of remarks"
@@ -170,5 +173,5 @@ def _is_numbering(column: Array) -> bool:
     """Distinct whole numbers that leave almost no gap, as row numbers do even after a few rows were deleted."""
     if column.dtype.kind not in "iuf" or len(column) < _SHORTEST_NUMBERING:
         return False
-    dense = float(column.max()) - float(column.min()) < 1.1 * len(column)
+    dense = float(column.max()) - float(column.min()) < _NUMBERING_SPAN * len(column)
     return dense and bool((column == np.floor(column)).all()) and len(np.unique(column)) == len(column)

@@ -1,5 +1,6 @@
 """Rows held column by column, cut into blocks, merged and sampled."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +11,18 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.data.resolution import Resolution, resolution_of
 
-_ALWAYS_MERGE = 20_000
-_EXTREME_ROWS = 12
+_ALWAYS_MERGE = 20_000  # rows, which take about a millisecond to sort
+_WORTH_MERGING = 0.8  # distinct rows among those looked at; with more, passes would hardly get shorter
+_STRETCHES = 12  # the extremes of each are sampled, which shows a few far rows and not only the farthest
 _RESOLUTION_ROWS = 5000  # enough to show neighbouring levels, and quick to sort
 
 
 @dataclass(frozen=True)
 class Block:
-    """Rows `edges[0]` to `edges[-1]` of `values`; between two edges the same cells are blank."""
+    """Rows `edges[0]` to `edges[-1]` of `values`; between two edges the same cells are blank.
+
+    `counts` are those of these rows alone, and empty if each stands for one observation.
+    """
 
     values: Array
     counts: Array
@@ -47,7 +52,7 @@ class Source(Protocol):
     def size(self) -> int: ...
     @property
     def n_observations(self) -> float: ...
-    def sum(self, function: Callable[["Data"], dict[str, Array]]) -> dict[str, Array]: ...
+    def sum(self, function: Callable[["Data"], Parameters]) -> Parameters: ...
     def sample(self, size: int, rng: np.random.Generator) -> "Data": ...
 
 
@@ -96,7 +101,7 @@ class Data:
         counts = np.empty(0) if self.counts is None else self.counts[start:stop]
         return Block(self.values, counts, np.array([start, *inner, stop]))
 
-    def sum(self, function: Callable[["Data"], dict[str, Array]]) -> dict[str, Array]:
+    def sum(self, function: Callable[["Data"], Parameters]) -> Parameters:
         return function(self)
 
     def take(self, rows: Array, counts: Array | None = None) -> "Data":
@@ -109,9 +114,9 @@ class Data:
 
         Many rows that seldom repeat are not worth sorting, and stay as they are.
         """
-        probe = self.values[:, :: max(1, self.size // _ALWAYS_MERGE)]
+        some = self.values[:, :: max(1, self.size // _ALWAYS_MERGE)]
         data = self
-        if self.size <= _ALWAYS_MERGE or len(_distinct(probe)[0]) < 0.8 * probe.shape[1]:
+        if self.size <= _ALWAYS_MERGE or len(_distinct(some)[0]) < _WORTH_MERGING * some.shape[1]:
             first, inverse = _distinct(self.values)
             data = self.take(first, np.bincount(inverse, self.counts).astype(float))
         return data.take(np.lexsort(np.isnan(data.values))) if len(data.breaks) else data
@@ -149,7 +154,8 @@ def at_hand(source: Source) -> Data:
 def _extremes(column: Array) -> list[int]:
     """The rows of the least and the greatest value in each of a few stretches."""
     rows = []
-    for start in range(0, len(column), length := -(-len(column) // _EXTREME_ROWS)):
+    length = math.ceil(len(column) / _STRETCHES)
+    for start in range(0, len(column), length):
         stretch = column[start : start + length]
         rows += [start + int((stretch == pick.reduce(stretch)).argmax()) for pick in (np.fmin, np.fmax)]
     return rows

@@ -23,6 +23,7 @@ _SHRINK = 0.3  # of a refused proposal's length
 _MOST_REFUSALS = 2  # in a row; the memory is then taken to be stale
 _GROWTH, _LONGEST = 2.5, 1e6  # of the moves where the objective curves upward, as it does away from a saddle
 _NEAREST = 0.1  # a proposal keeps at least this share of the EM step's distance to a boundary
+_FURTHEST = 2.0  # times the value of a numerical M-step
 _MOVE, _SCORE_FALL, _STEP_FALL = range(3)  # what is remembered of one iteration
 
 
@@ -74,7 +75,7 @@ class Accelerator:
         np.maximum(proposals, _NEAREST * after, out=proposals, where=at_zero)
         np.minimum(proposals, 1 - _NEAREST * (1 - after), out=proposals, where=at_one)
         if not model.has_own_m_step:  # which keeps values from where the formula loses its digits; so must a proposal
-            np.minimum(proposals, after / _NEAREST, out=proposals, where=at_zero)
+            np.minimum(proposals, _FURTHEST * after, out=proposals, where=at_zero)
             np.copyto(proposals, after, where=(place.after[live] == place.point[live]).reshape(after.shape))
         return np.where(plain[:, None, None], after, model.normalise(proposals)), plain
 

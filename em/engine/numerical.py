@@ -9,7 +9,7 @@ Arrays lead with (S, K), and P is the number of a component's coordinates.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _SCALE_KNOWN = 20.0
 _FASTEST_RESCALING = 1e4  # a difference that is far too short or too long shows only which of the two it is
 _MOST_RESCALINGS = 25  # which spans the magnitudes that data may have
 _WIDEST_SCALE = 1e4  # of a logarithm or log-odds, whose differences then span a factor of two
-_LONGEST_MOVE = 3.0  # of the same in one iteration: a factor of 20
+_LONGEST_MOVE = 1.5  # of the same in one iteration, which then cannot leap far past its limit
 _FAR = 5.0  # beyond this, such a coordinate may be running off to a limit, as a t's degrees of freedom do
 _CANCELLATION = 3e-15  # of v log v: what a formula such as a ratio of gamma functions loses at a large value v
 _STEEPEST_AT_LIMIT = 1e-4  # a row's slope; more is no rounding, but a parameter that is large only in these units
@@ -40,6 +40,7 @@ _FLATTEST = 1e-7  # in scales, the curvature that differences can still tell fro
 _SETTLED = 1e-4  # in scales; Newton's method leaves about the square of its last move
 _BACKTRACK, _MOST_BACKTRACKS = 0.25, 12  # down to the length of a difference, from a move of hundreds of scales
 _ROUNDING = 1e-15  # of Q
+_CELLS_AT_ONCE = 2**15  # with fewer, calling the density costs more than its arithmetic
 _IMPOSSIBLE = -1e300  # stands for log 0, which a responsibility of 0 would turn into NaN
 
 
@@ -57,20 +58,22 @@ class Expectation:
         counted = None if self.counted is None else self.counted[members]
         return replace(self, points=self.points[members], counted=counted)
 
-    def at(self, trials: list[Parameters]) -> Array:
-        """Q at each of T trial parameters, (S, K, T), with any log prior of the component's own."""
-        model = self.model
+    def at(self, trials: Parameters) -> Array:
+        """Q, (S, K, T), at T trials of the family's parameters, (T, S, K, ...), with any log prior of theirs."""
+        model, n_trials = self.model, len(next(iter(trials.values())))
 
         def of_block(some: slice, block: Block) -> Parameters:
             counted, totals = self._counted(some, block), []
-            for trial in trials:
-                log_density = model.family.block_log_density({name: v[some] for name, v in trial.items()}, block)
+            at_once = max(_CELLS_AT_ONCE // counted.size, 1)
+            for first in range(0, n_trials, at_once):
+                parameters = {name: values[first : first + at_once, some] for name, values in trials.items()}
+                log_density = model.family.block_log_density(parameters, block)
                 totals.append(np.vecdot(counted, np.maximum(log_density, _IMPOSSIBLE, out=log_density)))
-            return {"totals": np.stack(totals, axis=-1)}
+            return {"totals": np.concatenate(totals).transpose(1, 2, 0)}
 
         totals = over_rows(model, self.data, len(self.points), of_block)["totals"]
         if model.prior:
-            totals += np.stack([model.prior.by_component(trial, totals.shape[:-1]) for trial in trials], axis=-1)
+            totals += model.prior.by_component(trials, (n_trials, *totals.shape[:2])).transpose(1, 2, 0)
         return totals
 
     def _counted(self, some: slice, block: Block) -> Array:
@@ -99,7 +102,7 @@ class Ascent:
         if shared := [parameter.name for parameter in self._parameters if parameter.shared]:
             raise InputError(f"the components share {shared[0]!r}, so {model.family.name} needs an M-step of its own")
         widths = [parameter.n_free for parameter in self._parameters]
-        self._cuts = np.cumsum(widths)[:-1]
+        self._places = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
         self._has_units = np.repeat([parameter.has_units for parameter in self._parameters], widths)
         self._values = model.unpack(expectation.points)
         start = np.concatenate([p.to_coordinates(self._values[p.name]) for p in self._parameters], axis=-1)
@@ -155,21 +158,20 @@ class Ascent:
     # Coordinates
 
     def _by_parameter(self, coordinates: Array) -> Parameters:
-        parts = np.split(coordinates, self._cuts, axis=-1)
-        return {parameter.name: part for parameter, part in zip(self._parameters, parts, strict=True)}
+        return {p.name: coordinates[..., place] for p, place in zip(self._parameters, self._places, strict=True)}
 
     def _as_values(self, members: Array, coordinates: Array) -> Parameters:
         """A value whose coordinates have not moved keeps every digit, and may lie on a boundary."""
         moved = self._by_parameter(self._movable[members] & (coordinates != self._start[members]))
         found = {}
-        for parameter, own in zip(self._parameters, np.split(coordinates, self._cuts, axis=-1), strict=True):
-            values, changed = self._values[parameter.name][members], moved[parameter.name].any(-1)
-            values[changed] = parameter.from_coordinates(own[changed])
-            found[parameter.name] = values
+        for parameter, own in zip(self._parameters, self._by_parameter(coordinates).values(), strict=True):
+            changed = moved[parameter.name].any(-1).reshape(own.shape[:-1] + (1,) * len(parameter.shape))
+            before = self._values[parameter.name][members]
+            found[parameter.name] = np.where(changed, parameter.from_coordinates(own), before)
         return found
 
     def _levels(self, members: Array, trials: list[Array]) -> Array:
-        return self._expectation.of(members).at([self._as_values(members, trial) for trial in trials])
+        return self._expectation.of(members).at(self._as_values(members, np.array(trials)))
 
     # Derivatives
 
@@ -204,7 +206,8 @@ class Ascent:
         moves += [moves[i] + moves[j] for i, j in pairs]
         levels = self._levels(members, [centre, *(centre + m for m in moves), *(centre - m for m in moves)])
         level = levels[..., 0]
-        up, down = np.split(levels[..., 1:] - level[..., None], 2, axis=-1)
+        up = levels[..., 1 : 1 + len(moves)] - level[..., None]
+        down = levels[..., 1 + len(moves) :] - level[..., None]
         falls = -(up + down)
         curvature = falls[..., :n, None] * np.eye(n)
         for place, (i, j) in enumerate(pairs, n):

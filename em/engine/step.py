@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
 from em.engine.numerical import Ascent, Expectation
-from em.engine.passes import counted_e_step, e_step, over_rows
+from em.engine.passes import counted_e_step, over_rows
 from em.model.mixture import Model
 
 
@@ -110,7 +109,3 @@ class _Update:
                 slopes[name] = parameter.along_constraint(self.parameters[name], slopes[name])
         gradient = model.pack(slopes)
         return np.where(np.isfinite(gradient) & model.free, gradient, 0)
-
-
-def memberships(family: "Any", parameters: Parameters, block: Block) -> tuple[Array, Array]:  # TRANSITIONAL
-    return e_step(Model(family, parameters["weights"].shape[-1]), parameters, block)

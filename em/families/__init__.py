@@ -1,7 +1,7 @@
 """The component distributions."""
 
 from em.families.binomial import Binomial
-from em.families.categorical import Categorical
+from em.families.categorical.family import Categorical
 from em.families.exponential import Exponential
 from em.families.gaussian.family import Gaussian
 from em.families.poisson import Poisson

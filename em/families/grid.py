@@ -8,7 +8,7 @@ from em.model.family import Family
 
 GRID_POINTS = 30
 """Several for each component's own width, on data of any usual range."""
-_WEIGHTS_TRIED = 8
+_WEIGHTS_TRIED = 8  # a start needs its weight only to within a factor of a few
 _LARGEST_EXPONENT = 700  # whose exponential is still finite
 
 

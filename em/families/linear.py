@@ -8,6 +8,8 @@ from em.arrays import Array
 from em.data.rows import Block
 from em.kernels.compiled import kernel
 
+_TABULATED = 256  # most counts are smaller, and a look-up is far quicker than lgamma
+
 
 def combine(block: Block, slopes: list[Array], intercept: Array | float = 0.0) -> Array:
     """intercept + Σ slope × field, (..., K, rows), with 0 × ∞ = 0. Fields beyond the slopes count once each."""
@@ -18,7 +20,7 @@ def combine(block: Block, slopes: list[Array], intercept: Array | float = 0.0) -
 
 
 def field_sums(block: Block, responsibilities: Array, n_fields: int) -> Array:
-    """Σ share × field over the rows, (fields, ..., K)."""
+    """Σ responsibility × field over the rows, (fields, ..., K)."""
     sums = _field_sums(block.values, block.edges[0], n_fields, responsibilities.reshape(-1, block.size))
     return sums.reshape(n_fields, *responsibilities.shape[:-1])
 
@@ -56,5 +58,5 @@ def _field_sums(values: Array, start: int, n_fields: int, responsibilities: Arra
 
 @kernel
 def log_factorial(n: Array) -> Array:
-    table = np.array([math.lgamma(i + 1.0) for i in range(256)])
-    return np.array([table[int(v)] if 0 <= v < 256 else math.lgamma(v + 1.0) for v in n])
+    table = np.array([math.lgamma(i + 1.0) for i in range(_TABULATED)])
+    return np.array([table[int(v)] if 0 <= v < _TABULATED else math.lgamma(v + 1.0) for v in n])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from em import limits
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
 from em.engine.numerical import SCORE_PRECISION
@@ -20,7 +21,6 @@ from em.engine.scales import scales
 from em.engine.step import score
 from em.model.mixture import Model
 
-MOST_PARAMETERS = 2000  # the information takes two passes for each, and its inverse the cube of their number
 DISAGREEMENT = 1.5  # sandwich and observed errors further apart than this factor are flagged
 _FLAT = 1e-8  # the least eigenvalue, at a unit diagonal, that differences of an exact gradient tell from 0
 _FLAT_BY_DIFFERENCES = 1e-6  # the same where the gradient is itself a difference
@@ -46,8 +46,8 @@ def absent(model: Model, why: str) -> Uncertainty:
 
 def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncertainty:
     """The other errors take the boundary entries as known."""
-    if model.n_parameters > MOST_PARAMETERS:
-        return absent(model, f"there are more than {MOST_PARAMETERS:,} parameters; use the bootstrap")
+    if model.n_parameters > limits.PARAMETERS_WITH_ERRORS:
+        return absent(model, f"there are more than {limits.PARAMETERS_WITH_ERRORS:,} parameters; use the bootstrap")
     moves = _moves(model, data, point, boundary)
     if not len(moves):
         return absent(model, "every parameter is fixed or on a boundary")

@@ -12,7 +12,7 @@ from em.data import cells
 from em.data.fitted import FittedColumns
 from em.data.rows import Block, Data
 from em.errors import InputError
-from em.model.parameters import Parameter as Parameter
+from em.model.parameters import Parameter
 from em.model.values import floats, with_component_axis
 
 _DRAWS = 64  # their quartiles give a spread to within a third, and the degeneracy rule compares powers of ten
@@ -42,17 +42,11 @@ class Family(FittedColumns):
 
     def log_density(self, x: Any, *args: Any, **kwargs: Any) -> Array:
         """At the values `x`, (rows,), with every constant. Each parameter comes by its name, as (..., K, 1)."""
-        if args:  # TRANSITIONAL: use `problem.log_density` or `block_log_density`
-            return self.block_log_density(x, *args)
         raise self._lacks("log_density(x, ...)")
 
     def simulate(self, rng: np.random.Generator, size: int, *args: Any, **kwargs: Any) -> Array:
         """`size` values from one component. Each parameter comes by its name, as a number."""
         raise self._lacks("simulate(rng, size, ...)")
-
-    @property
-    def layout(self) -> tuple[Parameter, ...]:  # TRANSITIONAL: use `parameters`
-        return self.parameters
 
     def _lacks(self, member: str) -> InputError:
         return InputError(f"the family {type(self).__name__} must define `{member}`")
@@ -99,7 +93,7 @@ class Family(FittedColumns):
         """
         first = self.parameters[0]
         lead = first.flattened(parameters[first.name]).shape[:-1]
-        own = {p.name: np.expand_dims(parameters[p.name], len(lead)) for p in self.parameters}
+        own = {p.name: parameters[p.name].reshape(*lead, 1, *p.shape) for p in self.parameters}
         with np.errstate(all="ignore"):
             found = np.asarray(self.log_density(block.column(0), **own), float)
         if found.shape != (*lead, block.size):
@@ -148,9 +142,14 @@ class Family(FittedColumns):
             return np.log(values + values[values > 0].min())
         return values
 
-    def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
-        """Further components, each with its weight, on small groups of rows that a fit does not account for."""
-        return []
+    def overlooked(
+        self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator
+    ) -> list[Parameters] | None:
+        """Further components, each with its weight, on small groups of rows that a fit does not account for.
+
+        None leaves it to a search along the one column.
+        """
+        return None if self.one_column else []
 
     # Judging a fit
 
@@ -159,8 +158,6 @@ class Family(FittedColumns):
 
         The default is the variance of a normal with the same quartiles, which heavy tails leave finite.
         """
-        if self.discrete:  # TRANSITIONAL: ask `discrete`
-            return None  # type: ignore[return-value]
         lead = parameters["weights"].shape
         draws = np.full((*lead, _DRAWS), np.nan)
         for place in np.ndindex(lead):

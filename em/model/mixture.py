@@ -59,10 +59,6 @@ class Model:
         ends = np.cumsum([0, *(parameter.size for parameter in self.layout)]).tolist()
         return {p.name: (slice(ends[i], ends[i + 1]), p.shape) for i, p in enumerate(self.layout)}
 
-    @cached_property
-    def slices(self) -> dict[str, slice]:  # TRANSITIONAL: use `unpack`
-        return {name: place for name, (place, _) in self._places.items()}
-
     def pack(self, parameters: Parameters) -> Array:
         lead = parameters["weights"].shape
         parts = [parameters[name].reshape(*lead, place.stop - place.start) for name, (place, _) in self._places.items()]
@@ -85,10 +81,8 @@ class Model:
         """A point as users see parameters."""
         return nested(self.unpack(point))
 
-    def entries(self, *kinds: Any) -> Array:
+    def entries(self, *kinds: type[Parameter]) -> Array:
         """Which entries of a point belong to parameters of these kinds, (width,)."""
-        if isinstance(kinds[0], str):  # TRANSITIONAL: pass the classes
-            return self._flagged([p.kind in kinds for p in self.layout])
         return self._flagged([isinstance(parameter, kinds) for parameter in self.layout])
 
     def _flagged(self, by_parameter: list[bool]) -> Array:
@@ -190,7 +184,7 @@ class Model:
 
     @property
     def tighter(self) -> list["Model"]:
-        """The models of tighter structures. A fixed covariance need not suit them, so then there are none."""
-        if self.covariance and self.covariance.name in self.fixed:
+        """The models of tighter structures. There are none under a fixed covariance or priors, which need not suit."""
+        if (self.covariance and self.covariance.name in self.fixed) or self._has_priors_of_components:
             return []
         return [replace(self, family=family) for family in self.family.tighter]

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -42,20 +43,11 @@ class Parameter(ABC):
     curved: ClassVar[bool] = True
     """Whether a straight line through two valid values can break the constraint."""
 
-    @property
-    def kind(self) -> str:  # TRANSITIONAL: use isinstance
-        name = type(self).__name__.lower()
-        return {"location": "real", "weights": "simplex"}.get(name, name)
-
-    @property
-    def cells(self) -> Mapping[tuple[int, ...], str] | None:  # TRANSITIONAL: use `reported`
-        return self.labels
-
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes.values()))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 

@@ -9,8 +9,9 @@ from em.model.family import Family
 
 def simulate_rows(family: Family, parameters: Parameters, like: Array, rng: np.random.Generator) -> tuple[Data, Array]:
     """One new row for each column of `like`, with its trials and its blanks; and each row's component."""
-    components = rng.choice(np.arange(len(parameters["weights"])), like.shape[1:], p=parameters["weights"])
-    members = [np.flatnonzero(components == c) for c in range(len(parameters["weights"]))]
+    weights = parameters["weights"]
+    components = rng.choice(np.arange(len(weights)), like.shape[1:], p=weights)
+    members = [np.flatnonzero(components == c) for c in range(len(weights))]
     parts = [
         family.simulate_like({name: value[c] for name, value in parameters.items()}, like[:, rows], rng)
         for c, rows in enumerate(members)

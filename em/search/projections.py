@@ -4,7 +4,7 @@ import numpy as np
 
 from em.arrays import Array
 
-_MOST_TRIES = 64
+_TRIES_A_FEATURE, _MOST_TRIES = 4, 64  # most tries end on a direction of chance; all run as one matrix product
 _ITERATIONS = 15  # the iteration converges quadratically once it is near a direction
 _SAME_DIRECTION = 0.7  # the cosine of 45 degrees
 
@@ -16,7 +16,7 @@ def splitting_directions(z: Array, counts: Array, most: int, rng: np.random.Gene
     Random directions are turned by FastICA's iteration (Hyvärinen 1999): half of them toward the least normal tails,
     which two equal groups give, and half toward the greatest skewness, which unequal ones give.
     """
-    tries, weighted = min(4 * z.shape[1], _MOST_TRIES), z.T * (counts / counts.sum())
+    tries, weighted = min(_TRIES_A_FEATURE * z.shape[1], _MOST_TRIES), z.T * (counts / counts.sum())
     directions, half = rng.standard_normal((z.shape[1], tries)), tries // 2
     for _ in range(_ITERATIONS):
         directions /= np.linalg.norm(directions, axis=0)

@@ -132,7 +132,7 @@ def _on_many_rows(first: Exploration, data: Source, settings: Settings) -> Searc
     leader = second.ends[0]
     unclear = leader.degenerate or is_contested(second.ends) or has_outliers(model, larger, leader.point)
     if unclear or (larger is data and len(carried) > 1):
-        second.run(_MOST_ROUNDS if larger is data else _ROUNDS_ON_SECOND_SAMPLE)
+        second.run(_MOST_ROUNDS if larger is data and model.has_own_m_step else _ROUNDS_ON_SECOND_SAMPLE)
     finalists = contenders(second.ends, _FINALISTS)
     if first.smaller and _is_dispensable(model, first.ends[0], first.smaller):
         finalists = _with_hidden_groups(model, data, finalists, first.smaller, rng)

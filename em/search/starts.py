@@ -11,7 +11,7 @@ from em.engine.neutral import neutral_point
 from em.engine.passes import responsibilities
 from em.engine.step import m_step
 from em.model.mixture import Model
-from em.search import outliers, partitions
+from em.search import outliers, partitions, windows
 from em.search.views import Views
 
 _EMPTIED_CHANCE = 0.8  # a moved component usually gives up its own rows first; otherwise it only gains more
@@ -84,6 +84,8 @@ class Starts:
         """A fit with its lightest component put on each of the small groups of rows that the others overlook."""
         model, parameters = self.model, self.model.unpack(point)
         components = model.family.overlooked(parameters, self.data, most, self.rng)
+        if components is None:
+            components = windows.overlooked(model, self.data, point, self._neutral, most)
         points = np.repeat(point[None], len(components), axis=0)
         for start, component in zip(points, components, strict=True):
             start[parameters["weights"].argmin()] = model.pack(component)

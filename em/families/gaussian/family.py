@@ -18,7 +18,10 @@ from em.model.family import Family
 from em.names import FamilyName, Structure
 from em.phrases import option, some_of
 
-_TIGHTER: dict[str, tuple[str, ...]] = {"full": ("tied", "diag"), "diag": ("spherical",)}
+_TIGHTER: dict[str, tuple[Structure, ...]] = {
+    Structure.FULL: (Structure.TIED, Structure.DIAG),
+    Structure.DIAG: (Structure.SPHERICAL,),
+}
 _OFF_STRUCTURE = 1e-5  # as a correlation: what printing six digits can leave
 _FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
@@ -190,7 +193,7 @@ class Gaussian(Family):
     @property
     def tighter(self) -> tuple[Self, ...]:
         if len(self.columns) == 1:  # all the structures but `tied` are the same
-            return () if self.covariance == Structure.TIED else (replace(self, covariance="tied"),)
+            return () if self.covariance == Structure.TIED else (replace(self, covariance=Structure.TIED),)
         return tuple(replace(self, covariance=structure) for structure in _TIGHTER.get(self.covariance, ()))
 
     @np.errstate(divide="ignore")
@@ -258,12 +261,13 @@ class Gaussian(Family):
         if self._diagonal or not len(data.breaks) or not np.isnan(fixed.get("covariances", np.nan)).any():
             return None
         seen = np.isfinite(data.values[:, [0, *data.breaks]])
-        for i, j in np.argwhere(~(seen @ seen.T))[:1]:
-            return (
-                f"No row has both {self.columns[i]!r} and {self.columns[j]!r}, so nothing determines their covariance. "
-                f"Use {option('covariance', 'diag')}, or leave one out."
-            )
-        return None
+        if not len(never_together := np.argwhere(~(seen @ seen.T))):
+            return None
+        first, second = (self.columns[j] for j in never_together[0])
+        return (
+            f"No row has both {first!r} and {second!r}, so nothing determines their covariance. "
+            f"Use {option('covariance', 'diag')}, or leave one out."
+        )
 
 
 def _mean_labels(names: tuple[str, ...]) -> dict[tuple[int, ...], str]:

@@ -14,8 +14,8 @@ _ASYMMETRY = 0.01  # as a correlation: float32 sums of raw moments can leave thi
 
 def translate(given: dict[str, Any], lead: tuple[int, ...], d: int, structure: str) -> dict[str, Any]:
     """`means` as (..., K, D) and the spread as `covariances`, (..., K, D, D)."""
-    for name in {"sigma", "sigmas"} & set(given):
-        raise InputError(f"programs disagree on what {name!r} holds; call it 'sds', 'variances' or 'covariances'")
+    if vague := sorted({"sigma", "sigmas"} & set(given)):
+        raise InputError(f"programs disagree on what {vague[0]!r} holds; call it 'sds', 'variances' or 'covariances'")
     named = [name for name in SPREADS if name in given]
     if len(named) > 1:
         raise InputError(f"give only one of {' and '.join(map(repr, named))}")
@@ -51,9 +51,8 @@ def as_matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structur
         return value[..., None] * np.eye(d)
     if by_column and d > 1 and structure in ("full", "tied"):
         raise InputError(f"{name!r} leaves out the correlations of a {structure} covariance; give 'covariances'")
-    raise InputError(
-        f"{name!r} has the shape {value.shape}; {lead[-1]} components need {(*lead, d, d)[: len(lead) + 2 - by_column]}"
-    )
+    needed = (*lead, d) if by_column else (*lead, d, d)
+    raise InputError(f"{name!r} has the shape {value.shape}; {lead[-1]} components need {needed}")
 
 
 def _check(name: str, matrices: Array) -> None:

@@ -2,7 +2,7 @@
 
 `edges` cuts the rows into runs with the same blank cells. A run's observed cells are copied a tile at a time into a
 buffer that stays in the fastest cache, and padded so that the inner loops need no remainder. M counts the components
-of every parameter set in the batch.
+of every parameter set in the batch, and r is a responsibility.
 """
 
 import math
@@ -13,8 +13,10 @@ from em.arrays import Array
 from em.kernels.compiled import kernel
 from em.kernels.vectors import WIDTH, load, splat, store, total
 
-_TILE = 256
+_TILE = 256  # rows; with 32 columns, a tile and its products still fit in the second cache
 _STRIDE = _TILE + WIDTH  # not a power of two, which would put every column in the same cache sets
+_LEAST_PIVOT = 1e-13  # of the variance; less than this is left by the rounding of the factors before it
+_LEAST_SD = 1e-15  # of the mean: a few units in its last place
 
 
 @kernel
@@ -41,7 +43,7 @@ def log_density(values: Array, edges: Array, means: Array, covariances: Array, d
 def moments(
     values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, responsibilities: Array
 ) -> tuple[Array, Array]:
-    """Σ share × E[x - mean], (M, D), and Σ share × E[(x - mean)(x - mean)ᵀ], (M, D, D), given the observed cells."""
+    """Σ r E[x - mean], (M, D), and Σ r E[(x - mean)(x - mean)ᵀ], (M, D, D), given the observed cells."""
     n_sets, d = means.shape
     sums, scatters = np.zeros((n_sets, d)), np.zeros((n_sets, d, d))
     first, second, centres = np.empty((n_sets, d)), np.empty((n_sets, d + 1, d + 1)), np.empty((n_sets, d))
@@ -59,14 +61,17 @@ def moments(
             )
         for m in range(n_sets):
             if len(seen) < d:
-                share = responsibilities[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
-                _complete(means[m], covariances[m], seen, share, first[m], second[m], sums[m], scatters[m])
-            for i in range(d):
-                sums[m, i] += first[m, i] if len(seen) == d else 0.0
-                for j in range(i + 1):
-                    scatters[m, j, i] = scatters[m, i, j] = scatters[m, i, j] + (
-                        second[m, i, j] if len(seen) == d else 0.0
-                    )
+                held = responsibilities[m, edges[run] - edges[0] : edges[run + 1] - edges[0]].sum()
+                _complete(means[m], covariances[m], seen, held, first[m], second[m], sums[m], scatters[m])
+            else:
+                for i in range(d):
+                    sums[m, i] += first[m, i]
+                    for j in range(i + 1):
+                        scatters[m, i, j] += second[m, i, j]
+    for m in range(n_sets):
+        for i in range(d):
+            for j in range(i):
+                scatters[m, j, i] = scatters[m, i, j]
     return sums, scatters
 
 
@@ -105,7 +110,7 @@ def _inverse_factor(mean: Array, covariance: Array, seen: Array, diagonal: bool,
                 pivot -= factor * factor
                 for t in range(j + 1):
                     out[i, t] -= factor * out[j, t]
-        if not pivot > 1e-13 * abs(variance) + (1e-15 * mean[seen[i]]) ** 2:
+        if not pivot > _LEAST_PIVOT * abs(variance) + (_LEAST_SD * mean[seen[i]]) ** 2:
             return math.nan
         out[i, i] = 1 / math.sqrt(pivot)
         for j in range(0 if diagonal else i):
@@ -172,12 +177,20 @@ def _quadratic(
 
 @kernel
 def _accumulate(
-    tile: Array, d: int, size: int, centres: Array, diagonal: bool, responsibilities: Array, offset: int, work: Array,
-    first: Array, second: Array,
-) -> None:  # fmt: skip
+    tile: Array,
+    d: int,
+    size: int,
+    centres: Array,
+    diagonal: bool,
+    responsibilities: Array,
+    offset: int,
+    work: Array,
+    first: Array,
+    second: Array,
+) -> None:
     """Add the tile's weighted sums to `first`, and its weighted products to the lower triangle of `second`.
 
-    `work` holds the responsibilities, padded with zeros, and then each column centred and centred × share.
+    `work` holds the responsibilities, padded with zeros, and then each column centred and centred × responsibility.
     """
     zero, whole = splat(0.0), size - size % WIDTH
     for m in range(len(centres)):
@@ -215,11 +228,11 @@ def _accumulate(
 
 @kernel
 def _complete(
-    mean: Array, covariance: Array, seen: Array, share: float, first: Array, second: Array, sums: Array, scatter: Array
+    mean: Array, covariance: Array, seen: Array, size: float, first: Array, second: Array, sums: Array, scatter: Array
 ) -> None:
     """Add the full moments of a run from those of its observed cells o.
 
-    With A = Σ[:, o] Σ[o, o]⁻¹, they are A first and share Σ + A (second - share Σ[o, o]) Aᵀ.
+    With A = Σ[:, o] Σ[o, o]⁻¹, they are A first and size Σ + A (second - size Σ[o, o]) Aᵀ.
     """
     d, n = len(mean), len(seen)
     whiten, slope, bent, work = np.zeros((n, n)), np.zeros((d, n)), np.zeros((d, n)), np.zeros(n)
@@ -234,8 +247,8 @@ def _complete(
         for a in range(n):
             sums[i] += slope[i, a] * first[a]
             for b in range(n):
-                bent[i, b] += slope[i, a] * (second[max(a, b), min(a, b)] - share * covariance[seen[a], seen[b]])
+                bent[i, b] += slope[i, a] * (second[max(a, b), min(a, b)] - size * covariance[seen[a], seen[b]])
         for j in range(i + 1):
-            scatter[i, j] += share * covariance[i, j]
+            scatter[i, j] += size * covariance[i, j]
             for a in range(n):
                 scatter[i, j] += bent[i, a] * slope[j, a]

@@ -11,13 +11,14 @@ import numpy as np
 
 from em.arrays import Array
 
-_LEAF_ROWS = 32
+_LEAF_ROWS = 32  # about the smallest group that can outgain chance among many thousand rows
 _CELL_SIZES = 4  # leaves, and cells up to 8 times as large; a sample shows groups larger than that
 _KNOT_ROWS = (4, 10)  # a cell's walls may cut a small group, and leave this many of its rows among others
-_LEAVES_AT_ONCE = 512
-_FEWEST_ROWS = 4
-_SEEDS_A_SIZE = 6
-_NEIGHBOURS = 1024
+_LEAVES_AT_ONCE = 512  # their tables of distances then take some megabytes
+_FEWEST_ROWS = 4  # a variance from fewer is mostly chance
+_SEEDS_A_SIZE = 6  # each is measured against all the rows
+_NEIGHBOURS = 1024  # twice the largest patch, so that the rows around it count too
+_RADII = 10  # tried for each patch, each holding about 1.7 times the rows of the last
 _LEAST_VARIANCE = 1e-8  # where no resolution is known
 
 
@@ -114,7 +115,7 @@ def _patch(rows: Rows, squares: Array, centre: Array, own_variance: bool) -> Pat
     order = np.argsort(distances)
     distances, counts, logs = distances[order], rows.counts[near[order]], rows.log_density[near[order]]
     fewest = min(max(d + 1, _FEWEST_ROWS), len(near)) if own_variance else 1
-    last = np.unique(np.geomspace(fewest, max(len(near) // 2, fewest), 10).astype(int)) - 1
+    last = np.unique(np.geomspace(fewest, max(len(near) // 2, fewest), _RADII).astype(int)) - 1
     held = counts.cumsum()[last]
     variances = np.ones(len(last))
     if own_variance:

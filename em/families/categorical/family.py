@@ -15,14 +15,14 @@ from em.data import cells
 from em.data.dependence import refuse_redundant
 from em.data.rows import Block, Data
 from em.errors import InputError
+from em.families.categorical.rank import determined_parameters
 from em.families.linear import ratio
 from em.families.words import WordFamily
 from em.kernels.compiled import kernel
 from em.model.parameters import Simplex
 from em.names import FamilyName
 
-_RANK_TRIES = 3
-_MOST_PAIRED_COLUMNS = 12
+_MOST_PAIRED_COLUMNS = 12  # 66 pairs, each tabulated for hundreds of simulated data sets
 
 
 @dataclass(frozen=True)
@@ -125,50 +125,24 @@ class Categorical(WordFamily):
             expected = np.outer(table.sum(1), table.sum(0)) / max(table.sum(), 1)
             pairs.append(ratio((table - expected) ** 2, expected).sum())
         patterns = np.unique(np.nan_to_num(values, nan=-1), axis=1).shape[1]
-        association = {
+        return {
             "total association of pairs": sum(pairs),
             "strongest association of a pair": max(pairs, default=0),
+            "number of distinct rows": patterns,
         }
-        return association | {"number of distinct rows": patterns}
 
     def why_unidentified(self, k: int, n_free: int, fixed: Parameters, data: Data) -> str | None:
         """Enough columns settle it (Allman, Matias and Rhodes 2009); otherwise the outcomes' Jacobian does."""
         answered = int(np.isfinite(data.values)[np.diff(self._offsets) > 1].sum(0).max())
         if k == 1 or answered >= 2 * math.ceil(math.log2(k)) + 1:
             return None
-        rng = np.random.default_rng(0)
-        rank = max(self._jacobian_rank(k, n_free, fixed, data, rng) for _ in range(_RANK_TRIES))
+        rank = determined_parameters(self.parameters, k, n_free, fixed, np.isnan(data.values))
         if rank >= n_free:
             return None
         return (
             f"The table of outcomes determines {rank} of this model's {n_free} free parameters. "
             "Use fewer classes or more columns, or fix some parameters."
         )
-
-    def _jacobian_rank(self, k: int, n_free: int, fixed: Parameters, data: Data, rng: np.random.Generator) -> int:
-        """The rank of ∂P(outcome)/∂parameters at a random interior point.
-
-        P is linear in each column's probabilities, so random weightings of a column's levels serve as outcomes;
-        a blank cell weights all its levels alike.
-        """
-
-        def interior(name: str, shape: tuple[int, ...]) -> tuple[Array, Array]:
-            held = fixed.get(name, np.full(shape, np.nan))
-            return np.where(np.isnan(held), rng.dirichlet(np.ones(shape[-1]), shape[:-1]), held), np.isnan(held)
-
-        n = 2 * n_free + 50
-        patterns = np.unique(np.isnan(data.values), axis=1)
-        patterns = patterns[:, np.argsort(patterns.sum(0))[: 1 if not patterns.any(0).all() else None]]
-        blank = patterns[:, np.arange(n * min(patterns.shape[1], 20)) % patterns.shape[1]]
-        probes = [np.where(b[:, None], 1, rng.normal(size=(len(b), *p.shape))) for b, p in zip(blank, self.parameters)]  # noqa: B905
-        weights, free_weights = interior("weights", (k,))
-        probs = [interior(p.name, (k, *p.shape)) for p in self.parameters]
-        factors = np.array([probe @ value.T for probe, (value, _) in zip(probes, probs, strict=True)])
-        by_class = factors.prod(0)
-        slopes = [np.diff(by_class[:, free_weights])]
-        for probe, factor, (_, free) in zip(probes, factors, probs, strict=True):
-            slopes += [(weights * by_class / factor)[:, [c]] * np.diff(probe) for c in np.flatnonzero(free[:, 0])]
-        return int(np.linalg.matrix_rank(np.hstack(slopes), rtol=1e-11)) if n_free else 0
 
 
 def _probabilities(column: str, levels: tuple[str, ...]) -> Simplex:

@@ -1,3 +1,0 @@
-"""TRANSITIONAL: import from `comparisons.terminal`."""
-
-from comparisons.terminal import table as table
