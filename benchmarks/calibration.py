@@ -14,18 +14,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from comparisons.verdict.estimates import Bayes
 from scipy import stats
 
 import bayes
 import em
 from comparisons.reports.figures.canvas import DATA, EM, POSTERIOR, panels, with_legend
 from comparisons.studies.truth import read_truth
+from comparisons.verdict.posterior.estimates import BayesianFit
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
-from em.arrays import Array
-from em.model.family import Family
-from em.problem import Problem
+from em import Array, Family, Problem
 
 KEPT = 99  # draws left by thinning, so there are 100 ranks; the diagnostics ask for an ESS of 400
 LEVEL = 0.01  # for a model's quantities together, by Bonferroni
@@ -64,7 +62,8 @@ CASES = {
 def quantities(problem: Problem, points: Array) -> dict[str, Array]:
     """Free of labels: each point's components are sorted by location, the truth's and the draws' alike."""
     model = problem.model
-    parameters = model.unpack(np.take_along_axis(points, points[..., 1].argsort(-1)[..., None], -2))
+    order = em.ordering_keys(model, points, None).argsort(-1)
+    parameters = model.unpack(np.take_along_axis(points, order[..., None], -2))
     found = {q.label: q.of(parameters) for q in model.quantities[1:]}
     return found | {"log-likelihood": problem.log_likelihood(model.pack(parameters))}
 
@@ -77,7 +76,7 @@ def simulation(seed: int, draws: int, task: tuple[str, bool, int]) -> tuple[dict
     truth = read_truth({"weights": weights} | case.draw(rng), case.family)
     problem = truth.simulate(case.rows, rng)
     mixture = twin(problem, case.prior | (case.wrong if control else {}))
-    posterior = Bayes(problem, mixture, truth.point, rng).posterior(bayes.Effort(draws))
+    posterior = BayesianFit.search(problem, mixture, rng).posterior(truth.point, rng, bayes.Effort(draws))
     points = posterior.points.reshape(-1, *truth.point.shape)
     thinned = points[np.linspace(0, len(points) - 1, KEPT).astype(int)]
     values = quantities(problem, np.concatenate([truth.point[None], thinned]))

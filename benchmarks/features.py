@@ -1,6 +1,7 @@
 """Times of the features that have no peer here, scaling, memory, and first runs."""
 
 import os
+import runpy
 import subprocess
 import tempfile
 import tracemalloc
@@ -14,6 +15,8 @@ from whole_process import MIXCHECK
 import comparisons
 import em
 from comparisons.files.reading import read_table
+
+WEIBULL = str(Path(__file__).parents[1] / "examples" / "weibull.py")
 
 
 def with_errors(x, family, k):
@@ -31,6 +34,7 @@ def fits(n, rng):
     yield "poisson", with_errors(rng.poisson(4.0**z), em.Poisson(), 3)
     yield "exponential", with_errors(rng.exponential(10.0**z), em.Exponential(), 3)
     yield "categorical, 10 columns", with_errors(rng.random((n, 10)) < rng.random((3, 10))[z], em.Categorical(), 3)
+    yield "Weibull, from outside", with_errors(4.0**z * rng.weibull(3, n), runpy.run_path(WEIBULL)["Weibull"](), 3)
 
 
 def whole_features(n, folder):

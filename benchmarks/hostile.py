@@ -18,8 +18,7 @@ from scipy import special, stats
 
 import em
 from comparisons.terminal import table
-from comparisons.verdict import crosscheck
-from comparisons.verdict.judgement import judge
+from comparisons.verdict.crosscheck import CrossCheck, Options
 
 SAME = 2e-3
 OTHER_SEED = 1
@@ -61,8 +60,7 @@ def known_maxima(case):
 
 def judged(fit):
     """The four checks as `compare` runs them by default. The MAP, which takes as long again, has no say in them."""
-    options = crosscheck.Options()
-    return judge(fit, crosscheck.build(fit, options), options.generators()[0], options.progress)
+    return CrossCheck.of(fit.fitted_problem, Options()).judge(fit)
 
 
 def outcome(index):
