@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 import bayes
 from comparisons.selection.candidates import Loo
+from comparisons.verdict.crosscheck import one_blas_thread
 from comparisons.verdict.posterior.estimates import BayesianFit
 from comparisons.verdict.twin import twin
 from em import Array, Fit, generator
@@ -16,6 +17,7 @@ _PARETO_LIMIT = 0.7  # above it, the authors find a row's importance sampling un
 _ROWS_AT_ONCE = 2000  # with 4,000 draws, 64 MB
 
 
+@one_blas_thread
 def leave_one_out(fit: Fit, prior: Any, seed: int) -> Loo:
     """A row counted n times is left out once, n times over."""
     problem, rng = fit.fitted_problem, generator(seed)
