@@ -151,9 +151,11 @@ def a_saved_fit_loads_again(case: Case) -> None:
     _require(same, "the loaded fit gives other responsibilities")
 
 
-def select_finds_the_number_of_components(case: Case) -> None:
+def select_gains_with_each_component(case: Case) -> None:
     selection = select(case.x, case.family, range(1, case.k + 1))
-    _require(selection.best and selection.best.model.k == case.k, str(selection))
+    levels = [candidate.fit.log_likelihood for candidate in selection.candidates if candidate.fit]
+    _require(len(levels) == case.k and (np.diff(levels) > 0).all(), str(selection))
+    _require(abs(levels[-1] - case.fit.log_likelihood) < tolerances.SAME_OPTIMUM, str(selection))
 
 
 def check_step_tells_a_right_step_from_a_wrong_one(case: Case) -> None:
@@ -207,7 +209,7 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
     the_public_steps_make_one_iteration,
     the_search_reaches_the_truths_maximum,
     a_saved_fit_loads_again,
-    select_finds_the_number_of_components,
+    select_gains_with_each_component,
     check_step_tells_a_right_step_from_a_wrong_one,
     pymc_confirms_the_fit,
     the_posterior_agrees,

@@ -111,7 +111,7 @@ class CrossCheck:
         """Of several findings with one cause, the first is kept."""
         by_cause: dict[Cause, Finding] = {}
         for finding in findings:
-            by_cause.setdefault(Cause(finding.cause), finding)
+            by_cause.setdefault(finding.cause, finding)
         better = judgement.others.better
         return Report(
             fit=comparison.fit,
