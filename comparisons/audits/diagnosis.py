@@ -119,10 +119,10 @@ def _culprits_first(trial: Trial) -> list[Parameter]:
 
 @np.errstate(all="ignore")
 def _follows_the_others(trial: Trial, name: str) -> bool:
-    others = trial.problem.model.unpack(trial.aligned.copy())
+    model = trial.problem.model
+    others = model.unpack(trial.aligned)
     del others[name]
-    step = TrueStep(trial)
-    return trial.is_reproduced_by(step.with_values(step.given(others)))
+    return trial.is_reproduced_by(model.pack(TrueStep(trial).given(others)))
 
 
 def _place(parameter: Parameter, index: Sequence[int]) -> str:

@@ -23,7 +23,7 @@ class Entry:
 class StepReport:
     """`checks` says which properties held; `parameter` is the first that went wrong, and `iteration` where."""
 
-    checks: dict[str, bool]  # TRANSITIONAL: keyed by StepCheck, once reports/steps.py takes that
+    checks: dict[StepCheck, bool]
     n_steps: int
     findings: tuple[Finding, ...] = ()
     parameter: str | None = None

@@ -20,16 +20,22 @@ def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
     shares = rng.uniform(_LEAST_OF_A_START, _MOST_OF_A_START, n)
     starts = problem.random_starts(n, rng)
     weights = rng.uniform(_LEAST_ROOT_WEIGHT, 1, (n, model.k)) ** 2
-    retreats = 0 if _underflows(problem, pooled) else _MOST_RETREATS
-    points = []
-    for start, share, own_weights in zip(starts, shares, weights, strict=True):
-        point = _with_weights(model, share * start + (1 - share) * pooled, own_weights)
-        for _ in range(retreats):
-            if not _underflows(problem, point):
-                break
-            point = _with_weights(model, (point + pooled) / 2, own_weights)
-        points.append(point)
+    points = [
+        _with_weights(model, share * start + (1 - share) * pooled, own_weights)
+        for start, share, own_weights in zip(starts, shares, weights, strict=True)
+    ]
+    if not _underflows(problem, pooled):
+        points = [_clear_of_underflow(problem, point, pooled) for point in points]
     return np.array(points)
+
+
+def _clear_of_underflow(problem: Problem, point: Array, pooled: Array) -> Array:
+    weights = problem.model.unpack(point)["weights"]
+    for _ in range(_MOST_RETREATS):
+        if not _underflows(problem, point):
+            break
+        point = _with_weights(problem.model, (point + pooled) / 2, weights)
+    return point
 
 
 def _underflows(problem: Problem, point: Array) -> bool:

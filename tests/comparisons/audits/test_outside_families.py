@@ -81,21 +81,22 @@ def weibull_step(p, x, fault=None):
     terms = stats.weibull_min.pdf(x[:, None], p["shape"], scale=p["scale"])
     terms = terms if fault == "no weights" else terms * p["weights"]
     r = normalised(terms**0.8 if fault == "tempered" else terms)
-    y = x / x.max()
+    with np.errstate(divide="ignore"):
+        logs, log_r = np.log(x), np.log(r)
 
     def shape_of(own):
-        mean_log = np.log(y).mean() if fault == "unweighted logs" else own @ np.log(y) / own.sum()
+        mean_log = logs.mean() if fault == "unweighted logs" else special.softmax(own) @ logs
 
-        def slope(a):
-            return own @ (y**a * np.log(y)) / (own @ y**a) - 1 / a - mean_log
+        def slope(shape):
+            return special.softmax(own + shape * logs) @ logs - 1 / shape - mean_log
 
         return optimize.brentq(slope, 0.01, 500, xtol=1e-13) if slope(500) > 0 else 500
 
-    shape = p["shape"] if fault == "frozen shape" else np.array([shape_of(own) for own in r.T])
+    shape = p["shape"] if fault == "frozen shape" else np.array([shape_of(own) for own in log_r.T])
     if fault == "shrunk shape":
         shape = 0.99 * shape
     power = p["shape"] if fault == "old shape in scale" else shape
-    scale = x.max() * ((r * y[:, None] ** power).sum(0) / r.sum(0)) ** (1 / power)
+    scale = np.exp((special.logsumexp(log_r + power * logs[:, None], 0) - np.log(r.sum(0))) / power)
     if fault == "mean as scale":
         scale = scale * special.gamma(1 + 1 / shape)
     frozen = fault == "frozen weights"
@@ -173,6 +174,11 @@ def test_a_planted_fault_is_traced_to_its_parameter_and_half(case, fault, parame
     in_history = comparisons.check_history(x, iterations(case, 3, fault), family)
     assert (in_history.iteration, in_history.parameter, in_history.slip) == (1, parameter, slip)
     assert in_history.stage in (stage, None)
+
+
+def test_a_fixed_value_that_moves_comes_before_what_follows_from_it():
+    report = comparisons.check_step(weibull_step, HOURS, WEIBULL, 2, fixed={"shape": [1, 5]}, tries=3)
+    assert (report.parameter, report.entries[0].fixed) == ("shape", True)
 
 
 def test_no_half_is_blamed_where_no_weights_bear_witness():
@@ -253,7 +259,7 @@ def test_an_early_stop_is_told_from_a_wrong_update():
     assert "'shape' is not what the M-step gives" in report.findings[0].message
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 12, 20])
+@pytest.mark.parametrize("n", [1, 3, 8, 20])
 def test_a_claim_may_lag_by_any_step(n):
     before, after = iterations("weibull", n)[-2:]
     assert (

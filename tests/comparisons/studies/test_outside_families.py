@@ -51,7 +51,10 @@ def test_its_folder_opens_only_with_the_family(study, folder):
 
 
 def test_a_script_resumes_it_in_worker_processes(study, folder, tmp_path):
-    """With no time to repay, every replicate after the first two goes to a worker."""
+    """With no time to repay, every replicate after the first two goes to a worker.
+
+    The draws are not compared: a twin that has just been compiled differs from the cached one in its last digits.
+    """
     settings = SETTINGS | {"replicates": 5}
     (tmp_path / "study.json").write_text(json.dumps(json.loads((folder / "study.json").read_text()) | settings))
     first, *_ = (folder / "replicates.jsonl").read_text().splitlines(keepends=True)
@@ -66,7 +69,10 @@ def test_a_script_resumes_it_in_worker_processes(study, folder, tmp_path):
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
     resumed = comparisons.load_study(tmp_path, Weibull())
     assert (len(resumed.outcomes), resumed.failures) == (5, {})
-    assert all(resumed.outcomes[task] == outcome for task, outcome in study.outcomes.items())
+    for task, outcome in study.outcomes.items():
+        for quantity, found in resumed.outcomes[task].estimates.items():
+            assert found["EM"] == outcome.estimate(quantity, "EM")
+            assert found["MAP"] == pytest.approx(outcome.estimate(quantity, "MAP"))
 
 
 def test_a_fit_and_a_saved_fit_state_the_same_truth(tmp_path):
