@@ -10,18 +10,7 @@ import numpy as np
 
 from comparisons.audits.families.gaussian import scikit_learn, structure
 from comparisons.audits.precision import Written
-from em import (
-    FAMILIES,
-    Array,
-    Family,
-    Fit,
-    InputError,
-    check_family,
-    flattened,
-    is_built_in,
-    limits,
-    numeric,
-)
+from em import FAMILIES, Array, Family, Fit, InputError, check_family, flattened, is_built_in, limits, numeric
 from em.storage import family_from_dict, model_to_dict, read_json
 
 _FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")

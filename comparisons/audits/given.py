@@ -10,19 +10,7 @@ from comparisons.audits import float32, precision
 from comparisons.audits.description import Description, describe
 from comparisons.audits.families.gaussian import structure
 from comparisons.audits.precision import Written
-from em import (
-    Array,
-    Columns,
-    Family,
-    InputError,
-    Problem,
-    Simplex,
-    as_table,
-    flattened,
-    limits,
-    numeric,
-    prepare,
-)
+from em import Array, Columns, Family, InputError, Problem, Simplex, as_table, flattened, limits, numeric, prepare
 
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 

@@ -14,13 +14,7 @@ from typing import Any
 import numpy as np
 
 from comparisons.audits import float32
-from em import (
-    Array,
-    InputError,
-    Model,
-    floats,
-    limits,
-)
+from em import Array, InputError, Model, floats, limits
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
 _FLOAT64_DIGITS = 17  # the most that any float64 needs

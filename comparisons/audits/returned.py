@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from em import (
-    Array,
-    Family,
-    InputError,
-    Model,
-)
+from em import Array, Family, InputError, Model
 
 _NEARLY = 0.8  # as alike as "sd" is to "sds"; "old_means" is less like "means"
 

@@ -14,13 +14,7 @@ from comparisons.studies.outcome import Event, Method, Outcome
 from comparisons.studies.running import WORKER_STARTUP
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
-from em import (
-    Fit,
-    Problem,
-    Settings,
-    generator,
-    solve,
-)
+from em import Fit, Problem, Settings, generator, solve
 
 
 class Shift(NamedTuple):

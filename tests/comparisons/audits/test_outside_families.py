@@ -147,7 +147,7 @@ def test_an_exact_step_is_confirmed(case, k):
 
 
 def test_a_step_without_logarithms_is_not_tried_where_its_densities_underflow():
-    x = np.random.default_rng(0).weibull(40, 300) * np.repeat([1, 3], 150)
+    x = np.random.default_rng(0).weibull(40, 300) * np.repeat([1, 1.3, 30], [145, 145, 10])
     assert comparisons.check_step(weibull_step, x, WEIBULL, 2).ok
 
 
