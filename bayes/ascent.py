@@ -15,7 +15,6 @@ _NEGLIGIBLE_GAIN = 1e-6  # a thousandth of the gap that tells two optima apart
 _ROUNDING = 1e-13  # of a log-likelihood, relative to its size
 _FLATTEST = 0.05  # flatter directions (ridges, boundaries) are treated as this curved
 _UPWARD = -1e-2  # a curvature below this is more than the noise of the differences
-_LIMIT = 35.0  # a logit beyond this rounds to a probability of exactly 1
 _RAW_STEP, _WHITENED_STEP = 1e-6, 1e-4  # of the differences: in raw coordinates, and in standard errors
 _PENALTY = 1e3  # stands for an infinite loss, from which L-BFGS could not step back
 _LEAST_SLOPE = 1e-5  # per standard error, which leaves a gain of 1e-10
@@ -53,14 +52,13 @@ class Quadratic:
 
 @dataclass(frozen=True)
 class Ascent:
-    """`bounded` marks the coordinates that stand for a probability, a rate or a variance."""
-
     target: Target
-    bounded: Array
+    lower: Array
+    upper: Array
 
     @classmethod
-    def of(cls, twin: Twin, goal: Goal) -> Self:
-        return cls(twin.target(goal), twin.bounded)
+    def of(cls, twin: Twin, goal: Goal, around: Array | None = None) -> Self:
+        return cls(twin.target(goal), *twin.limits(around))
 
     def run(
         self, start: Array, scale: Array | None = None, iterations: int | None = None, least_gain: float = 0.0
@@ -69,7 +67,6 @@ class Ascent:
 
         No rule is relative to the log-likelihood itself: on a large sample that would end a run after one step.
         """
-        limits = np.where(self.bounded, _LIMIT, np.inf)
         level, _ = self.target(start)
         if not np.isfinite(level):
             return Run(start, -np.inf, 1, finished=False)
@@ -79,7 +76,7 @@ class Ascent:
 
         def loss(move: Array) -> tuple[float, Array]:
             unlimited = moved(move)
-            vector = np.minimum(np.maximum(unlimited, -limits), limits)
+            vector = np.minimum(np.maximum(unlimited, self.lower), self.upper)
             value, gradient = self.target(vector)
             if not np.isfinite(value + gradient.sum()):
                 return abs(level) + _PENALTY, np.zeros_like(move)
@@ -89,7 +86,7 @@ class Ascent:
         most = min(iterations or MOST_ITERATIONS, MOST_ITERATIONS)
         options = {"ftol": least_gain, "gtol": _LEAST_SLOPE, "maxiter": most, "maxcor": _MEMORY}
         found = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
-        end = np.clip(moved(found.x), -limits, limits)
+        end = np.clip(moved(found.x), self.lower, self.upper)
         value, _ = self.target(end)
         return Run(end, value, found.nfev, finished=found.nit < most)
 

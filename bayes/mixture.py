@@ -21,6 +21,7 @@ from bayes.twin import TOUCHING, Goal, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _FEWEST_BLOCK_ROWS = 256  # with fewer, the work on the parameters outweighs the work on the rows
+_LIMIT = 35.0  # a logit beyond this rounds to a probability of exactly 1
 _BUNDLE = 8  # rows that share a logarithm; the product of so many totals, each at most K, cannot overflow
 
 
@@ -76,7 +77,7 @@ class Mixture:
         self._shapes = [held[name].shape for name in self.graph.variables]
         self._held = self._flat(held)
         self._free = np.flatnonzero(np.isnan(self._held))
-        self.bounded = np.repeat(self.graph.bounded, [math.prod(shape) for shape in self._shapes])[self._free]
+        self._bounded = np.repeat(self.graph.bounded, [math.prod(shape) for shape in self._shapes])[self._free]
 
     def _flat(self, variables: Named) -> Array:
         return np.concatenate([variables[name].ravel() for name in self.graph.variables])
@@ -141,6 +142,16 @@ class Mixture:
         }
         found = {"weights": outputs["weights"]} | self.family.parameters(outputs)
         return {name: np.where(np.isnan(held), found[name], held) for name, held in self._fixed.items()}
+
+    def limits(self, around: Array | None = None) -> tuple[Array, Array]:
+        limit = np.where(self._bounded, _LIMIT, np.inf)
+        if (reliable := self.family.reliable) is None:
+            return -limit, limit
+        weights = {"weights": np.full(len(self._free_weights) - 1, np.inf)}
+        below, above = (self._flat(reach | weights)[self._free] for reach in reliable)
+        if around is not None:
+            below, above = np.maximum(below, -around), np.maximum(above, around)
+        return -np.minimum(below, limit), np.minimum(above, limit)
 
     def target(self, goal: Goal) -> Target:
         buffer, (first, *others) = self._arguments(goal, self._blocks)

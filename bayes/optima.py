@@ -55,7 +55,7 @@ class LocalOptima:
 
     def perturbed(self, radius: float, n: int, rng: np.random.Generator) -> list[Optimum]:
         """The optima from `n` random starts that lie `radius` standard errors from the direct one."""
-        ascent = Ascent.of(self._twin, "likelihood")
+        ascent = Ascent.of(self._twin, "likelihood", self._end.vector)
         directions = rng.standard_normal((n, self._twin.size))
         return [self._after(ascent, direction * radius / np.linalg.norm(direction)) for direction in directions]
 
@@ -69,8 +69,9 @@ class LocalOptima:
 
 def local_optima(twin: Twin, estimate: Named) -> LocalOptima:
     """No gradient acts on a probability at 0 or 1, so a second ascent starts from just inside."""
-    ascent = Ascent.of(twin, "likelihood")
-    start = ascent.quadratic(twin.coordinates(estimate))
+    vector = twin.coordinates(estimate)
+    ascent = Ascent.of(twin, "likelihood", vector)
+    start = ascent.quadratic(vector)
     end = ascent.converge(start.vector, start.scale)
     inside = twin.coordinates(estimate, INSIDE)
     inward = None if np.allclose(start.vector, inside) else Optimum.at(twin, ascent.converge(inside))

@@ -65,10 +65,6 @@ class Twin(Protocol):
         """Roughly the arithmetic in one gradient."""
 
     @property
-    def bounded(self) -> Array:
-        """Which coordinates stand for a parameter with a boundary, such as a probability or a variance."""
-
-    @property
     def groups(self) -> Array:
         """One number for each component, equal where the priors and fixed values treat two components alike."""
 
@@ -94,6 +90,12 @@ class Twin(Protocol):
 
     def parameters(self, vectors: Array) -> Named:
         """The parameters for one vector, or for an array of them."""
+
+    def limits(self, around: Array | None = None) -> tuple[Array, Array]:
+        """The least and greatest coordinates that an ascent may try, beyond which rounding rules the density.
+
+        They make room for a vector that is given, as far as they can.
+        """
 
     def target(self, goal: Goal) -> Target: ...
 

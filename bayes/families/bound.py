@@ -119,6 +119,11 @@ class BoundFamily[F: Family](ABC):
     def frames(self) -> dict[str, Frame]:
         return {}
 
+    @property
+    def reliable(self) -> tuple[Named, Named] | None:
+        """How far below 0 and above 0 each coordinate can go before the density loses its digits, if it does."""
+        return None
+
     def declare(self, symbol: Symbol) -> dict[str, Tensor]:
         """Declare the priors in the current PyMC model, and return the parameters."""
         parameters = {}

@@ -26,6 +26,9 @@ _SUMMARY_ROWS = 200  # evenly spaced, they place a group well enough for an asce
 _OVERALL_STEPS = 100  # enough to cross many orders of magnitude from a prior that is not scaled to the data
 _FRESH_STEPS, _FURTHER_STEPS = 12, 2  # from the overall fit, and from the summary of similar groups
 _SETTLED = 1e-4  # a gain for each row that leaves a summary within a few hundredths of a standard deviation
+_DISTANCES = np.arange(8.0, 36)  # from the overall fit, in logarithms or logits, at which rounding is measured
+_ROUNDING = 1e-8  # for each row; towards a limit, what is left to gain and the rounding error cross at about this
+_STEP_BACK = 2  # from the first distance that is too noisy, since a few differences can understate the noise
 _LEAST_LOG_DENSITY = -1e100  # below this, the slope of a row that a component does not hold could swamp the others'
 
 
@@ -97,6 +100,23 @@ class General(BoundFamily[Family]):
         centres, units = map(self._unpacked, self._overall)
         return {name: Frame(centres[name], units[name]) for name in self.shapes}
 
+    @cached_property
+    def reliable(self) -> tuple[Named, Named]:
+        """A t on its way to a normal, or a negative binomial to a Poisson, subtracts ever larger log-gammas.
+
+        An ascent that followed it there would take their rounding for a gain.
+        """
+        centre, _ = self._overall
+        objective = self._overall_objective(centre, np.zeros(centre.shape))
+        below, above = np.full(centre.shape, np.inf), np.full(centre.shape, np.inf)
+        for coordinate in np.flatnonzero(self._transformed):
+            for reach, sign in ((below, -1), (above, 1)):
+                direction = sign * np.eye(centre.shape[1])[coordinate]
+                points = centre + _DISTANCES[:, None, None] * direction
+                lost = newton.rounding(objective, points, direction) > _ROUNDING
+                reach[:, coordinate] = np.where(lost, _DISTANCES[:, None], np.inf).min(0) - _STEP_BACK
+        return self._unpacked(below), self._unpacked(above)
+
     def coordinates(self, parameters: Named, margin: float) -> Named:
         """A boundary's `margin` is in proportion to the overall fit's distance from it."""
         centre, units = self._overall
@@ -158,9 +178,7 @@ class General(BoundFamily[Family]):
         Those are also drawn to the priors' typical values, or a flat direction such as a t's df would run away.
         """
         point = typical = self._typical()
-        transformed = np.repeat(self._interpreted.transformed, self._widths)
-        all_rows_each = np.broadcast_to(self.counts, (self.k, len(self.counts)))
-        objective = self._objective(all_rows_each, replace(self, fixed={}).held, typical, transformed)
+        objective = self._overall_objective(typical, self._transformed)
         if not np.isfinite(objective(point[None])).all():
             at = ", ".join(f"{name} = {np.ravel(value)[0]:.4g}" for name, value in self._parameters(point).items())
             raise FamilyError(
@@ -169,12 +187,16 @@ class General(BoundFamily[Family]):
             )
         units = np.ones(point.shape)
         for _ in range(_OVERALL_STEPS):
-            for coordinate in np.flatnonzero(~transformed).tolist():
+            for coordinate in np.flatnonzero(~self._transformed).tolist():
                 units[:, coordinate] = newton.unit(objective, point, coordinate)
             point, gains = newton.step(objective, point, units)
             if not (gains > _SETTLED).any():
                 break
         return point, units
+
+    def _overall_objective(self, anchor: Array, pull: Array) -> newton.Objective:
+        all_rows_each = np.broadcast_to(self.counts, (self.k, len(self.counts)))
+        return self._objective(all_rows_each, replace(self, fixed={}).held, anchor, pull)
 
     def _typical(self) -> Array:
         try:
@@ -217,6 +239,10 @@ class General(BoundFamily[Family]):
     @cached_property
     def _widths(self) -> list[int]:
         return [math.prod(shape) for shape in self.shapes.values()]
+
+    @cached_property
+    def _transformed(self) -> Array:
+        return np.repeat(self._interpreted.transformed, self._widths)
 
     @cached_property
     def _free(self) -> Array:

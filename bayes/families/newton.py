@@ -16,6 +16,7 @@ _DIFFERENCE = 1e-4  # in units: the fourth root of the rounding error, which is 
 _FLATTEST = 1e-6  # a curvature below this is the differences' noise
 _LENGTHS = np.array([0, 0.003, 0.03, 0.2, 0.5, 1, 2.5, 8])  # of a step, tried all at once; 0 keeps a value from falling
 _TRIAL_UNITS = 100.0 ** np.arange(-60, 61)
+_HAIR = 1e-8  # a step over which second differences are rounding alone
 _BENT = 1e-6  # a second difference this large is clear of rounding, and one trial earlier it was still quadratic
 
 
@@ -56,3 +57,10 @@ def unit(objective: Objective, points: Array, coordinate: int) -> Array:
     first = (bends > _BENT * np.maximum(1, _BENT * np.abs(level))).argmax(0)
     found = _TRIAL_UNITS[first] / np.sqrt(bends[first, np.arange(len(points))])
     return np.where(np.isfinite(found) & (found > 0), found, 1.0)
+
+
+@np.errstate(all="ignore")
+def rounding(objective: Objective, points: Array, direction: Array) -> Array:
+    """The objective's rounding error at points, (any, problems, coordinates), relative to its size if over 1."""
+    values = np.array([objective(points + i * _HAIR * direction) for i in range(4)])
+    return _finite(np.abs(np.diff(values, 2, axis=0)).max(0) / np.maximum(np.abs(values).max(0), 1))

@@ -10,7 +10,7 @@ import pytensor
 import pytest
 from arviz_stats.base import array_stats
 from scipy import optimize, stats
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 import bayes
 from bayes import Prior
@@ -178,6 +178,23 @@ def test_the_search_keeps_fixed_values(case):
     maxima = searched(bayes.Mixture(case.family, x, len(truth[name]), fixed=fixed), 0)
     assert maxima[0].parameters[name][1] == truth[name][1]
     assert reaches(maxima, case.maximum(x, fixed))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_on_the_way_to_a_limit_is_not_taken_for_a_gain(seed):
+    """Poisson counts send a negative binomial's shape to infinity. The oracle has no log-gammas to cancel."""
+    rng = np.random.default_rng(seed)
+    x = rng.permutation(np.repeat([1, 2, 3, 17, 20, 23], [80, 150, 80, 90, 120, 90]))[:500]
+    search = bayes.Search(bayes.Mixture(NegativeBinomial(), x, 2), rng, is_sound=lambda parameters: True)
+    search.run_round()
+    search.run_round()
+    weights, mean, shape = search.maxima[0].parameters.values()
+    rising = np.log1p(np.arange(x.max())[:, None] / shape).cumsum(0)[x - 1]
+    log_density = (
+        rising + x[:, None] * np.log(mean) - gammaln(x + 1)[:, None] - (shape + x[:, None]) * np.log1p(mean / shape)
+    )
+    assert shape.min() > 1e5
+    assert search.maxima[0].value == pytest.approx(logsumexp(log_density, 1, b=weights).sum(), abs=5e-4)
 
 
 def test_a_large_sample_is_searched_on_some_of_its_rows():
