@@ -10,7 +10,7 @@ from em.storage import SCHEMA, plain, to_dict
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
-    from comparisons.selection.criteria import Candidate, Selection
+    from comparisons.selection.candidates import Candidate, Selection
     from comparisons.studies.result import Study
     from comparisons.studies.sensitivity import Sensitivity
     from comparisons.verdict.posterior.estimates import Posterior

@@ -3,7 +3,7 @@
 from comparisons.reports.tables import Grid
 from comparisons.reports.text import findings_text
 from comparisons.reports.wording import data_sentence
-from comparisons.selection.criteria import Candidate, Exclusion, Selection
+from comparisons.selection.candidates import Candidate, Exclusion, Selection
 from comparisons.terminal import blocks, labelled, paragraph, table
 from em import Cause, Finding, Fit
 

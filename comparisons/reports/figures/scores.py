@@ -10,7 +10,7 @@ from comparisons.reports.figures.canvas import INK, colour, literal, panels, wit
 from em import InputError
 
 if TYPE_CHECKING:
-    from comparisons.selection.criteria import Selection
+    from comparisons.selection.candidates import Selection
 
 
 def criteria(selection: "Selection") -> Figure:
