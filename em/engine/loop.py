@@ -96,7 +96,8 @@ def climb_all(model: Model, data: Source, starts: Array, settings: Settings) -> 
     An accelerated proposal is taken only if the objective does not fall. A plain step is always taken, so that a
     wrong M-step shows in the history.
     """
-    first = step(model, data, starts)
+    exact = not settings.accelerate  # textbook EM; an accelerated run corrects the step anyway
+    first = step(model, data, starts, exact=exact)
     accelerator = Accelerator(model, starts, first) if settings.accelerate else None
     points, objective, after = starts.copy(), first.objective, first.after
     collapsed = ~np.isfinite(objective)
@@ -106,7 +107,7 @@ def climb_all(model: Model, data: Source, starts: Array, settings: Settings) -> 
     path, history, n_passes = [starts[0]], [float(objective[0])], 1
     while len(live := np.flatnonzero(~collapsed & ~converged & (iterations < settings.max_iter))):
         proposals, plain = accelerator.propose(live) if accelerator else (after[live], np.ones(len(live), bool))
-        result = step(model, data, proposals)
+        result = step(model, data, proposals, exact=exact)
         n_passes += 1
 
         gain = result.objective - objective[live]

@@ -139,7 +139,7 @@ class Ascent:
             for p in self._parameters
         }
 
-    def maximum(self, most_iterations: int = MOST_ITERATIONS) -> Parameters:
+    def maximum(self, most_iterations: int) -> Parameters:
         """The family's parameters that maximise Q."""
         coordinates, derivatives = self._start.copy(), self._at_start
         members, climbing = self._everyone, self._movable.any(-1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
-from em.engine.numerical import Ascent, Expectation
+from em.engine.numerical import MOST_ITERATIONS, Ascent, Expectation
 from em.engine.passes import counted_e_step, over_rows
 from em.model.mixture import Model
 
@@ -26,11 +26,12 @@ class Step:
 
 
 @np.errstate(all="ignore")
-def step(model: Model, data: Source, points: Array) -> Step:
+def step(model: Model, data: Source, points: Array, *, exact: bool = True) -> Step:
+    """Unless it must be `exact`, a numerical M-step is one Newton step, which has the same fixed points (Lange 1995)."""
     update = _Update.after_e_step(model, data, points)
     total = update.statistics["log_likelihood"]
     objective = total + model.prior.log_density(update.parameters) if model.prior else total
-    return Step(total, objective, update.maximum(), update.score())
+    return Step(total, objective, update.maximum(MOST_ITERATIONS if exact else 1), update.score())
 
 
 @np.errstate(all="ignore")
@@ -53,7 +54,7 @@ def m_step(model: Model, data: Data, points: Array, responsibilities: Array) -> 
     """On given responsibilities, (S, K, rows). `points` supplies the expectations of blank cells."""
     counted = np.ascontiguousarray(responsibilities * data.multiplicities)
     statistics = _statistics(model, model.unpack(points), data.block(), counted) | {"size": counted.sum(-1)}
-    return _Update(Expectation(model, data, points, counted), statistics).maximum()
+    return _Update(Expectation(model, data, points, counted), statistics).maximum(MOST_ITERATIONS)
 
 
 def _statistics(model: Model, parameters: Parameters, block: Block, counted: Array) -> Parameters:
@@ -89,13 +90,13 @@ class _Update:
             return self.statistics
         return self.statistics | {"size": self.statistics["size"] + self.model.prior.extra_rows}
 
-    def maximum(self) -> Array:
+    def maximum(self, most_iterations: int) -> Array:
         """What no row speaks for, such as an empty component's parameters, stays as it is."""
         model = self.model
         if model.has_own_m_step:
             components = model.family.maximise(self.parameters, self.statistics, model.fixed)
         else:
-            components = self._ascent.maximum()
+            components = self._ascent.maximum(most_iterations)
         after = model.pack(components | model.mixing.maximise(self.parameters, self._for_mixing))
         return model.normalise(np.where(np.isnan(after), self.expectation.points, after))
 
