@@ -37,13 +37,18 @@ def pymc_model(family: BoundFamily, axes: Axes, columns: Sequence[str]) -> pm.Mo
             known = {name: pt.as_tensor(value.copy()) for name, value in observed.known.items()}
             component = _component(family, parameters, known)
             dims = _observed_dims(observed, columns)
-            mixture = pm.Mixture(observed.name, weights, component, observed=observed.x.copy(), dims=dims)
+            mixture = pm.Mixture(observed.name, weights, component, observed=_as_data(observed.x), dims=dims)
             counts = family.counts[observed.rows]
             if len(repeated := np.flatnonzero(counts != 1)):
                 repeats.append(pm.logp(mixture, observed.x.copy())[repeated] @ (counts[repeated] - 1))
         if repeats:
             pm.Potential("repeats", pt.sum(repeats))
     return model
+
+
+def _as_data(x: Array) -> Array:
+    """A copy in floats, which PyMC turns into the variable's own type. Integers it would first cut to 32 bits."""
+    return x.astype(float)
 
 
 def _variable_name(name: str) -> str:
@@ -112,9 +117,10 @@ def log_likelihood(family: BoundFamily, parameters: Named) -> float:
     total = 0.0
     for observed in family.observed(family.values):
         by_row, counts = _likelihood(family, observed), family.counts[observed.rows]
+        x = _as_data(observed.x)
         for start in range(0, len(counts), size):
             block = slice(start, start + size)
-            rows = {name: value[block] for name, value in ({"observed": observed.x} | observed.known).items()}
+            rows = {name: value[block] for name, value in ({"observed": x} | observed.known).items()}
             try:
                 (values,) = by_row(parameters | rows)
             except np.linalg.LinAlgError:
@@ -132,9 +138,9 @@ def _likelihood(family: BoundFamily, observed: Observed) -> Callable[[Named], li
             parameters = dict(symbol)
             known = {name: symbol(name, value.ndim, value.dtype.name) for name, value in observed.known.items()}
             component = _component(family, parameters, known)
-            rows = pytensor.shared(observed.x[:1].copy())
+            rows = pytensor.shared(_as_data(observed.x[:1]))
             mixture = pm.Mixture(observed.name, symbol("weights", 1), component, observed=rows)
-            x = symbol("observed", observed.x.ndim, observed.x.dtype.name)
+            x = symbol("observed", observed.x.ndim)
             by_row = graph_replace(model.logp(mixture, sum=False), {rows: x})
             _likelihoods[key] = interpreted(symbol, by_row)
     return _likelihoods[key]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bayes.mixture
 import bayes.model
@@ -86,3 +86,19 @@ def test_a_fault_in_either_form_is_caught_and_not_blamed_on_em(request, fault, r
     assert (report.checks[0].name, report.checks[0].status) == ("same_likelihood", "fails")
     assert (report.verdict.em, report.verdict.causes) == ("inconclusive", ["wrong_likelihood"])
     assert "fault is the twin's" in report.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("family", "by_component"),
+    [
+        (em.Poisson(), lambda x, p: stats.poisson.logpmf(x, p["rate"])),
+        (em.Binomial(10**10), lambda x, p: stats.binom.logpmf(x, 10**10, p["p"])),
+    ],
+)
+def test_counts_beyond_32_bits_stay_whole(family, by_component):
+    x = np.random.default_rng(0).poisson(np.repeat([1e9, 6e9], 50))
+    report = comparisons.compare(x, family, 2, posterior=False)
+    model, parameters = report.pymc_model, report.fit.parameters
+    np.testing.assert_array_equal(model.rvs_to_values[model["observed"]].eval(), x)
+    expected = special.logsumexp(by_component(x[:, None], parameters), axis=1, b=parameters["weights"]).sum()
+    assert (report.verdict.em, report.fit.log_likelihood) == ("confirmed", pytest.approx(expected, abs=0.01))
