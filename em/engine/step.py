@@ -27,7 +27,10 @@ class Step:
 
 @np.errstate(all="ignore")
 def step(model: Model, data: Source, points: Array, *, exact: bool = True) -> Step:
-    """Unless it must be `exact`, a numerical M-step is one Newton step, which has the same fixed points (Lange 1995)."""
+    """Unless it must be `exact`, a numerical M-step is cut to one Newton step.
+
+    That has the same fixed points (Lange 1995).
+    """
     update = _Update.after_e_step(model, data, points)
     total = update.statistics["log_likelihood"]
     objective = total + model.prior.log_density(update.parameters) if model.prior else total
