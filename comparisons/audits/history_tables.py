@@ -32,7 +32,7 @@ def read_history(history: Any, family: Family) -> History:
     if isinstance(history, str | PathLike) and Path(history).suffix.lower() == ".json":
         history = read_json(history, Decimal)
     if isinstance(history, str | PathLike):
-        return _from_columns(as_table(read_table(Path(history)).columns), family, _numerals(Path(history)))
+        return _from_columns(_file_columns(Path(history)), family, _numerals(Path(history)))
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
         return _from_rows([flattened(row) for row in history], family)
     return _from_columns(as_table(history), family, {})
@@ -42,6 +42,16 @@ def _from_rows(rows: list[dict[str, Any]], family: Family) -> History:
     known = parameter_names(family)
     parameters = {name: Written.of(name, [row.get(name) for row in rows]) for name in rows[0] if name in known}
     return History(parameters, [name for name in rows[0] if name not in known])
+
+
+def _file_columns(path: Path) -> Mapping[str, Array]:
+    try:
+        return as_table(read_table(path).columns)
+    except InputError as error:
+        if not path.is_file():
+            raise
+        remedy = "No reading option applies to a history: save it as plain CSV, with one row of names and then numbers."
+        raise InputError(f"{error} ({remedy})") from None
 
 
 def _numerals(path: Path) -> dict[float, Decimal]:

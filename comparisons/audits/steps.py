@@ -50,7 +50,7 @@ class StepReport:
 
     @property
     def causes(self) -> list[Cause]:
-        return [Cause(finding.cause) for finding in self.findings]
+        return [finding.cause for finding in self.findings]
 
     def holding(self, check: StepCheck) -> Self:
         """This report with one more check, which holds."""

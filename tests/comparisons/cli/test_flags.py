@@ -61,5 +61,5 @@ def test_the_reader_names_flags_to_the_command_and_keywords_to_python(mixcheck):
     Path("x.csv").write_text("x\n1\n2\n9\n")
     Path("steps.csv").write_text("weights_1,weights_2,rate_1,rate_2\n")
     assert "give --header 0" in mixcheck("audit", "x.csv", "--family=poisson", "--history=steps.csv").err
-    with pytest.raises(em.InputError, match="give `header=0`"):
+    with pytest.raises(em.InputError, match=r"give `header=0`.*No reading option applies to a history"):
         comparisons.check_history([1, 2, 9], "steps.csv", em.Poisson())
