@@ -63,7 +63,7 @@ def choose(
         reasons = "".join(f"{name!r} is {why}; " for name, why in left_out.items())
         advice = f"name one with {option('columns')}"
         if not words:
-            advice += f", and for words make the {option('family')} categorical or binomial"
+            advice += ", and for words use the categorical or the binomial family"
         raise InputError(f"there is no column to fit: {reasons}{advice}")
     limits.whole_number("the number of columns", len(chosen), 1, limits.COLUMNS)
     return tuple(chosen), left_out
