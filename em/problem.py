@@ -27,6 +27,7 @@ from em.search.starts import Starts
 
 _SAMPLE_ROWS = 50_000  # enough to tell components apart, and a pass over them takes under a millisecond
 _START_ROWS = 2000  # enough to place components on the data
+_VANISHING = 1e-9  # of a density's peak; its logarithm would hardly come that near to 0 without passing it
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Problem:
             row = int(outside.argmax())
             problem = f"{cells.spelled(rows.values[0, row])!r} has no finite density in the {family.name} family"
             raise InputError(problem, row if self.rows else None, family.columns[0])
+        if 0 <= np.nanmin(log_density) < _VANISHING * np.nanmax(log_density):
+            raise InputError(f"the log_density of {family.name} falls to 0 and never below; it must give the logarithm")
 
     # Rows
 

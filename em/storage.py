@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import partial
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,8 @@ def _settings(family: Family) -> dict[str, Any]:
     """A family from outside is only described, so that the object given later can be told to be the same."""
     if is_built_in(family):
         return family.options
-    options = {name: value for name, value in plain(family.options).items() if _is_json(value)}
+    given = {name: getattr(family, name) for name in signature(type(family)).parameters if name in vars(family)}
+    options = {name: value for name, value in plain(given | family.options).items() if _is_json(value)}
     description = {"parameters": [parameter.name for parameter in family.parameters], "options": options}
     return {"columns": options.pop("columns"), "outside": description}
 

@@ -17,7 +17,8 @@ from comparisons.verdict.tolerances import float64_noise
 from em import Array, Cause, Family, Finding, InputError, Settings, generator, limits, prepare, solve
 
 _MOST_TRIES = 10_000  # beyond this a request is taken for a mistake
-_TO_THE_MAXIMUM = Settings(tol=1e-12)  # far nearer than a step's own limits
+_TO_THE_MAXIMUM = Settings(tol=1e-12, max_iter=500)
+"""Far nearer than a step's own limits, or as near as a log-density with few digits allows."""
 
 
 def check_step(

@@ -10,6 +10,7 @@ _LEAST_OF_A_START = 0.3
 _MOST_OF_A_START = 0.9
 _LEAST_ROOT_WEIGHT = 0.2  # against 1, so that weights differ by up to 25 times
 _UNDERFLOW = -600.0  # a log-density; float64 loses digits under -708, and a formula's own factors need some room
+_STARVED = -7.0  # the log of a component's density over the best one's, at the row that suits it most
 _MOST_RETREATS = 10  # each halves the way from the pooled fit
 
 
@@ -24,23 +25,28 @@ def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
         _with_weights(model, share * start + (1 - share) * pooled, own_weights)
         for start, share, own_weights in zip(starts, shares, weights, strict=True)
     ]
-    if not _underflows(problem, pooled):
-        points = [_clear_of_underflow(problem, point, pooled) for point in points]
+    if not _is_extreme(problem, pooled):
+        points = [_moderate(problem, point, pooled) for point in points]
     return np.array(points)
 
 
-def _clear_of_underflow(problem: Problem, point: Array, pooled: Array) -> Array:
+def _moderate(problem: Problem, point: Array, pooled: Array) -> Array:
     weights = problem.model.unpack(point)["weights"]
     for _ in range(_MOST_RETREATS):
-        if not _underflows(problem, point):
+        if not _is_extreme(problem, point):
             break
         point = _with_weights(problem.model, (point + pooled) / 2, weights)
     return point
 
 
-def _underflows(problem: Problem, point: Array) -> bool:
-    """Whether a right step without logarithms would find some row impossible, as it can under tails that fall fast."""
-    return not problem.log_density(point, problem.sample).max(0).min() > _UNDERFLOW
+def _is_extreme(problem: Problem, point: Array) -> bool:
+    """Whether a right step could fail there, as it can under tails that fall fast.
+
+    Without logarithms it would find some row impossible, and a component that has no rows collapses on the nearest.
+    """
+    log_density = problem.log_density(point, problem.sample)
+    best = log_density.max(0)
+    return not (best.min() > _UNDERFLOW and (log_density - best).max(1).min() > _STARVED)
 
 
 def _with_weights(model: Model, point: Array, weights: Array) -> Array:

@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from em import Array, Problem
 
 _AGREEMENT = 1e-6  # of an entry's own scale: far above float64's rounding, and below the 1 / n of a wrong denominator
+_NUDGE = 1e-9  # in scales; it changes nothing in a numerical M-step but how the log-density is rounded
+_ROUGHEST = 1e-3  # in scales; the most that is put down to that rounding
 _ROUNDING_TRIALS = 16  # random roundings, which one pass over the data can step from together
 _ROUNDING_MARGIN = 2  # over the greatest effect in those trials, which is then about 6 sds of real rounding's
 _FAR = 1e12  # limits beyond which one miss is as bad as another
@@ -28,7 +30,32 @@ class Trial:
 
     @cached_property
     def exact(self) -> Array:
-        return self.problem.step(self.before).after
+        after = self.problem.step(self.before).after
+        return after if self.problem.model.has_own_m_step else self._as_returned(after)
+
+    @np.errstate(all="ignore")
+    def _as_returned(self, after: Array) -> Array:
+        """A numerical M-step finds each component's distribution, and has no say in how that is written.
+
+        So a returned component with the same log-density stands for it, such as one whose angle is 2π less.
+        """
+        problem, model = self.problem, self.problem.model
+        counted = problem.responsibilities(self.before) * problem.in_memory.multiplicities
+        shares, log_density = counted / counted.sum(-1, keepdims=True), problem.log_density(after)
+
+        def gaps(others: Array) -> Array:
+            """From each component, (..., K). As a move's length in scales, it is the root mean square over the rows."""
+            return np.sqrt(np.sum(shares * (others - log_density) ** 2, axis=-1, where=shares > 0))
+
+        by_pair = np.nan_to_num(gaps(problem.log_density(self.returned)[:, None]), nan=np.inf)
+        gap, limit = by_pair.min(0), np.full(model.k, _AGREEMENT)
+        if ((gap > _AGREEMENT) & (gap <= _ROUGHEST)).any():
+            repeats = problem.step(disturbed(problem, self.before, _NUDGE * problem.scales(self.before))).after
+            own_error = greatest_effect(gaps(np.array([problem.log_density(point) for point in repeats])), np.zeros(1))
+            limit = np.minimum(limit + own_error, _ROUGHEST)
+        same = (gap <= limit)[:, None] & model.free
+        components = model.unpack(np.where(same, self.returned[by_pair.argmin(0)], after))
+        return model.pack(components | {"weights": model.unpack(after)["weights"]})
 
     @cached_property
     def float64_limits(self) -> Array:

@@ -8,13 +8,14 @@ Arrays lead with (S, K), and P is the number of a component's coordinates.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import accumulate, combinations, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Source
+from em.engine.differences import along
 from em.engine.passes import counted_e_step, over_rows
 from em.errors import InputError
 from em.model.mixture import Model
@@ -25,18 +26,21 @@ MOST_ITERATIONS = 30
 """Newton's method needs a handful, and about ten from afar. Only a collapsing component goes on for longer."""
 
 # A coordinate's *scale* is the move that costs an average row half a unit of log-density.
-_DIFFERENCE = 3e-5  # in scales; rounding and truncation both stay under 1e-7 while the scale is known to _SCALE_KNOWN
+_DIFFERENCE = 1e-3  # in scales; rounding and truncation both stay under 1e-8 while the scale is known to _SCALE_KNOWN
 _SCALE_KNOWN = 20.0
 _FASTEST_RESCALING = 1e4  # a difference that is far too short or too long shows only which of the two it is
 _MOST_RESCALINGS = 25  # which spans the magnitudes that data may have
-_WIDEST_SCALE = 1e4  # of a logarithm or log-odds, whose differences then span a factor of two
+_RIDGE = 5.0  # times longer than the differences so far allow for
+_MOST_STRETCHINGS = 3  # each sees some 30 times further along a ridge
+_WIDEST_SCALE = 1e4  # of a logarithm or log-odds
+_LONGEST_DIFFERENCE = 0.3  # of the same, which then spans a factor of two
 _LONGEST_MOVE = 1.5  # of the same in one iteration, which then cannot leap far past its limit
 _FAR = 5.0  # beyond this, such a coordinate may be running off to a limit, as a t's degrees of freedom do
 _CANCELLATION = 3e-15  # of v log v: what a formula such as a ratio of gamma functions loses at a large value v
 _STEEPEST_AT_LIMIT = 1e-4  # a row's slope; more is no rounding, but a parameter that is large only in these units
-_LONG_DIFFERENCE = 3e-3  # shorter ones change little wherever the slope is 0
+_WIDE_SCALE = 100.0  # differences within a narrower one change little wherever the slope is 0
 _UNDETERMINED = 10.0  # the sd of a logarithm, were every row's component known
-_FLATTEST = 1e-7  # in scales, the curvature that differences can still tell from none
+_FLATTEST = 1e-9  # in scales, the curvature that differences can still tell from none
 _SETTLED = 1e-4  # in scales; Newton's method leaves about the square of its last move
 _BACKTRACK, _MOST_BACKTRACKS = 0.25, 12  # down to the length of a difference, from a move of hundreds of scales
 _ROUNDING = 1e-15  # of Q
@@ -91,6 +95,7 @@ class Derivatives:
     curvature: Array
     """The negative Hessian, (S, K, P, P)."""
     scale: Array
+    kinked: Array
 
 
 class Ascent:
@@ -129,6 +134,11 @@ class Ascent:
             entries = np.vecmat(moves[parameter.name], np.abs(parameter.tangents(values)))
             found[parameter.name] = entries.reshape(values.shape)
         return found
+
+    @property
+    def has_kink(self) -> bool:
+        """As a Laplace's Q has at each row. Differences smooth it over, and would report their own length."""
+        return bool(self._at_start.kinked.any())
 
     def run_off(self) -> Parameters:
         """Which entries of the parameters are so far out that the rows cannot tell them from infinity, or from 0."""
@@ -194,33 +204,66 @@ class Ascent:
             again = self._differences(members[doubtful], coordinates[doubtful], guess[doubtful])
             for name, values in vars(again).items():
                 getattr(found, name)[doubtful] = values
-        return found
+        return self._along_ridges(members, coordinates, found)
 
     def _differences(self, members: Array, centre: Array, guess: Array) -> Derivatives:
-        n = centre.shape[-1]
-        lengths = (centre + _DIFFERENCE * guess) - centre  # exactly what float64 can add there
+        """Along each coordinate by itself."""
+        lengths = (centre + self._lengths(guess)) - centre  # exactly what float64 can add there
         usable = self._movable[members] & (lengths > 0)
         lengths = np.where(usable, lengths, 0)
-        pairs = list(combinations(range(n), 2))
-        moves = [lengths * axis for axis in np.eye(n)]
-        moves += [moves[i] + moves[j] for i, j in pairs]
-        levels = self._levels(members, [centre, *(centre + m for m in moves), *(centre - m for m in moves)])
-        level = levels[..., 0]
-        up = levels[..., 1 : 1 + len(moves)] - level[..., None]
-        down = levels[..., 1 + len(moves) :] - level[..., None]
-        falls = -(up + down)
-        curvature = falls[..., :n, None] * np.eye(n)
-        for place, (i, j) in enumerate(pairs, n):
-            curvature[..., i, j] = curvature[..., j, i] = (falls[..., place] - falls[..., i] - falls[..., j]) / 2
-        curvature /= lengths[..., :, None] * lengths[..., None, :]
-        gradient = (up - down)[..., :n] / (2 * lengths)
-        scale = self._scale(np.diagonal(curvature, axis1=-2, axis2=-1) / self._sizes[members, :, None], guess)
-        steepness = np.maximum(np.abs(up), np.abs(down))[..., :n] / (lengths * self._sizes[members, :, None])
-        usable &= ~self._at_limit(centre, lengths, steepness)
-        scale = np.where(usable & np.isfinite(level)[..., None], scale, guess)
+        found = along(lengths[..., None] * np.eye(centre.shape[-1]), centre, partial(self._levels, members))
+        gradient = found.slopes / lengths
+        curvature = found.falls / (lengths[..., :, None] * lengths[..., None, :])
+        sizes = self._sizes[members, :, None]
+        scale = self._scale(np.diagonal(curvature, axis1=-2, axis2=-1) / sizes, guess)
+        usable &= ~self._at_limit(centre, guess, found.changes / (lengths * sizes))
+        scale = np.where(usable & np.isfinite(found.level)[..., None], scale, guess)
         usable &= np.isfinite(gradient)
         known = usable[..., :, None] & usable[..., None, :] & np.isfinite(curvature)
-        return Derivatives(level, np.where(usable, gradient, 0), np.where(known, curvature, 0), scale)
+        kinked = found.kinked & usable & ~self._is_far(centre)
+        return Derivatives(found.level, np.where(usable, gradient, 0), np.where(known, curvature, 0), scale, kinked)
+
+    def _along_ridges(self, members: Array, centre: Array, found: Derivatives) -> Derivatives:
+        """Where parameters trade off, as a gamma's shape and scale do, the differences are taken again, longer.
+
+        Along such a ridge, Q's slope and curvature are what is left when much larger terms cancel.
+        """
+        identity = np.eye(centre.shape[-1])
+        usable = np.diagonal(found.curvature, axis1=-2, axis2=-1) != 0
+        both = usable[..., :, None] & usable[..., None, :]
+        stretched = np.ones(centre.shape[:-1])
+        for _ in range(_MOST_STRETCHINGS):
+            curvatures, turn = self._principal(found, self._sizes[members], both)
+            reach = self._reach(turn * found.scale[..., :, None])
+            stretches = np.maximum(np.maximum(np.abs(curvatures), np.maximum(reach**2, _FLATTEST)) ** -0.5, 1)
+            on_ridge = stretches.max(-1) > _RIDGE * stretched
+            if not len(some := np.flatnonzero(on_ridge.any(-1))):
+                break
+            stretched = np.where(on_ridge, stretches.max(-1), stretched)
+            moves = (turn * stretches[..., None, :]) @ turn.mT * self._lengths(found.scale)[..., None, :]
+            moves = np.where(both, (centre[..., None, :] + moves) - centre[..., None, :], 0)[some]
+            again = along(moves, centre[some], partial(self._levels, members[some]))
+            inverse = np.linalg.pinv(np.where(both[some], np.nan_to_num(moves / found.scale[some, :, None]), identity))
+            inverse /= found.scale[some, :, :, None]
+            gradient, curvature = np.matvec(inverse, again.slopes), inverse @ again.falls @ inverse.mT
+            better = on_ridge[some] & np.isfinite(gradient).all(-1) & np.isfinite(curvature).all((-2, -1))
+            found.gradient[some] = np.where(better[..., None] & usable[some], gradient, found.gradient[some])
+            found.curvature[some] = np.where(better[..., None, None] & both[some], curvature, found.curvature[some])
+        return found
+
+    def _lengths(self, scale: Array) -> Array:
+        return np.where(self._has_units, _DIFFERENCE * scale, np.minimum(_DIFFERENCE * scale, _LONGEST_DIFFERENCE))
+
+    def _principal(self, derivatives: Derivatives, sizes: Array, both: Array | bool = True) -> tuple[Array, Array]:
+        """The eigenvalues and vectors of an average row's curvature, in scales. Outside `both` it is taken as plain."""
+        scale, rows = derivatives.scale, np.where(sizes > 0, sizes, 1)[..., None, None]
+        scaled = derivatives.curvature * scale[..., :, None] * scale[..., None, :] / rows
+        scaled = np.where(both, np.clip(np.nan_to_num(scaled), -1e100, 1e100), np.eye(scale.shape[-1]))
+        return np.linalg.eigh(scaled)
+
+    def _reach(self, axes: Array) -> Array:
+        """How far each of the axes, which are columns, moves a logarithm or log-odds at most."""
+        return (np.abs(axes) * ~self._has_units[:, None]).max(-2)
 
     def _unit(self, derivatives: Derivatives) -> Array:
         """The scale, but at most 1 for a logarithm or log-odds, which a flat Q does not make linear."""
@@ -231,11 +274,11 @@ class Ascent:
         scale = np.clip(measured, guess / _FASTEST_RESCALING, guess * _FASTEST_RESCALING)
         return np.where(self._has_units, scale, np.minimum(scale, _WIDEST_SCALE))
 
-    def _at_limit(self, coordinates: Array, lengths: Array, steepness: Array) -> Array:
+    def _at_limit(self, coordinates: Array, scale: Array, steepness: Array) -> Array:
         """Where Q changes no more than the formula's own rounding does, which would then lead the way."""
         distance = np.abs(coordinates)
         rounding = np.minimum(_CANCELLATION * distance * np.exp(distance), _STEEPEST_AT_LIMIT)
-        return self._is_far(coordinates) & (lengths > _LONG_DIFFERENCE) & (steepness < rounding)
+        return self._is_far(coordinates) & (scale > _WIDE_SCALE) & (steepness < rounding)
 
     def _is_far(self, coordinates: Array) -> Array:
         return ~self._has_units & (np.abs(coordinates) > _FAR)
@@ -244,13 +287,10 @@ class Ascent:
 
     def _newton_move(self, derivatives: Derivatives, sizes: Array) -> Array:
         """Where Q curves upward, or hardly at all, the move still goes uphill, and only so far."""
-        scale, rows = derivatives.scale, np.where(sizes > 0, sizes, 1)[..., None]
-        scaled = derivatives.curvature * scale[..., :, None] * scale[..., None, :] / rows[..., None]
-        curvatures, turn = np.linalg.eigh(np.clip(np.nan_to_num(scaled), -1e100, 1e100))
-        axes = turn * scale[..., :, None]
-        slopes = np.vecmat(derivatives.gradient / rows, axes)
-        reach = (np.abs(axes) * ~self._has_units[:, None]).max(-2)
-        least = np.maximum(np.abs(slopes) * reach / _LONGEST_MOVE, _FLATTEST)
+        curvatures, turn = self._principal(derivatives, sizes)
+        axes = turn * derivatives.scale[..., :, None]
+        slopes = np.vecmat(derivatives.gradient / np.where(sizes > 0, sizes, 1)[..., None], axes)
+        least = np.maximum(np.abs(slopes) * self._reach(axes) / _LONGEST_MOVE, _FLATTEST)
         return np.nan_to_num(np.matvec(axes, slopes / np.maximum(np.abs(curvatures), least)))
 
     def _guarded(self, members: Array, coordinates: Array, move: Array, level: Array) -> Array:

@@ -7,6 +7,7 @@ gradient along them, and the covariance of the estimate is Bᵀ I⁻¹ B.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from em import limits
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
-from em.engine.numerical import SCORE_PRECISION
+from em.engine.numerical import SCORE_PRECISION, Ascent
 from em.engine.passes import e_step, over_blocks
 from em.engine.scales import scales
 from em.engine.step import score
@@ -24,6 +25,8 @@ from em.model.mixture import Model
 DISAGREEMENT = 1.5  # sandwich and observed errors further apart than this factor are flagged
 _FLAT = 1e-8  # the least eigenvalue, at a unit diagonal, that differences of an exact gradient tell from 0
 _FLAT_BY_DIFFERENCES = 1e-6  # the same where the gradient is itself a difference
+_LENGTHENINGS = (1, 4, 16, 64)  # of the differences, until rounding no longer shows in them
+_STEADY = 0.02  # of a variance, between one length and the next
 _ONE_SIDED = 0.1  # of the central step: a row's own slope is a one-sided difference, which needs a shorter one
 _BLOCK_ROWS, _BATCH_CELLS = 4096, 2**20  # every direction's slopes for one block are held at once
 
@@ -51,9 +54,14 @@ def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncer
     moves = _moves(model, data, point, boundary)
     if not len(moves):
         return absent(model, "every parameter is fixed or on a boundary")
-    inverse = _inverse(_information(model, data, point, moves), _FLAT if model.has_own_score else _FLAT_BY_DIFFERENCES)
+    if model.has_own_score:
+        inverse = _inverse(_information(model, data, point, moves), _FLAT)
+        why = "the likelihood is flat or curves upward in some direction here"
+    else:
+        inverse = _steady_inverse(model, data, point, moves)
+        why = "in some direction the likelihood is flat, or too rough for differences to measure; try the bootstrap"
     if inverse is None:
-        return absent(model, "the likelihood is flat or curves upward in some direction here")
+        return absent(model, why)
     basis = moves.reshape(len(moves), -1)
     influence = inverse @ basis
 
@@ -94,6 +102,21 @@ def _information(model: Model, data: Source, point: Array, moves: Array) -> Arra
     ahead, behind = np.split(score(model, data, model.normalise(np.concatenate([point + moves, point - moves]))), 2)
     information = (behind - ahead).reshape(len(moves), -1) @ moves.reshape(len(moves), -1).T / 2
     return (information + information.T) / 2
+
+
+@np.errstate(all="ignore")
+def _steady_inverse(model: Model, data: Source, point: Array, moves: Array) -> Array | None:
+    """Differences of differences can be mere rounding, so they count only where two lengths agree."""
+    if Ascent.at(model, data, point).has_kink:
+        return None
+    inverses = (
+        _inverse(_information(model, data, point, factor * moves) / factor**2, _FLAT_BY_DIFFERENCES)
+        for factor in _LENGTHENINGS
+    )
+    for shorter, longer in pairwise(inverses):
+        if shorter is not None and longer is not None and np.allclose(np.diag(shorter), np.diag(longer), _STEADY, 0):
+            return shorter
+    return None
 
 
 def _inverse(information: Array, flat: float) -> Array | None:

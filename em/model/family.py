@@ -16,6 +16,7 @@ from em.model.parameters import Parameter
 from em.model.values import floats, with_component_axis
 
 _DRAWS = 64  # their quartiles give a spread to within a third, and the degeneracy rule compares powers of ten
+_OFF_ZERO = 0.5  # a coordinate; at a scale of 0, every distribution gives the whole number 0
 _NORMAL_IQR = 1.349  # in sds
 _MOST_COUNTS_SUMMED = 2000  # beyond this, evenly spaced counts stand for those between them
 
@@ -65,7 +66,7 @@ class Family(FittedColumns):
     @cached_property
     def discrete(self) -> bool:
         """Whether the values are counts or levels. The likelihood is then bounded, and no component can collapse."""
-        draws = self._draws({parameter.name: parameter.ordinary for parameter in self.parameters})
+        draws = self._draws({p.name: p.from_coordinates(np.full(p.n_free, _OFF_ZERO)) for p in self.parameters})
         return bool((draws == np.floor(draws)).all())
 
     @property

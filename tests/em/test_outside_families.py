@@ -41,6 +41,18 @@ class Weibull(em.Family):
         return scale * rng.weibull(shape, size)
 
 
+class Gamma(em.Family):
+    """With a large shape, the two parameters trade off along a narrow ridge, and the formula loses digits."""
+
+    parameters = (em.Positive("scale"), em.Positive("shape"))
+
+    def log_density(self, x, scale, shape):
+        return stats.gamma.logpdf(x, shape, scale=scale)
+
+    def simulate(self, rng, size, scale, shape):
+        return rng.gamma(shape, scale, size)
+
+
 class Poisson(em.Family):
     parameters = (em.Positive("rate"),)
 
@@ -113,6 +125,42 @@ def test_the_m_step_solves_the_weibulls_own_equation(shape):
         assert found["shape"][c] == pytest.approx(exact, rel=1e-7)
         scale = 1e4 * np.average(np.exp(exact * logs), weights=r) ** (1 / exact)
         assert found["scale"][c] == pytest.approx(scale, rel=1e-7 / min(shape, 1))
+
+
+@pytest.mark.parametrize("shape", [3, 100, 3000, 30_000])
+def test_a_gamma_has_its_exact_estimates_and_errors_on_a_narrow_ridge(shape):
+    groups = np.random.default_rng(0).gamma(shape, [[1.0], [1000.0]], (2, 150))
+    fit = em.fit(groups.ravel(), Gamma(), 2)
+    for c, x in enumerate(groups):
+        spread = -np.log(x / x.mean()).mean()
+        exact = optimize.brentq(lambda a, spread=spread: np.log(a) - special.digamma(a) - spread, 1, 1e6)
+        error = (len(x) * (special.polygamma(1, exact) - 1 / exact)) ** -0.5
+        assert fit.parameters["shape"][c] == pytest.approx(exact, abs=1e-3 * error)
+        assert fit.standard_errors["shape"][c] == pytest.approx(error, rel=0.02)
+
+
+@pytest.mark.parametrize("decimals", [4, 6, 8, 10])
+def test_a_log_density_with_few_digits_has_right_errors_or_none(two_groups, decimals):
+    rounded = variant(log_density=lambda self, x, mu, sd: Normal().log_density(x, mu, sd).round(decimals))
+    exact = em.fit(two_groups, Normal(), 2)
+    fit = em.fit(two_groups, rounded, 2, start=exact.parameters, max_iter=20)
+    if fit.uncertainty.note:
+        assert decimals < 8
+        assert "too rough" in fit.uncertainty.note
+    else:
+        np.testing.assert_allclose(fit.standard_errors["sd"], exact.standard_errors["sd"], rtol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kink_gives_no_standard_errors(seed):
+    laplace = variant(log_density=lambda self, x, mu, sd: -np.abs(x - mu) / sd - np.log(2 * sd))
+    groups = np.random.default_rng(seed).laplace([[0], [12]], 1, (2, 51))
+    fit = em.fit(groups.ravel(), laplace, 2, start={"mu": np.median(groups, 1), "sd": [1, 1]})
+    assert "too rough" in fit.uncertainty.note
+
+
+def test_a_scale_that_is_declared_real_does_not_make_the_family_discrete():
+    assert not variant(parameters=(em.Real("mu"), em.Real("sd"))).discrete
 
 
 def test_counts_reach_the_built_in_maximum_on_a_long_ridge(dataset):
@@ -205,6 +253,7 @@ def variant(**members):
         (variant(parameters=(em.Real("weights"),)), "cannot have the parameter 'weights'"),
         (variant(parameters=(em.Real("mu"), em.Positive("sd", shared=True))), "needs an M-step of its own"),
         (variant(log_density=lambda self, x, mu, sd: np.sum(x - mu)), "must broadcast"),
+        (variant(log_density=lambda self, x, mu, sd: stats.norm.pdf(x, mu, sd)), "must give the logarithm"),
         (variant(simulate=lambda self, rng, size, mu, sd: rng.normal(mu, sd)), "was asked to simulate"),
     ],
 )
@@ -213,7 +262,7 @@ def test_a_badly_written_family_is_refused_with_its_fault(two_groups, family, me
         em.fit(two_groups, family, 2)
 
 
-def test_a_family_with_its_own_constructor_is_bound_and_left_unchanged(two_groups):
+def test_a_family_with_its_own_constructor_is_bound_and_left_unchanged(two_groups, tmp_path):
     class Shifted(Normal):
         def __init__(self, shift):
             self.shift = shift
@@ -222,8 +271,13 @@ def test_a_family_with_its_own_constructor_is_bound_and_left_unchanged(two_group
             return super().log_density(x - self.shift, mu, sd)
 
     family = Shifted(100)
-    assert em.fit(two_groups, family, 2).parameters["mu"] == pytest.approx([-100, -94], abs=0.2)
+    fit = em.fit(two_groups, family, 2)
+    assert fit.parameters["mu"] == pytest.approx([-100, -94], abs=0.2)
     assert family.columns == ()
+    em.save(fit, tmp_path / "fit.json")
+    assert em.load(tmp_path / "fit.json", Shifted(100)).density([3]) == fit.density([3])
+    with pytest.raises(em.InputError, match=r"has the options {'shift': 100}, not {'shift': 0}"):
+        em.load(tmp_path / "fit.json", Shifted(0))
 
 
 def test_loading_needs_the_same_family_and_imports_nothing(tmp_path):

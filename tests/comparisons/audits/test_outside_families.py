@@ -146,6 +146,51 @@ def test_an_exact_step_is_confirmed(case, k):
     assert (report.verdict, report.notes) == ("confirmed", ())
 
 
+class Gamma(em.Family):
+    parameters = (em.Positive("scale"), em.Positive("shape"))
+
+    def log_density(self, x, scale, shape):
+        return stats.gamma.logpdf(x, shape, scale=scale)
+
+    def simulate(self, rng, size, scale, shape):
+        return rng.gamma(shape, scale, size)
+
+
+def gamma_step(p, x, excess=0.0):
+    r = special.softmax(np.log(p["weights"]) + stats.gamma.logpdf(x[:, None], p["shape"], scale=p["scale"]), 1)
+    means = x @ r / r.sum(0)
+    spreads = -(r * np.log(x[:, None] / means)).sum(0) / r.sum(0)
+    shapes = [optimize.brentq(lambda a, s=s: np.log(a) - special.digamma(a) - s, 1e-3, 1e9) for s in spreads]
+    shapes = np.array(shapes) * (1 + excess)
+    return {"weights": r.mean(0), "scale": means / shapes, "shape": shapes}
+
+
+@pytest.mark.parametrize("shape", [20, 400, 10_000])
+def test_on_a_narrow_ridge_an_exact_step_is_told_from_one_that_is_slightly_off(shape):
+    x = np.random.default_rng(0).gamma(shape, np.repeat([1, 1 + 5 / np.sqrt(shape)], [100, 200]))
+    assert comparisons.check_step(gamma_step, x, Gamma(), 2).ok
+    assert comparisons.check_step(partial(gamma_step, excess=1e-4), x, Gamma(), 2).verdict == "refuted"
+
+
+def test_an_angle_may_be_returned_in_any_turn():
+    class VonMises(em.Family):
+        parameters = (em.Real("angle"),)
+
+        def log_density(self, x, angle):
+            return stats.vonmises.logpdf(x - angle, 6)
+
+        def simulate(self, rng, size, angle):
+            return rng.vonmises(angle, 6, size)
+
+    def step(p, x, turn):
+        r = normalised(p["weights"] * np.exp(6 * np.cos(x[:, None] - p["angle"])))
+        return {"weights": r.mean(0), "angle": np.angle(np.exp(1j * x) @ r) + turn}
+
+    x = np.random.default_rng(0).vonmises(np.repeat([3.1, 0], 100), 6)
+    verdicts = [comparisons.check_step(partial(step, turn=t), x, VonMises(), 2).verdict for t in (0, 2 * np.pi, 6.283)]
+    assert verdicts == ["confirmed", "confirmed", "refuted"]
+
+
 def test_a_step_without_logarithms_is_not_tried_where_its_densities_underflow():
     x = np.random.default_rng(0).weibull(40, 300) * np.repeat([1, 1.3, 30], [145, 145, 10])
     assert comparisons.check_step(weibull_step, x, WEIBULL, 2).ok
