@@ -42,5 +42,5 @@ def along(moves: Array, centre: Array, function: Callable[[list[Array]], Array])
     for place, (i, j) in enumerate(pairs, 2 * n):
         falls[..., i, j] = falls[..., j, i] = (drops[..., place] - drops[..., i] - drops[..., j]) / 2
     slopes = (8 * rises[..., :n] - rises[..., n : 2 * n]) / 12
-    kinked = ~np.isclose(drops[..., n : 2 * n] / 4, drops[..., :n], _KINKED, 0)
+    kinked = np.abs(drops[..., n : 2 * n] / 4 - drops[..., :n]) >= _KINKED * np.abs(drops[..., :n])
     return Differences(level, slopes, falls, np.maximum(np.abs(up), np.abs(down))[..., :n], kinked)

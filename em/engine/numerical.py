@@ -138,7 +138,7 @@ class Ascent:
     @property
     def has_kink(self) -> bool:
         """As a Laplace's Q has at each row. Differences smooth it over, and would report their own length."""
-        return bool(self._at_start.kinked.any())
+        return bool(self._differences(self._everyone, self._start, self._at_start.scale).kinked.any())
 
     def run_off(self) -> Parameters:
         """Which entries of the parameters are so far out that the rows cannot tell them from infinity, or from 0."""
