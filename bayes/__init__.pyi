@@ -1,4 +1,5 @@
 from .errors import FamilyError as FamilyError
+from .errors import ModelError as ModelError
 from .errors import PriorError as PriorError
 from .families import built_in as built_in
 from .family import Family as Family
@@ -12,6 +13,8 @@ from .optima import LocalOptima as LocalOptima
 from .optima import Optimum as Optimum
 from .optima import local_optima as local_optima
 from .priors import Prior as Prior
+from .reading.model import UserModel as UserModel
+from .reading.model import Variable as Variable
 from .sampling import Chains as Chains
 from .sampling import Effort as Effort
 from .sampling import sample as sample

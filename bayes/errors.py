@@ -7,3 +7,7 @@ class FamilyError(ValueError):
 
 class PriorError(FamilyError):
     """A prior that cannot be used."""
+
+
+class ModelError(ValueError):
+    """A user's own `pm.Model` that cannot be read, or estimates that do not fit it."""

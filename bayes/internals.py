@@ -12,13 +12,18 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.distribution import support_point as support_point
+from pymc.distributions.mixture import MixtureRV
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.basic import conditional_logp as conditional_logp
 from pymc.logprob.utils import ParameterValueError as ParameterValueError
 from pymc.logprob.utils import local_remove_check_parameter
+from pymc.logprob.utils import replace_rvs_by_values as replace_rvs_by_values
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import MergeOptimizer, SequentialGraphRewriter, in2out, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 from pytensor.tensor.blockwise import Blockwise
@@ -65,6 +70,28 @@ def support_axes(distribution: Any) -> int | None:
     """The number of axes of one draw; None if this is no PyMC distribution."""
     op = getattr(getattr(distribution, "owner", None), "op", None)
     return op.ndim_supp if isinstance(op, RandomVariable | SymbolicRandomVariable) else None
+
+
+def mixture_parts(variable: Tensor) -> tuple[Tensor, list[Tensor]] | None:
+    """The weights and components of a `pm.Mixture`, where a single component is a batch; None for anything else."""
+    if not isinstance(variable.owner.op, MixtureRV):
+        return None
+    _, weights, *components = variable.owner.inputs
+    return weights, components
+
+
+def support_points(model: pm.Model) -> list[Tensor]:
+    """Each free variable's initial value if it was given as numbers, else a central value of its prior."""
+    points = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies={
+            rv: own if isinstance(own, np.ndarray | list) else None for rv, own in model.rvs_to_initial_values.items()
+        },
+    )
+    # Otherwise a variable would be drawn for the sake of its shape, and LKJ's draws take seconds to compile.
+    rewritten: Any = rewrite_graph(points, include=("ShapeOpt", "canonicalize", "local_second_to_alloc"), clone=True)
+    return list(rewritten)
 
 
 def structure(inputs: Sequence[Tensor], output: Tensor) -> Hashable:

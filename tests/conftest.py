@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,3 +61,9 @@ def mixcheck(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, out=out, err=err, json=report)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def user_models():
+    """The names in user_models.py, which tests in other folders cannot import."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "user_models.py")))

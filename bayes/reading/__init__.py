@@ -1,0 +1,1 @@
+"""Reading a `pm.Model` that a user wrote."""
