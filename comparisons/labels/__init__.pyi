@@ -6,6 +6,6 @@ from .alignment import align as align
 from .diagnostics import Diagnostics as Diagnostics
 from .diagnostics import diagnose as diagnose
 from .permutations import permute as permute
+from .report import Relabelled as Relabelled
 from .report import TraceReport as TraceReport
-from .traces import Relabelled as Relabelled
 from .traces import relabel as relabel

@@ -38,6 +38,7 @@ def align(
     *,
     method: str = "stephens",
     responsibilities: EStep | None = None,
+    inputs: Mapping[str, np.ndarray] | None = None,
     counts: np.ndarray | None = None,
     allocations: np.ndarray | None = None,
     pivot: int | None = None,
@@ -48,6 +49,7 @@ def align(
     """Give all draws (chain, draw, K, ...) one labelling. Every other method that the arguments allow is a check.
 
     responsibilities: maps a chunk of T draws, name -> (T, K, ...), to responsibilities (T, K, rows).
+    inputs: further arrays (chain, draw, ...), whose chunks `responsibilities` gets beside those of the draws.
     counts: (rows,), how many observations each row stands for.
     allocations: (chain, draw, rows), labels from 0 to K - 1.
     pivot: the flat index of the draw to start from; by default a central one.
@@ -63,7 +65,7 @@ def align(
     if pivot is not None and not 0 <= pivot < chains * length:
         raise InputError(f"pivot must be from 0 to {chains * length - 1}, not {pivot}")
     series = Series.of(draws, pivot, None if groups is None else _checked("groups", groups, (k,)))
-    methods = _methods(series, responsibilities, counts, allocations, order_by)
+    methods = _methods(series, responsibilities, inputs or {}, counts, allocations, order_by)
     if method not in methods:
         raise InputError(f"the method {method!r} needs {_NEEDS[method]}")
     matching = methods.pop(method)()
@@ -102,6 +104,7 @@ def _shape(draws: Mapping[str, np.ndarray]) -> tuple[int, ...]:
 def _methods(
     series: Series,
     e_step: EStep | None,
+    inputs: Mapping[str, np.ndarray],
     counts: np.ndarray | None,
     allocations: np.ndarray | None,
     order_by: np.ndarray | None,
@@ -111,7 +114,8 @@ def _methods(
     groups = series.groups
     methods: dict[str, Callable[[], Matching]] = {}
     if e_step is not None:
-        responsibilities = Responsibilities(series.draws, e_step, series.pivot)
+        flat = {name: values.reshape(chains * draws, *values.shape[2:]) for name, values in inputs.items()}
+        responsibilities = Responsibilities(series.draws | flat, e_step, series.pivot)
         row_counts = _counts(counts, responsibilities.at_pivot.shape[1])
         methods["stephens"] = lambda: stephens(responsibilities, row_counts, groups)
         methods["ecr"] = lambda: ecr_of_responsibilities(responsibilities, row_counts, groups)

@@ -50,7 +50,8 @@ def _state(permutations: np.ndarray) -> int:
 
 
 def _margins(costs: np.ndarray, permutations: np.ndarray, pair: Pair) -> np.ndarray:
-    first, second = reorder(costs[:, pair[1]] - costs[:, pair[0]], permutations[:, pair]).T
+    holders = permutations[:, pair]
+    first, second = (reorder(costs[:, pair[1]], holders) - reorder(costs[:, pair[0]], holders)).T
     return first - second
 
 

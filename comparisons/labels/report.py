@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+import xarray as xr
+
 from comparisons.labels.account import RHAT_LIMIT, UNMIXED, Account, findings, shown
 from comparisons.terminal import paragraph, table
 
@@ -66,12 +69,16 @@ class TraceReport:
     def __str__(self) -> str:
         rows = [(v.path, v.action, shown(v.rhat_before), shown(v.rhat_after), v.how) for v in self.variables]
         parts = [
-            paragraph(" ".join([*findings(self.account), *self._remarks()])),
+            paragraph(" ".join(self._opening())),
             table(("variable", "action", "R-hat before", "R-hat after", "note"), rows),
         ]
         if self.untouched_groups:
             parts.append(paragraph(f"Groups copied as they were: {', '.join(self.untouched_groups)}."))
         return "\n\n".join([*parts, *map(paragraph, self._failures())])
+
+    def _opening(self) -> Iterator[str]:
+        yield from findings(self.account)
+        yield from self._remarks()
 
     def _dependent(self, action: str) -> str:
         return ", ".join(v.path for v in self.variables if v.depends_on_labelling and v.action == action)
@@ -120,3 +127,12 @@ class TraceReport:
                 "Name each axis that holds components and nothing else, and compute again from the relabelled draws "
                 "whatever depends on their order."
             )
+
+
+@dataclass(frozen=True)
+class Relabelled:
+    """The new tree, with every group of the old; `permutations` is (chain, draw, K), as in `Alignment`."""
+
+    trace: xr.DataTree
+    report: TraceReport
+    permutations: np.ndarray

@@ -13,6 +13,9 @@ from comparisons.labels.report import VariableReport
 from em import InputError
 from em.phrases import option
 
+type Changes = dict[str, tuple[np.ndarray, str]]
+"""The new values (chain, draw, ...) of each variable of a group that moves, and a note on how."""
+
 _LOG_DENSITIES = ("log_prior", "log_likelihood")  # these reuse an allocation's name for something that is no label
 
 
@@ -29,11 +32,16 @@ def posterior_groups(tree: xr.DataTree) -> dict[str, xr.Dataset]:
 
 
 def rewrite(
-    tree: xr.DataTree, layout: Layout, permutations: np.ndarray, faults: Mapping[str, str]
+    tree: xr.DataTree,
+    layout: Layout,
+    permutations: np.ndarray,
+    faults: Mapping[str, str],
+    computed: Mapping[str, Changes] | None = None,
 ) -> tuple[xr.DataTree, list[VariableReport], list[str]]:
     """The new tree, what became of each variable, and the groups that did not change.
 
-    `faults` says what is already known to be wrong with variables of the posterior.
+    `faults` says what is already known to be wrong with variables: by name in the posterior, else as "group/name".
+    `computed` holds each group's changes, where a model gives them in place of the layout.
     """
     result = tree.copy()
     reports = []
@@ -41,10 +49,12 @@ def rewrite(
     datasets = posterior_groups(tree)
     for path in sorted(datasets, key=lambda path: path != "posterior"):
         dataset = datasets[path]
-        own = _select(permutations, datasets["posterior"], dataset)
+        own = select(permutations, datasets["posterior"], dataset)
         changes = {} if own is None else _changes(path, dataset, layout, own)
+        if computed:
+            changes |= computed[path]
         for name, variable in sampled(dataset).items():
-            fault = faults.get(name, "") if path == "posterior" else ""
+            fault = faults.get(name if path == "posterior" else f"{path}/{name}", "")
             if name in changes:
                 values, how = changes[name]
                 result[path][name] = variable.copy(data=values).transpose(*dataset[name].dims).variable
@@ -74,22 +84,19 @@ def labels_of(variable: xr.DataArray, layout: Layout) -> np.ndarray:
     return labels.astype(np.intp) - layout.first_label
 
 
-def _select(permutations: np.ndarray, posterior: xr.Dataset, dataset: xr.Dataset) -> np.ndarray | None:
-    """The permutations of a group's draws, which may be a thinned set; None if the posterior lacks some of them."""
+def select(values: np.ndarray, posterior: xr.Dataset, dataset: xr.Dataset) -> np.ndarray | None:
+    """Values (chain, draw, ...) at a group's draws, which may be a thinned set; None if the posterior lacks some."""
     for axis, dim in enumerate(SAMPLE):
         known = posterior.get_index(dim)
         wanted = dataset.get_index(dim)
         if not known.equals(wanted):
             if not known.is_unique or not wanted.isin(known).all():
                 return None
-            permutations = permutations.take(known.get_indexer(wanted), axis=axis)
-    return permutations
+            values = values.take(known.get_indexer(wanted), axis=axis)
+    return values
 
 
-def _changes(
-    path: str, dataset: xr.Dataset, layout: Layout, permutations: np.ndarray
-) -> dict[str, tuple[np.ndarray, str]]:
-    """The new values (chain, draw, ...) of each variable that moves, and a note on how."""
+def _changes(path: str, dataset: xr.Dataset, layout: Layout, permutations: np.ndarray) -> Changes:
     changes = {}
     variables = sampled(dataset)
     for name, variable in variables.items():

@@ -1,7 +1,8 @@
 """Relabelling the trace of a mixture model that someone else wrote."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,21 +13,15 @@ from comparisons.labels.layout import Layout, drawn, find_layout
 from comparisons.labels.loading import Trace, as_tree
 from comparisons.labels.observed import ObservedModel, stored
 from comparisons.labels.readings import listing
-from comparisons.labels.report import TraceReport
+from comparisons.labels.report import Relabelled, TraceReport
 from comparisons.labels.rewriting import labels_of, posterior_groups, rewrite
 from comparisons.labels.spread import widens
 from comparisons.labels.sticks import stick_fractions
-from em import Family, Gaussian, InputError
+from comparisons.model_errors import as_input_errors
+from em import Family, Gaussian, InputError, unknown
 from em.phrases import option
 
-
-@dataclass(frozen=True)
-class Relabelled:
-    """The new tree, with every group of the old; `permutations` is (chain, draw, K), as in `Alignment`."""
-
-    trace: xr.DataTree
-    report: TraceReport
-    permutations: np.ndarray
+_WITH_A_MODEL = ("stephens", "ecr", "pivot")
 
 
 @np.errstate(under="ignore")
@@ -43,6 +38,7 @@ def relabel(
     observed: str | np.ndarray | None = None,
     method: str | None = None,
     order_by: str | None = None,
+    model: Any = None,
 ) -> Relabelled:
     """Give the draws of a DataTree, Dataset or netCDF file one labelling, and check the result.
 
@@ -56,8 +52,14 @@ def relabel(
         They enable Stephens' method on `observed`, which is an array or a name, by default the only observed variable.
     method: "stephens" by default when there are parameters, else "pivot".
     order_by: a variable by whose mean the components are numbered; the method "order" sorts each draw by it.
+    model: the `pm.Model` that was sampled, which takes the place of every option but `method`.
     """
     tree = as_tree(trace)
+    if model is not None:
+        named = variables or dim or groups or allocations or first_label or parameters or order_by
+        if named or family is not None or observed is not None:
+            raise InputError("a model says what belongs to each component; give it with no other option but `method`")
+        return _with_model(tree, model, method or "stephens")
     datasets = posterior_groups(tree)
     posterior = datasets["posterior"]
     parameters = parameters or {}
@@ -74,11 +76,22 @@ def relabel(
     if method == "stephens" and not parameters:
         raise InputError("Stephens' method needs the family, and which variable is which of its parameters")
     layout = find_layout(datasets, variables, dims, grouped, _names(allocations), first_label)
-    model = None
+    known = None
     if parameters:
         x = stored(tree, observed) if observed is None or isinstance(observed, str) else np.asarray(observed)
-        model = ObservedModel(x, family or Gaussian("full"), parameters)
-    return _relabelled(tree, layout, model, method, order_by)
+        known = ObservedModel(x, family or Gaussian("full"), parameters)
+    return _relabelled(tree, layout, known, method, order_by)
+
+
+def _with_model(tree: xr.DataTree, model: Any, method: str) -> Relabelled:
+    # Imported here because they load PyMC, which no other way of relabelling needs.
+    from bayes import UserModel
+    from comparisons.labels.modelled import relabelling
+
+    if method not in _WITH_A_MODEL:
+        raise unknown("method for a model called", method, _WITH_A_MODEL)
+    with as_input_errors():
+        return relabelling.relabel(tree, UserModel(model), method)
 
 
 def _relabelled(
