@@ -96,15 +96,25 @@ class Graphs:
             names = " and ".join(repr(rv.name) for rv, _ in found)
             raise ModelError(f"the model observes several mixtures, {names}; write their rows as one pm.Mixture")
         ((rv, (weights, components)),) = found
+        if any(map(_mixes_like_parts, components)):
+            raise ModelError(f"a component of {rv.name!r} is a mixture itself; list all the parts in one pm.Mixture")
         observed = self.model.rvs_to_values[rv]
+        weights, *components = self.at_values([weights, *components])  # a logp may copy what its parameters come from
         log_weights, log_density = pt.broadcast_arrays(pt.log(weights), _log_density(components, observed))
-        by_component = [own.reshape((-1, own.shape[-1])).T for own in (log_weights, log_density)]
-        log_weights, log_density = self.at_values(by_component)
+        log_weights, log_density = (own.reshape((-1, own.shape[-1])).T for own in (log_weights, log_density))
         return MixtureGraphs(rv.name, log_weights, log_density, self.logps[rv.name].ravel())
 
 
 def _given(model: pm.Model, values: dict[str, Tensor]) -> dict[Tensor, Tensor]:
     return {rv: values[rv.name] for rv in model.free_RVs} | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+
+
+def _mixes_like_parts(component: Tensor) -> bool:
+    """Those could switch unseen. The parts of a zero-inflated distribution are of different kinds."""
+    if not (found := mixture_parts(component)):
+        return False
+    _, parts = found
+    return len(parts) == 1 or len({type(part.owner.op) for part in parts}) < len(parts)
 
 
 def _log_density(components: list[Tensor], observed: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ class UserModel:
             self.initial: Named = _evaluator({}, dict(zip(self.graphs.values, support_points(model), strict=True)))({})
             self._forward = self.evaluator(dict(zip(self.graphs.values, self.graphs.coordinates(), strict=True)))
             self.observed: Named = _evaluator({}, {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs})({})
+            self.data: Named = _evaluator({}, {own.name: own for own in model.data_vars})({})
         coordinates = self._forward(self.initial)
         self.variables = {
             rv.name: Variable(
@@ -56,8 +57,9 @@ class UserModel:
             )
             for rv in model.free_RVs
         }
-        rows = max(len(np.atleast_1d(data)) for data in self.observed.values())
-        refuse_latent_rows({name: variable.shape for name, variable in self.variables.items()}, rows)
+        batches = [self.observed[rv.name].shape[: self.graphs.logps[rv.name].ndim] for rv in model.observed_RVs]
+        shapes = {name: variable.shape for name, variable in self.variables.items()}
+        refuse_latent_rows(shapes, max(batches, key=math.prod))
 
     def evaluator(self, outputs: Mapping[str, Tensor], *, check_bounds: bool = False) -> Callable[[Named], Named]:
         """A function from values to these graphs of them."""
@@ -147,7 +149,13 @@ class UserModel:
     @np.errstate(all="ignore")
     def log_factors(self, values: Named) -> tuple[Array, Array]:
         """The log-weights and the log-densities, each (K, rows). They must add up to the model's own logp."""
-        found = self._mixture(values)
+        try:
+            found = self._mixture(values)
+        except np.linalg.LinAlgError:
+            raise
+        except ValueError as error:
+            reason, *_ = str(error).splitlines()
+            raise ModelError(f"the model has no density ({reason}); if its data were changed, set them back") from None
         ours, theirs = np.logaddexp.reduce(found["log_weights"] + found["log_density"]), found["by_row"]
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, _ROUNDING, _ROUNDING, equal_nan=True):
             raise ModelError(

@@ -1,5 +1,6 @@
 """The models that cannot be read, each with what to do about it."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,10 +32,11 @@ def refuse_unreadable(model: Any) -> None:
         raise ModelError("the model has no observed variable; give the data as `observed`, not in a pm.Potential")
 
 
-def refuse_latent_rows(shapes: Mapping[str, tuple[int, ...]], rows: int) -> None:
-    """A variable with an entry for each row has no maximum of the likelihood to speak of."""
+def refuse_latent_rows(shapes: Mapping[str, tuple[int, ...]], batch: tuple[int, ...]) -> None:
+    """A variable with an entry for each row has no maximum of the likelihood to speak of. The rows fill `batch`."""
+    rows = math.prod(batch)
     for name, shape in shapes.items():
-        if rows > 1 and rows in shape:
+        if rows > 1 and (rows in shape or shape[: len(batch)] == batch):
             raise ModelError(
                 f"{name!r} has an entry for each of the {rows} rows, so it is a latent variable. Marginalise it: "
                 "observe the distribution that results, as pm.NegativeBinomial does for a Poisson with a gamma rate"

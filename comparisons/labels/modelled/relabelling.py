@@ -13,6 +13,7 @@ from comparisons.labels.alignment import Alignment, align
 from comparisons.labels.diagnostics import diagnose, finite
 from comparisons.labels.layout import Layout, sampled
 from comparisons.labels.modelled import stored
+from comparisons.labels.modelled.leftovers import Leftovers
 from comparisons.labels.modelled.moves import Draws, moved
 from comparisons.labels.modelled.report import ModelReport
 from comparisons.labels.modelled.stored import Derived, one_by_one
@@ -50,6 +51,7 @@ def relabel(tree: xr.DataTree, model: UserModel, method: str) -> Relabelled:
     crossed = sample.crossed(free.permutations) if free else []
 
     new = sample.renumbered(permutations)
+    leftovers = new.leftovers()
     changes, faults = _changes(sample, new, datasets)
     layout = Layout(proof.k, dims=(), groups=(), allocations=(), first_label=0, parameters=())
     new_tree, reports, untouched = rewrite(
@@ -64,7 +66,8 @@ def relabel(tree: xr.DataTree, model: UserModel, method: str) -> Relabelled:
         overlap_share=alignment.overlap_share if alignment else 0.0,
         exchangeable=[np.flatnonzero(symmetry.in_posterior == k).tolist() for k in np.unique(symmetry.in_posterior)],
         asymmetric_priors=asymmetric_priors,
-        labels_cross=bool(crossed),
+        labels_cross=bool(crossed) or leftovers.cross(symmetry.in_likelihood),
+        torn_rows=leftovers.torn_rows,
     )
     return Relabelled(new_tree, report, permutations)
 
@@ -134,6 +137,11 @@ class _Posterior:
         if (classes == classes[0, 0]).all():
             return []
         return self.differing(self.renumbered(permutations).values, self.values)
+
+    def leftovers(self) -> Leftovers:
+        points = one_by_one(self.draws)
+        rows = self.model.log_terms(points[0]).shape[1]
+        return Leftovers.of(map(self.model.responsibilities, points), self.unmoved.shape, rows)
 
     def differing(self, new: Draws, old: Draws) -> list[str]:
         rounding = {name: 0 if name in self.draws else _ROUNDING for name in old}

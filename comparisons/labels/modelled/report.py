@@ -15,13 +15,20 @@ class ModelReport(TraceReport):
     asymmetric_priors: list[str]
     """The variables and potentials whose density changes in a swap that the likelihood allows."""
     labels_cross: bool
-    """Whether components that only the prior tells apart have changed places in the draws."""
+    """Whether components that are not known to be exchangeable have changed places in the draws."""
+    torn_rows: int
+    """How many rows still belong firmly to one component in some draws, and to another in others; 0 if few."""
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and not (self.labels_cross or self.torn_rows)
 
     def to_dict(self) -> dict[str, Any]:
         own = {
             "exchangeable": self.exchangeable,
             "asymmetric_priors": self.asymmetric_priors,
             "labels_cross": self.labels_cross,
+            "torn_rows": self.torn_rows,
         }
         return super().to_dict() | own
 
@@ -30,8 +37,9 @@ class ModelReport(TraceReport):
             yield "The model's density is the same after any swap of its components."
         elif self.asymmetric_priors:
             yield (
-                f"The prior of {', '.join(self.asymmetric_priors)} is not symmetric in the components, as an ordered "
-                "or a stick-breaking prior is not, so a draw with its labels swapped need not be one of this posterior."
+                f"The prior of {', '.join(self.asymmetric_priors)} is not symmetric in the components under any "
+                "exchange of variables that was tried, as an ordered or a stick-breaking prior is not. So a draw with "
+                "its labels swapped need not be one of this posterior."
             )
         else:
             yield (
@@ -55,8 +63,14 @@ class ModelReport(TraceReport):
             yield f"Relabelling has failed: it widened the components of {', '.join(self.widened)}."
         if self.labels_cross:
             yield (
-                "Components that only the prior tells apart do change places in these draws. Sample with a symmetric "
-                "prior; or, to sort the draws into clusters all the same, name the variables in place of the model."
+                "Components that are not known to be exchangeable do change places in these draws, so do not summarise "
+                "them. State the model alike in its components, with a component axis for each variable; or, to sort "
+                "the draws into clusters all the same, name the variables in place of the model."
+            )
+        elif self.torn_rows:
+            yield (
+                f"{self.torn_rows:,} rows still belong firmly to one component in some draws and to another in others. "
+                "The posterior has several modes, or parts of the model switch apart, as unpooled groups do."
             )
         if self.label_dependent:
             yield f"Still dependent on the labelling: {', '.join(self.label_dependent)}. Do not summarise these."

@@ -35,11 +35,12 @@ def free_draws(model: UserModel, posterior: xr.Dataset) -> Draws:
 
 
 def refuse_other_data(model: UserModel, tree: xr.DataTree) -> None:
-    if "observed_data" not in tree.children:
-        return
-    for name, data in model.observed.items():
-        if name in tree["observed_data"] and not agrees(tree["observed_data"][name].to_numpy(), np.atleast_1d(data)):
-            raise InputError(f"the trace observed other values of {name!r} than the model does. {_OTHER_MODEL}")
+    for group, verb, known in (("observed_data", "observed", model.observed), ("constant_data", "has", model.data)):
+        for name, data in known.items():
+            if group not in tree.children or name not in tree[group]:
+                continue
+            if not agrees(np.atleast_1d(tree[group][name].to_numpy()), np.atleast_1d(data)):
+                raise InputError(f"the trace {verb} other values of {name!r} than the model does. {_OTHER_MODEL}")
 
 
 def refuse_other_values(posterior: xr.Dataset, computed: Draws) -> None:

@@ -206,3 +206,58 @@ def test_refusals(user_models):
     ]:
         with pytest.raises(InputError, match=message):
             comparisons.relabel(tree, **({"model": case.model} | options))
+
+
+def test_switches_under_a_symmetry_that_is_not_found_are_not_ok(user_models):
+    with pm.Model() as model:
+        half = pm.Normal("half", 0, 5)
+        pm.NormalMixture("y", [0.5, 0.5], pt.stack([-half, half]), 4, observed=user_models.Y / 2)
+    rng = np.random.default_rng(0)
+    steady = rng.normal(2, 0.1, (CHAINS, DRAWS))
+    assert comparisons.relabel(tree_of({"half": steady}), model=model).report.ok
+    report = comparisons.relabel(tree_of({"half": steady * rng.choice([-1, 1], steady.shape)}), model=model).report
+    assert (report.ok, report.labels_cross) == (False, True)
+
+
+def test_groups_that_switch_apart_are_not_ok():
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 5, shape=(4, 2))
+        pm.NormalMixture("y", [0.5, 0.5], mu[:, None], 1, observed=rng.normal(np.repeat([-4, 4], 15), size=(4, 30)))
+    draws = rng.normal([-4, 4], 0.2, (CHAINS, DRAWS, 4, 2))
+    assert comparisons.relabel(tree_of({"mu": draws}), model=model).report.ok
+    draws[:, :, 0] *= rng.choice([-1, 1], (CHAINS, DRAWS, 1))
+    report = comparisons.relabel(tree_of({"mu": draws}), model=model).report
+    assert (report.ok, report.torn_rows) == (False, 30)
+
+
+def test_a_list_of_censored_components_is_read(user_models):
+    with pm.Model() as model:
+        mu = pm.Normal("mu", 0, 5, shape=2)
+        parts = [pm.Censored.dist(pm.Normal.dist(mu[k], 2), lower=None, upper=5) for k in range(2)]
+        pm.Mixture("y", [0.5, 0.5], parts, observed=np.minimum(user_models.Y, 5))
+    rng = np.random.default_rng(0)
+    result = comparisons.relabel(
+        tree_of({"mu": rng.permuted(rng.normal([-2, 5], 0.2, (CHAINS, DRAWS, 2)), axis=2)}), model=model
+    )
+    assert result.report.ok
+    np.testing.assert_allclose(np.sort(result.trace["posterior"]["mu"].mean(["chain", "draw"])), [-2, 5], atol=0.05)
+
+
+def test_predictors_that_were_changed_and_a_mixture_within_are_refused(user_models):
+    tree = tree_of({"slope": np.random.default_rng(0).normal([-2, 2], 0.1, (CHAINS, DRAWS, 2))})
+    with pm.Model() as model:
+        means = pm.Data("x", user_models.X)[:, None] * pm.Normal("slope", shape=2)
+        pm.NormalMixture("y", [0.5, 0.5], means, 1, observed=user_models.Y)
+        pm.set_data({"x": user_models.X[:7]})
+    with pytest.raises(InputError, match="set them back"):
+        comparisons.relabel(tree, model=model)
+    pm.set_data({"x": 0 * user_models.X}, model)
+    tree["constant_data"] = xr.Dataset({"x": ("row", user_models.X)})
+    with pytest.raises(InputError, match="has other values of 'x'"):
+        comparisons.relabel(tree, model=model)
+    with pm.Model() as nested:
+        inner = pm.NormalMixture.dist([0.5, 0.5], pm.Normal("slope", shape=2), 1)
+        pm.Mixture("y", [0.1, 0.9], [pm.Normal.dist(0, 20), inner], observed=user_models.Y)
+    with pytest.raises(InputError, match="is a mixture itself"):
+        comparisons.relabel(tree, model=nested)
