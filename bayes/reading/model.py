@@ -151,7 +151,7 @@ class UserModel:
         """The log-weights and the log-densities, each (K, rows). They must add up to the model's own logp."""
         try:
             found = self._mixture(values)
-        except np.linalg.LinAlgError:
+        except (ModelError, np.linalg.LinAlgError):
             raise
         except ValueError as error:
             reason, *_ = str(error).splitlines()

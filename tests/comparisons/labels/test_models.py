@@ -259,5 +259,5 @@ def test_predictors_that_were_changed_and_a_mixture_within_are_refused(user_mode
     with pm.Model() as nested:
         inner = pm.NormalMixture.dist([0.5, 0.5], pm.Normal("slope", shape=2), 1)
         pm.Mixture("y", [0.1, 0.9], [pm.Normal.dist(0, 20), inner], observed=user_models.Y)
-    with pytest.raises(InputError, match="is a mixture itself"):
+    with pytest.raises(InputError, match=r"^a component of 'y' is a mixture itself"):
         comparisons.relabel(tree, model=nested)
