@@ -1,43 +1,43 @@
 """Switching that is left after relabelling, seen in the responsibilities alone. No guess about the model hides it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Self
 
 import numpy as np
 
 from comparisons.labels.alignment import align
 
-_FIRM = 0.9  # a responsibility
-_OFTEN = 0.02  # of the draws; a few ambiguous ones are to be expected
-_FEWEST_ROWS, _LEAST_SHARE = 5, 0.1  # of the smaller component; rows in the gap between two groups change hands too
+_FIRM = 0.95  # a responsibility
+_FEWEST_ROWS = 3  # each way; a row or two in the gap between groups can change hands by chance
+_OFTEN = 0.05  # of the draws; a posterior's tail can hold a few in which a wide component takes another's place
+_RARELY = 0.005  # of the draws; so many swapped ones already widen a summary
+_REFERENCES = 5  # draws, of which most must agree, since one may itself lie in that tail
 _PROJECTIONS = 8  # of a component's responsibilities, which tell it from the others as well as all the rows do
 
 
 @dataclass(frozen=True)
 class Leftovers:
-    torn_rows: int
-    """Rows that one component often holds firmly, and another as well; 0 if they are few."""
+    rows_swap: bool
+    """Whether two components often exchange rows that they held firmly. An uncertain boundary moves rows one way."""
     projections: np.ndarray
     """(chain, draw, K, ...)."""
 
     @classmethod
-    def of(cls, responsibilities: Iterable[np.ndarray], shape: tuple[int, ...], rows: int) -> Self:
-        """From each draw's, (K, rows), with all chains in a row. `shape` is (chain, draw, K)."""
-        chains, draws, k = shape
-        directions = np.random.default_rng(0).standard_normal((rows, _PROJECTIONS))
-        firm, sizes, projections = np.zeros((k, rows)), np.zeros(k), []
-        for own in map(np.nan_to_num, responsibilities):
-            firm += own > _FIRM
-            sizes += own.sum(axis=1)
+    def of(cls, responsibilities: Callable[[int], np.ndarray], shape: tuple[int, ...]) -> Self:
+        """From a draw's index, with all chains in a row, to its (K, rows). `shape` is (chain, draw, K)."""
+        n_draws = shape[0] * shape[1]
+        references = np.array([responsibilities(t) for t in np.linspace(0, n_draws - 1, _REFERENCES, dtype=int)])
+        held = (references > _FIRM).astype(float)
+        directions = np.random.default_rng(0).standard_normal((held.shape[-1], _PROJECTIONS))
+        swaps, projections = [], []
+        for t in range(n_draws):
+            own = np.nan_to_num(responsibilities(t))
+            handed_over = held @ (own > _FIRM).T
+            both_ways = np.triu(np.minimum(handed_over, handed_over.mT), 1)
+            swaps.append(both_ways.max(axis=(1, 2)) >= _FEWEST_ROWS)
             projections.append(own @ directions)
-        held, sizes = firm > _OFTEN * chains * draws, sizes / (chains * draws)
-        torn = np.zeros(rows, bool)
-        for pair in map(list, combinations(range(k), 2)):
-            if (by_both := held[pair].all(axis=0)).sum() >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes[pair].min()):
-                torn |= by_both
-        return cls(int(torn.sum()), np.reshape(projections, (*shape, -1)))
+        return cls(bool(np.median(np.mean(swaps, axis=0)) > _OFTEN), np.reshape(projections, (*shape, -1)))
 
     def cross(self, classes: np.ndarray) -> bool:
         """Whether components of different classes take each other's rows, however much they overlap."""
@@ -45,4 +45,4 @@ class Leftovers:
             return False
         placed = classes[align({"responsibilities": self.projections}, method="pivot").permutations]
         _, counts = np.unique(placed.reshape(-1, len(classes)), axis=0, return_counts=True)
-        return bool(counts.max() < (1 - _OFTEN) * counts.sum())
+        return bool(counts.max() < (1 - _RARELY) * counts.sum())

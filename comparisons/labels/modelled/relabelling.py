@@ -67,7 +67,7 @@ def relabel(tree: xr.DataTree, model: UserModel, method: str) -> Relabelled:
         exchangeable=[np.flatnonzero(symmetry.in_posterior == k).tolist() for k in np.unique(symmetry.in_posterior)],
         asymmetric_priors=asymmetric_priors,
         labels_cross=bool(crossed) or leftovers.cross(symmetry.in_likelihood),
-        torn_rows=leftovers.torn_rows,
+        rows_swap=leftovers.rows_swap,
     )
     return Relabelled(new_tree, report, permutations)
 
@@ -140,8 +140,7 @@ class _Posterior:
 
     def leftovers(self) -> Leftovers:
         points = one_by_one(self.draws)
-        rows = self.model.log_terms(points[0]).shape[1]
-        return Leftovers.of(map(self.model.responsibilities, points), self.unmoved.shape, rows)
+        return Leftovers.of(lambda t: self.model.responsibilities(points[t]), self.unmoved.shape)
 
     def differing(self, new: Draws, old: Draws) -> list[str]:
         rounding = {name: 0 if name in self.draws else _ROUNDING for name in old}

@@ -16,19 +16,19 @@ class ModelReport(TraceReport):
     """The variables and potentials whose density changes in a swap that the likelihood allows."""
     labels_cross: bool
     """Whether components that are not known to be exchangeable have changed places in the draws."""
-    torn_rows: int
-    """How many rows still belong firmly to one component in some draws, and to another in others; 0 if few."""
+    rows_swap: bool
+    """Whether two components still exchange rows that they hold firmly, from draw to draw."""
 
     @property
     def ok(self) -> bool:
-        return super().ok and not (self.labels_cross or self.torn_rows)
+        return super().ok and not (self.labels_cross or self.rows_swap)
 
     def to_dict(self) -> dict[str, Any]:
         own = {
             "exchangeable": self.exchangeable,
             "asymmetric_priors": self.asymmetric_priors,
             "labels_cross": self.labels_cross,
-            "torn_rows": self.torn_rows,
+            "rows_swap": self.rows_swap,
         }
         return super().to_dict() | own
 
@@ -67,9 +67,9 @@ class ModelReport(TraceReport):
                 "them. State the model alike in its components, with a component axis for each variable; or, to sort "
                 "the draws into clusters all the same, name the variables in place of the model."
             )
-        elif self.torn_rows:
+        elif self.rows_swap:
             yield (
-                f"{self.torn_rows:,} rows still belong firmly to one component in some draws and to another in others. "
+                "Two components still exchange rows that they hold firmly, from draw to draw. "
                 "The posterior has several modes, or parts of the model switch apart, as unpooled groups do."
             )
         if self.label_dependent:

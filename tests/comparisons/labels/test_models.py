@@ -228,7 +228,15 @@ def test_groups_that_switch_apart_are_not_ok():
     assert comparisons.relabel(tree_of({"mu": draws}), model=model).report.ok
     draws[:, :, 0] *= rng.choice([-1, 1], (CHAINS, DRAWS, 1))
     report = comparisons.relabel(tree_of({"mu": draws}), model=model).report
-    assert (report.ok, report.torn_rows) == (False, 30)
+    assert (report.ok, report.rows_swap) == (False, True)
+
+
+def test_an_uncertain_boundary_is_no_switch():
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        pm.NormalMixture("y", [0.5, 0.5], pm.Normal("mu", 0, 5, shape=2), 0.5, observed=np.linspace(-3, 3, 100))
+    draws = rng.normal([-1.5, 1.5], 0.6, (CHAINS, DRAWS, 2))
+    assert comparisons.relabel(tree_of({"mu": draws}), model=model).report.ok
 
 
 def test_a_list_of_censored_components_is_read(user_models):
