@@ -6,7 +6,6 @@ from typing import Self
 
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph.traversal import ancestors
 
 from bayes.arrays import Tensor
 from bayes.errors import ModelError
@@ -55,10 +54,6 @@ class Graphs:
         """Of each free variable and each potential."""
         potentials = zip(self.model.potentials, self.at_values(self.model.potentials), strict=True)
         return {name: self.logps[name] for name in self.values} | {own.name: value for own, value in potentials}
-
-    def inputs_of(self, graph: Tensor) -> list[str]:
-        found = set(ancestors([graph]))
-        return [name for name, value in self.values.items() if value in found]
 
     def coordinates(self) -> list[Tensor]:
         """Each free variable in the unconstrained coordinates that PyMC samples."""
