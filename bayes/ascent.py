@@ -18,6 +18,7 @@ _UPWARD = -1e-2  # a curvature below this is more than the noise of the differen
 _RAW_STEP, _WHITENED_STEP = 1e-6, 1e-4  # of the differences: in raw coordinates, and in standard errors
 _PENALTY = 1e3  # stands for an infinite loss, from which L-BFGS could not step back
 _LEAST_SLOPE = 1e-5  # per standard error, which leaves a gain of 1e-10
+_NEWTON_STEPS = 3  # each gains about the four digits that the curvature has
 _MEMORY = 20  # steps from which L-BFGS estimates the curvature
 
 
@@ -53,12 +54,16 @@ class Quadratic:
 @dataclass(frozen=True)
 class Ascent:
     target: Target
-    lower: Array
-    upper: Array
+    lower: Array | float
+    upper: Array | float
 
     @classmethod
     def of(cls, twin: Twin, goal: Goal, around: Array | None = None) -> Self:
         return cls(twin.target(goal), *twin.limits(around))
+
+    @classmethod
+    def unlimited(cls, target: Target) -> Self:
+        return cls(target, -np.inf, np.inf)
 
     def run(
         self, start: Array, scale: Array | None = None, iterations: int | None = None, least_gain: float = 0.0
@@ -104,6 +109,19 @@ class Ascent:
             if end.converged or np.array_equal(end.vector, start):
                 break
             start, scale = end.vector, end.scale
+        return end
+
+    def polished(self, end: Quadratic) -> Quadratic:
+        """Newton's steps, for as long as the gradient shrinks. It has digits left where the value has none."""
+        if not end.converged:
+            return end
+        slope = self.target(end.vector)[1] @ end.scale
+        for _ in range(_NEWTON_STEPS):
+            vector = end.vector + end.scale @ slope
+            value, gradient = self.target(vector)
+            if not np.linalg.norm(gradient @ end.scale) < np.linalg.norm(slope):
+                break
+            end, slope = replace(end, vector=vector, value=value), gradient @ end.scale
         return end
 
     def _measured(self, vector: Array, scale: Array | None = None) -> Quadratic:

@@ -85,7 +85,7 @@ def _compile(family: BoundFamily, model: pm.Model) -> Compiled:
     if unstandardised:
         log_prior, log_terms, *values = graph_replace([log_prior, log_terms, *values], unstandardised)
 
-    by_row, slopes = _log_sum_exp(log_terms, counts, symbol("bundle", 0, "int64"))
+    by_row, slopes = log_sum_exp(log_terms, counts, symbol("bundle", 0, "int64"))
     target = log_prior + (counts[: by_row.shape[0]] * by_row).sum()
     gradients: Tensor = pytensor.grad(log_prior, list(variables.values()), known_grads={log_terms: slopes})
     gradient = pt.concatenate([own.ravel() for own in gradients])
@@ -119,7 +119,7 @@ def _exp(x: Tensor) -> Tensor:
     return series
 
 
-def _log_sum_exp(log_terms: Tensor, counts: Tensor, bundle: Tensor) -> tuple[Tensor, Tensor]:
+def log_sum_exp(log_terms: Tensor, counts: Tensor, bundle: Tensor) -> tuple[Tensor, Tensor]:
     """Over components, with the gradient of its total. `pt.logsumexp` would take every exponential three times.
 
     Logarithms are slow, so `bundle` rows with equal counts may share one; the result is then by bundle.

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bayes.arrays import Array, Named
-from bayes.samples import on_sample
 from bayes.twin import Twin
 
 _START_ROWS = 20_000  # a random start is too rough to gain from more
@@ -160,7 +159,7 @@ class Groupings:
 def random_starts(twin: Twin, n: int, rng: np.random.Generator, *, empty: bool = False) -> list[Array]:
     """Vectors that each summarise the rows nearest to K random ones; with `empty`, one component gets no rows."""
     if len(twin.counts) > _START_ROWS:
-        twin = on_sample(twin, _START_ROWS, rng)
+        twin = twin.on_sample(_START_ROWS, rng)
     groupings = Groupings(twin, rng)
     return [twin.coordinates(twin.summaries.rough(groupings.random(empty=empty))) for _ in range(n)]
 

@@ -13,20 +13,26 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.distribution import support_point as support_point
 from pymc.distributions.mixture import MixtureRV
+from pymc.distributions.transforms import Ordered, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp as conditional_logp
+from pymc.logprob.transforms import ChainedTransform, LogTransform, SimplexTransform
 from pymc.logprob.utils import ParameterValueError as ParameterValueError
 from pymc.logprob.utils import local_remove_check_parameter
 from pymc.logprob.utils import replace_rvs_by_values as replace_rvs_by_values
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
+from pytensor.compile.ops import ViewOp
 from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.graph.fg import FrozenFunctionGraph
 from pytensor.graph.rewriting.basic import MergeOptimizer, SequentialGraphRewriter, in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
+from pytensor.scalar import Add
 from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.math import Sum
+from pytensor.tensor.random.basic import MvNormalRV, NormalRV
 from pytensor.tensor.random.op import RandomVariable
 
 from bayes.arrays import Array, Named, Tensor
@@ -72,12 +78,49 @@ def support_axes(distribution: Any) -> int | None:
     return op.ndim_supp if isinstance(op, RandomVariable | SymbolicRandomVariable) else None
 
 
-def mixture_parts(variable: Tensor) -> tuple[Tensor, list[Tensor]] | None:
-    """The weights and components of a `pm.Mixture`, where a single component is a batch; None for anything else."""
-    if not isinstance(variable.owner.op, MixtureRV):
+def mixture_parts(variable: Tensor) -> list[Tensor]:
+    """The weights and components of a `pm.Mixture`, where a single component is a batch; none for anything else."""
+    return variable.owner.inputs[1:] if isinstance(variable.owner.op, MixtureRV) else []
+
+
+def normal_covariance(distribution: Tensor) -> Tensor | None:
+    """(..., D, D) for a normal distribution in one column or in several; None for any other."""
+    op = distribution.owner.op
+    if not isinstance(op, NormalRV | MvNormalRV):
         return None
-    _, weights, *components = variable.owner.inputs
-    return weights, components
+    spread: Tensor = op.dist_params(distribution.owner)[1]
+    return spread if isinstance(op, MvNormalRV) else spread[..., None, None] ** 2
+
+
+def summands(total: Tensor) -> list[Tensor]:
+    """Arrays whose entries add up to those of an expression: what it sums over, where it ends in sums."""
+    op = getattr(total.owner, "op", None)
+    adds_totals = total.ndim == 0 and isinstance(getattr(op, "scalar_op", None), Add)
+    if (isinstance(op, Sum) and total.ndim == 0) or adds_totals or isinstance(op, ViewOp):
+        return [part for term in total.owner.inputs for part in summands(term)]
+    return [total]
+
+
+def distribution_name(rv: Tensor) -> str:
+    name, *_ = getattr(rv.owner.op, "_print_name", None) or [type(rv.owner.op).__name__]
+    return name.lstrip("_")
+
+
+def is_simplex(transform: Any) -> bool:
+    return isinstance(transform, SimplexTransform)
+
+
+def without_order(rv: Tensor, transform: Any) -> Any:
+    """The transform that gives a variable its range, without any order among its entries."""
+    chain = transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
+    orders = [own for own in chain if isinstance(own, Ordered)]
+    if not orders:
+        return transform
+    others = [own for own in chain if own not in orders]
+    if len(others) > 1:
+        return ChainedTransform(others)
+    default = others[0] if others else _default_transform(rv.owner.op, rv)
+    return default or (LogTransform() if orders[0].positive else None)
 
 
 def support_points(model: pm.Model) -> list[Tensor]:

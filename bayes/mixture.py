@@ -89,12 +89,21 @@ class Mixture:
         return [self.graph.typed(self.family.rows(values[block]) | {"counts": counts[block]}) for block in blocks]
 
     def on_rows(self, values: Array, counts: Array) -> Self:
+        """The same model, priors and coordinates on other rows."""
         other = copy(self)
         other.values, other.counts = values, counts
         other.summaries = self.family.on_rows(values, counts)
         for of_these_rows in ("_blocks", "_distinct"):
             vars(other).pop(of_these_rows, None)
         return other
+
+    def on_sample(self, size: int, rng: np.random.Generator) -> Self:
+        total = self.counts.sum()
+        rows = rng.choice(len(self.counts), size, p=self.counts / total)
+        return self.on_rows(self.values[rows], np.full(size, total / size))
+
+    def scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
+        return []
 
     @cached_property
     def _blocks(self) -> list[Named]:
@@ -122,9 +131,11 @@ class Mixture:
 
     @property
     def pymc_model(self) -> pm.Model:
+        """An ordinary model of the same mixture, priors and rows. Each is new, and the caller's to change."""
         return model.pymc_model(self.summaries, self._axes, self._columns)
 
     def pymc_model_log_likelihood(self, parameters: Named) -> float:
+        """The total under `pymc_model`, which shares no arithmetic with the targets."""
         return model.log_likelihood((self._distinct or self).summaries, parameters)
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
@@ -182,6 +193,7 @@ class Mixture:
         return at
 
     def by_row(self, vectors: Array) -> Array:
+        """The log-likelihood of one observation of each row, (vectors, rows)."""
         return np.array([_by_row(blocks) for blocks in self._results(vectors, self._blocks)])
 
     def log_likelihood(self, parameters: Named) -> float:

@@ -32,17 +32,17 @@ def pymc_model(family: BoundFamily, axes: Axes, columns: Sequence[str]) -> pm.Mo
         for name, shape in family.shapes.items():
             dims = _dims(name, shape, axes.get(name))
             parameters[name] = _parameter(_variable_name(name), family.prior_of(name), family.held[name], dims)
-        repeats = []
+        repeats, counted = [], {}
         for observed in family.observed(family.values):
             known = {name: pt.as_tensor(value.copy()) for name, value in observed.known.items()}
             component = _component(family, parameters, known)
             dims = _observed_dims(observed, columns)
             mixture = pm.Mixture(observed.name, weights, component, observed=_as_data(observed.x), dims=dims)
-            counts = family.counts[observed.rows]
+            counts = counted[observed.name] = family.counts[observed.rows]
             if len(repeated := np.flatnonzero(counts != 1)):
                 repeats.append(pm.logp(mixture, observed.x.copy())[repeated] @ (counts[repeated] - 1))
         if repeats:
-            pm.Potential("repeats", pt.sum(repeats))
+            pm.Potential("repeats", pt.sum(repeats)).tag.counts = counted
     return model
 
 

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic
+from bayes.errors import ModelError
 from bayes.groupings import random_starts
 from bayes.optima import Optimum, by_level
 from bayes.samples import HOPELESS, scout
@@ -44,7 +45,12 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     """
     starts = [twin.coordinates(hint, INSIDE) for hint in hints] + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
+    starts += twin.scattered(_STARTS, rng)
     ends = _distinct_ends(twin, starts, rng)
+    if not ends:
+        raise ModelError(
+            "the posterior has no density at any start that was tried; check that the prior allows the fit"
+        )
     maxima = [end for end in ends if end.converged and not end.curves_upward] or ends[:1]
     heaviest = max(map(_laplace_log_mass, maxima))
     maxima = [end for end in maxima if _laplace_log_mass(end) > heaviest - _NEGLIGIBLE]

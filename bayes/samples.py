@@ -10,14 +10,7 @@ _FEWEST_ROWS = 1500  # still holds some fifteen rows of a group of 1%
 _ROWS_A_PARAMETER = 10  # with fewer, the sample has optima that the data does not
 
 
-def on_sample(twin: Twin, size: int, rng: np.random.Generator) -> Twin:
-    """The twin on random rows, with counts that add up to the data's."""
-    total = twin.counts.sum()
-    rows = rng.choice(len(twin.counts), size, p=twin.counts / total)
-    return twin.on_rows(twin.values[rows], np.full(size, total / size))
-
-
 def scout(twin: Twin, rng: np.random.Generator) -> Twin:
     """The twin on a sample that is large enough to search on; the twin itself if that would not halve the work."""
     size = max(_FEWEST_ROWS, _ROWS_A_PARAMETER * twin.size)
-    return on_sample(twin, size, rng) if len(twin.counts) > 2 * size else twin
+    return twin.on_sample(size, rng) if len(twin.counts) > 2 * size else twin

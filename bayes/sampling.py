@@ -79,8 +79,10 @@ def _frame(twin: Twin, mode: Mode, turn: int) -> Quadratic:
     order = np.arange(twin.k)
     for group in np.unique(twin.groups):
         order[twin.groups == group] = np.roll(order[twin.groups == group], turn)
-    centre = twin.coordinates({name: value[order] for name, value in mode.parameters.items()})
-    return Ascent.of(twin, "posterior").quadratic(centre)
+    parameters = mode.parameters
+    if (order != np.arange(twin.k)).any():
+        parameters = {name: value[order] for name, value in parameters.items()}
+    return Ascent.of(twin, "posterior").quadratic(twin.coordinates(parameters))
 
 
 def _started(twin: Twin, frame: Quadratic, effort: Effort, seed: int) -> Chain:

@@ -130,6 +130,9 @@ class Search:
             )
         else:
             self._scout.try_starts(starts.fresh(_STARTS_A_ROUND))
+        for vector in self._twin.scattered(_STARTS_A_ROUND, starts.rng):
+            self._all.n_starts += 1
+            self._all.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))
         if self._scout is self._all:
             return
         self._carry()

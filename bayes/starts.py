@@ -20,7 +20,7 @@ FIRST_STEPS = 6
 _TIGHTER_STEPS = 12  # a tighter structure must settle before it is loosened
 _WITHOUT_STEPS = 3  # enough for the other components to take over the rows of a lost one
 _SETTLED = 1e-3  # a step that gains less ends the sharpening
-_EVALUATIONS_A_STEP = 2  # a summary costs about as much as the densities
+_IMPOSSIBLE = -1e300  # stands for log 0, so that a row which only a lost component could give is shared out
 _SPLITS = 0.6  # the share of moves that split a component; the others take a patch
 _TURNS_A_STRUCTURE = 8  # fresh starts before the next tighter structure takes over
 
@@ -46,7 +46,7 @@ class Starts:
 
     def log_terms(self, parameters: Named) -> Array:
         """log(weight × density), (K, rows); NaN if a covariance is singular."""
-        self.evaluations += _EVALUATIONS_A_STEP
+        self.evaluations += 1 + self.twin.summaries.evaluations
         try:
             return self._log_terms(self.twin.coordinates(parameters))
         except np.linalg.LinAlgError:
@@ -126,7 +126,7 @@ class Starts:
 
     def _without(self, fit: Optimum, component: int) -> tuple[Array, Array]:
         """The grouping of a fit that has lost a component, and its log-density at each row."""
-        log_terms = self.log_terms(fit.parameters)
+        log_terms = np.maximum(self.log_terms(fit.parameters), _IMPOSSIBLE)
         log_terms[component] = -np.inf
         return softmax(log_terms, 0), logsumexp(log_terms, 0)
 

@@ -1,12 +1,14 @@
 """Draws as an ArviZ DataTree with named dimensions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray
 
 from bayes.arrays import Axes, Named
+
+_LEAD = ("chain", "draw")
 
 
 def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping[str, Any]) -> xarray.DataTree:
@@ -19,12 +21,26 @@ def to_datatree(draws: Named, statistics: Named, axes: Axes, attributes: Mapping
     for name, value in draws.items():
         dims = (*lead, "component", *map(stored_name, axes.get(name, ())))
         posterior[stored_name(name)] = dims, value
-    return xarray.DataTree.from_dict(
-        {
-            "posterior": xarray.Dataset(posterior, coordinates, dict(attributes)),
-            "sample_stats": xarray.Dataset({name: (tuple(lead), value) for name, value in statistics.items()}, lead),
-        }
-    )
+    return _tree(xarray.Dataset(posterior, coordinates, dict(attributes)), statistics)
+
+
+def model_datatree(
+    draws: Named,
+    statistics: Named,
+    labels: Callable[[str], Mapping[str, Sequence[object] | None]],
+    attributes: Mapping[str, Any],
+) -> xarray.DataTree:
+    """The same for a user's model, with the axes of each variable as PyMC names and labels them."""
+    posterior = xarray.Dataset({name: ((*_LEAD, *labels(name)), value) for name, value in draws.items()})
+    named = {dim: list(own) for name in draws for dim, own in labels(name).items() if own is not None}
+    numbered = {dim: np.arange(length) for dim, length in posterior.sizes.items()}
+    return _tree(posterior.assign_coords(numbered | named).assign_attrs(attributes), statistics)
+
+
+def _tree(posterior: xarray.Dataset, statistics: Named) -> xarray.DataTree:
+    lead = {dim: posterior[dim] for dim in _LEAD}
+    sample_stats = xarray.Dataset({name: (_LEAD, value) for name, value in statistics.items()}, lead)
+    return xarray.DataTree.from_dict({"posterior": posterior, "sample_stats": sample_stats})
 
 
 def stored_name(name: str) -> str:

@@ -1,9 +1,9 @@
 """What the checks, the search and the sampler need of a mixture on PyMC's side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Protocol, Self
 
-import pymc as pm
+import numpy as np
 
 from bayes.arrays import Array, Named
 
@@ -24,6 +24,10 @@ class Summaries(Protocol):
     @property
     def has_covariances(self) -> bool:
         """Whether groups can differ in shape, and so hide across the columns or inside each other."""
+
+    @property
+    def evaluations(self) -> int:
+        """About how many evaluations of the densities a summary costs."""
 
     @property
     def tighter(self) -> Sequence["Summaries"]:
@@ -69,21 +73,13 @@ class Twin(Protocol):
         """One number for each component, equal where the priors and fixed values treat two components alike."""
 
     @property
-    def priors(self) -> Mapping[str, object]:
-        """Each parameter's prior, which `str` describes."""
-
-    @property
     def summaries(self) -> Summaries: ...
 
-    @property
-    def pymc_model(self) -> pm.Model:
-        """An ordinary model of the same mixture, priors and rows. Each is new, and the caller's to change."""
+    def on_sample(self, size: int, rng: np.random.Generator) -> Self:
+        """The same on random rows, with counts that add up to the data's; itself, if its rows cannot be changed."""
 
-    def pymc_model_log_likelihood(self, parameters: Named) -> float:
-        """The total under `pymc_model`, which shares no arithmetic with the targets."""
-
-    def on_rows(self, values: Array, counts: Array) -> Self:
-        """The same model, priors and coordinates on other rows."""
+    def scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
+        """Up to `n` random vectors, for a model whose optima may not all show in groupings of its rows."""
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         """The vector for these parameters, at least `margin` from a boundary."""
@@ -101,9 +97,6 @@ class Twin(Protocol):
 
     def log_terms(self) -> Callable[[Array], Array]:
         """From a vector to log(weight × density), (K, rows). Like a target, it has its own buffer."""
-
-    def by_row(self, vectors: Array) -> Array:
-        """The log-likelihood of one observation of each row, (vectors, rows)."""
 
     def log_likelihood(self, parameters: Named) -> float:
         """The total at any parameters, on a boundary too."""

@@ -7,6 +7,7 @@ from .atomic import write_whole as write_whole
 from .data.cells import numbers as numbers
 from .data.cells import spelled as spelled
 from .data.reading import bind as bind
+from .data.resolution import resolution_of as resolution_of
 from .data.rows import Data as Data
 from .data.tables import Columns as Columns
 from .data.tables import as_table as as_table
@@ -28,10 +29,14 @@ from .findings import Finding as Finding
 from .fitting import fit as fit
 from .fitting import generator as generator
 from .fitting import solve as solve
+from .inference import clumps as clumps
+from .inference import redundancy as redundancy
 from .inference.degeneracy import Degeneracy as Degeneracy
+from .inference.degeneracy import Kind as Kind
 from .kernels.compiled import kernel as kernel
 from .model.covariance import Covariance as Covariance
 from .model.family import Family as Family
+from .model.family import column_summaries as column_summaries
 from .model.mixture import Model as Model
 from .model.mixture import Quantity as Quantity
 from .model.ordering import ordering as ordering

@@ -87,8 +87,7 @@ def _of_run(problem: Problem, run: Run, higher: Run | None, search: Search | Non
         text = f"EM reached its limit of {counted(len(run.history) - 1, 'iteration')} before it converged."
         findings.append(Finding(Cause.STOPPED_EARLY, f"{text} Raise {option('max_iter')}."))
     if redundant:
-        text = "A component is empty or equal to another, and under EM equal components never separate."
-        findings.append(Finding(Cause.REDUNDANT, f"{text} A smaller K fits as well."))
+        findings.append(Finding(Cause.REDUNDANT, redundancy.REDUNDANT))
     return findings
 
 
@@ -143,7 +142,9 @@ def listed_optima(problem: Problem, search: Search, order_by: str | None) -> tup
     def is_maximum(end: RunEnd) -> bool:
         if end.degenerate or not end.converged:
             return False
-        return end is best or redundancy.least_difference(model, problem.sample, end.point) >= redundancy.ALIKE
+        if end is best:
+            return True
+        return redundancy.least_difference(redundancy.held_at(model, problem.sample, end.point)) >= redundancy.ALIKE
 
     optima = [listed(end, None) for end in search.ends[:MOST_OPTIMA] if is_maximum(end)]
     rejected = [end for end in search.ends if end.degenerate and end.objective >= search.best.objective]

@@ -33,6 +33,7 @@ class Cause(Word):
     MOVES_MAXIMUM = auto()
     RIDGE = auto()
     TOO_FEW_DIGITS = auto()
+    WRONG_FIXED_POINT = auto()
 
     # These are about the posterior.
     MISFIT = auto()

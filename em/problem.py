@@ -192,11 +192,11 @@ class Problem:
 
     def has_alike_components(self, point: Array) -> bool:
         """Whether two are so nearly the same that EM parts them only slowly."""
-        return redundancy.least_difference(self.model, self.sample, point) < redundancy.ALIKE / 2
+        return redundancy.has_alike_components(redundancy.held_at(self.model, self.sample, point))
 
     def is_redundant(self, point: Array) -> bool:
         """Whether a component is empty, or equal to another."""
-        return redundancy.is_redundant(self.model, self.sample, point)
+        return redundancy.is_redundant(redundancy.held_at(self.model, self.sample, point))
 
     def has_outliers(self, point: Array) -> bool:
         return outliers.has_outliers(self.model, self.sample, point)

@@ -57,6 +57,7 @@ class BoundFamily[F: Family](ABC):
     """
 
     has_covariances: ClassVar[bool] = False
+    evaluations: ClassVar[int] = 1
     check_bounds: ClassVar[bool] = False
     """Whether the priors might allow parameters that the component does not."""
     least_prior_rows: ClassVar[float] = 0.01

@@ -1,18 +1,17 @@
 """What a user's `pm.Model` says about any values of its free variables."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from bayes.arrays import Array, Named, Tensor
 from bayes.errors import ModelError
-from bayes.internals import ParameterValueError, interpreted, new_model, support_points
+from bayes.internals import ParameterValueError, distribution_name, interpreted, new_model, support_points
 from bayes.reading.graphs import Graphs, MixtureGraphs
 from bayes.reading.refusals import refuse_latent_rows, refuse_unreadable
 
@@ -34,14 +33,15 @@ class Variable:
 class UserModel:
     """*Values* are the free variables by name, on their natural scale; a *vector* holds their coordinates.
 
-    Nothing is compiled, and the model is never changed.
+    `likelihood` names the potentials that are part of it. Unless `ordered`, the coordinates leave out any order that
+    the model imposes on a variable's entries. Nothing is compiled, and the model is never changed.
     """
 
-    def __init__(self, model: pm.Model) -> None:
-        refuse_unreadable(model)
+    def __init__(self, model: pm.Model, likelihood: Collection[str] = (), *, ordered: bool = True) -> None:
+        refuse_unreadable(model, likelihood)
         self.pymc_model = model
         with new_model():
-            self.graphs = Graphs.of(model)
+            self.graphs = Graphs.of(model, likelihood, ordered=ordered)
             self.initial: Named = _evaluator({}, dict(zip(self.graphs.values, support_points(model), strict=True)))({})
             self._forward = self.evaluator(dict(zip(self.graphs.values, self.graphs.coordinates(), strict=True)))
             self.observed: Named = _evaluator({}, {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs})({})
@@ -51,42 +51,47 @@ class UserModel:
             rv.name: Variable(
                 name=rv.name,
                 shape=self.initial[rv.name].shape,
-                dims=_dims(model, rv),
+                dims=_dims(model, rv.name),
                 transformed=model.rvs_to_values[rv].name,
                 coordinate_shape=coordinates[rv.name].shape,
             )
             for rv in model.free_RVs
         }
-        batches = [self.observed[rv.name].shape[: self.graphs.logps[rv.name].ndim] for rv in model.observed_RVs]
-        shapes = {name: variable.shape for name, variable in self.variables.items()}
-        refuse_latent_rows(shapes, max(batches, key=math.prod))
+        batches = {name: own.shape[: self.graphs.logps[name].ndim] for name, own in self.observed.items()}
+        self.n_rows = {name: math.prod(batch) for name, batch in batches.items()}
+        """Of each observed variable."""
+        self.in_likelihood = self.graphs.behind(self.graphs.log_likelihood())
+        """The free variables but for those that act only on the prior."""
+        self.owners = np.repeat(list(coordinates), [own.size for own in coordinates.values()])
+        """The variable that each entry of a vector belongs to."""
+        if not self.in_likelihood:
+            raise ModelError("the model's likelihood depends on none of its free variables")
+        if not self.graphs.counts:
+            shapes = {name: self.variables[name].shape for name in self.in_likelihood}
+            refuse_latent_rows(shapes, max(batches.values() or [self.terms(self.initial).shape], key=math.prod))
+
+    @property
+    def priors(self) -> dict[str, str]:
+        """The name of each free variable's distribution."""
+        return {rv.name: distribution_name(rv) for rv in self.pymc_model.free_RVs}
+
+    @cached_property
+    def deterministics(self) -> dict[str, Tensor]:
+        with new_model():
+            return self.graphs.deterministics()
+
+    @property
+    def has_order(self) -> bool:
+        """Whether the model imposes an order that these coordinates leave out."""
+        return any(own is not self.pymc_model.rvs_to_transforms[rv] for rv, own in self.graphs.transforms.items())
+
+    def labels(self, name: str) -> dict[str, Sequence[object] | None]:
+        """Each axis of a variable or deterministic, with its labels if the model has any."""
+        return {dim: self.pymc_model.coords.get(dim) for dim in _dims(self.pymc_model, name)}
 
     def evaluator(self, outputs: Mapping[str, Tensor], *, check_bounds: bool = False) -> Callable[[Named], Named]:
         """A function from values to these graphs of them."""
         return _evaluator(self.graphs.values, outputs, check_bounds=check_bounds)
-
-    def shaped(self, estimates: Any, names: Collection[str]) -> Named:
-        """The estimates of these variables as arrays, whatever their numbers. Other keys are passed over."""
-        if not isinstance(estimates, Mapping):
-            raise ModelError(f"estimates are a mapping with {_listed(names)}, not {type(estimates).__name__}")
-        others = [str(key) for key in estimates if key not in self.variables]
-        for name in names:
-            if name not in estimates:
-                hint = f"The estimates go by the names {_listed(names)}, on their natural scale."
-                if nearest := get_close_matches(name, others, n=1):
-                    hint = f"Is {nearest[0]!r} meant for it? {hint}"
-                raise ModelError(f"there is no {name!r}. {hint}")
-        return {name: _array(self.variables[name], estimates[name]) for name in names}
-
-    def checked(self, estimates: Any) -> Named:
-        """The estimates of all free variables, if the model allows them."""
-        values = self.shaped(estimates, self.variables)
-        if name := self.out_of_range(values):
-            raise ModelError(
-                f"{name!r} is {np.array2string(values[name], threshold=12)}, which is not inside the range that its "
-                "distribution and transform allow"
-            )
-        return values
 
     def out_of_range(self, values: Named) -> str | None:
         """The first variable that no finite coordinates stand for, or that its prior rules out."""
@@ -111,16 +116,16 @@ class UserModel:
         return self._backward(self.split(vector))
 
     def log_likelihood(self, values: Named) -> float:
-        """Of the observed variables alone; -inf where one of their distributions refuses its parameters."""
+        """Of the data alone; -inf where a distribution refuses its parameters."""
         try:
             (total,) = self._log_likelihood(values).values()
         except (ParameterValueError, np.linalg.LinAlgError):
             return -math.inf
         return -math.inf if np.isnan(total) else float(total)
 
-    def log_prior(self, values: Named) -> float:
-        """The density of the values on their natural scale, with any potentials."""
-        return float(sum(own.sum() for own in self._log_priors(values).values()))
+    def terms(self, values: Named) -> Array:
+        """What the log-likelihood is the sum of, row by row as far as that shows."""
+        return self._terms(values)["terms"]
 
     def sampled_log_priors(self, values: Named) -> dict[str, float]:
         """Of each free variable's coordinates, and of each potential: what a sampler adds to the log-likelihood."""
@@ -130,6 +135,15 @@ class UserModel:
     def mixture(self) -> MixtureGraphs:
         with new_model():
             return self.graphs.mixture()
+
+    @cached_property
+    def why_no_mixture(self) -> str | None:
+        """None if the model has a mixture that can be read."""
+        try:
+            self.mixture  # noqa: B018
+        except ModelError as error:
+            return str(error)
+        return None
 
     def log_terms(self, values: Named) -> Array:
         """log(weight × density), (K, rows)."""
@@ -142,9 +156,9 @@ class UserModel:
         with np.errstate(all="ignore"):
             return np.exp(log_terms - np.logaddexp.reduce(log_terms))
 
-    def other_log_likelihood(self, values: Named) -> float:
-        """Of the observed variables beside the mixture."""
-        return float(self._others(values)["total"])
+    def other_terms(self, values: Named) -> Array:
+        """Of the log-likelihood, beside the mixture."""
+        return self._others(values)["terms"]
 
     @np.errstate(all="ignore")
     def log_factors(self, values: Named) -> tuple[Array, Array]:
@@ -159,10 +173,23 @@ class UserModel:
         ours, theirs = np.logaddexp.reduce(found["log_weights"] + found["log_density"]), found["by_row"]
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, _ROUNDING, _ROUNDING, equal_nan=True):
             raise ModelError(
-                f"the components of {self.mixture.name!r} do not add up to the model's own logp of it, so they have "
-                "been misread and nothing can be said"
+                f"the components of {self.mixture.names[0]!r} do not add up to the model's own logp of it, so they "
+                "have been misread and nothing can be said"
             )
         return found["log_weights"], found["log_density"]
+
+    def log_density(self, values: Named) -> Array:
+        """(K, rows), however extreme the values are."""
+        return self._factors(values)["log_density"]
+
+    def unchecked_log_terms(self, values: Named) -> Array:
+        """Likewise."""
+        factors = self._factors(values)
+        return factors["log_weights"] + factors["log_density"]
+
+    @cached_property
+    def _factors(self) -> Callable[[Named], Named]:
+        return self.evaluator({"log_weights": self.mixture.log_weights, "log_density": self.mixture.log_density})
 
     @cached_property
     def _mixture(self) -> Callable[[Named], Named]:
@@ -177,7 +204,11 @@ class UserModel:
 
     @cached_property
     def _others(self) -> Callable[[Named], Named]:
-        return self.evaluator({"total": self.graphs.log_likelihood(without=self.mixture.name)})
+        return self.evaluator({"terms": self.graphs.terms(without=self.mixture.names)})
+
+    @cached_property
+    def _terms(self) -> Callable[[Named], Named]:
+        return self.evaluator({"terms": self.graphs.terms()})
 
     @cached_property
     def _sampled_log_priors(self) -> Callable[[Named], Named]:
@@ -196,9 +227,11 @@ class UserModel:
 
     @cached_property
     def _backward(self) -> Callable[[Named], Named]:
-        model = self.pymc_model
-        coordinates = {rv.name: model.rvs_to_values[rv] for rv in model.free_RVs}
-        return _evaluator(coordinates, dict(zip(coordinates, self.graphs.from_coordinates(), strict=True)))
+        shapes = {name: variable.coordinate_shape for name, variable in self.variables.items()}
+        with new_model():
+            coordinates = {name: pt.tensor(shape=shape) for name, shape in shapes.items()}
+            values, _ = self.graphs.from_coordinates(list(coordinates.values()))
+        return _evaluator(coordinates, dict(zip(coordinates, values, strict=True)))
 
 
 def _evaluator(
@@ -209,25 +242,7 @@ def _evaluator(
     return lambda values: dict(zip(outputs, function(values), strict=True))
 
 
-def _dims(model: pm.Model, rv: Tensor) -> tuple[str, ...]:
+def _dims(model: pm.Model, name: str) -> tuple[str, ...]:
     """As a trace names them."""
-    named = model.named_vars_to_dims.get(rv.name) or [None] * rv.ndim
-    return tuple(dim or f"{rv.name}_dim_{axis}" for axis, dim in enumerate(named))
-
-
-def _array(variable: Variable, estimate: Any) -> Array:
-    try:
-        if np.iscomplexobj(estimate) or estimate is None:
-            raise TypeError
-        value = np.array(estimate, dtype=float)
-    except (TypeError, ValueError):
-        raise ModelError(f"{variable.name!r} is not an array of real numbers") from None
-    if value.size == math.prod(variable.shape) == 1:
-        return value.reshape(variable.shape)
-    if value.shape != variable.shape:
-        raise ModelError(f"{variable.name!r} has the shape {value.shape}, and in the model {variable.shape}")
-    return value
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(map(repr, names))
+    named = model.named_vars_to_dims.get(name) or [None] * model[name].ndim
+    return tuple(dim or f"{name}_dim_{axis}" for axis, dim in enumerate(named))

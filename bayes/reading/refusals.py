@@ -1,15 +1,16 @@
 """The models that cannot be read, each with what to do about it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pymc as pm
 
 from bayes.errors import ModelError
+from bayes.reading.graphs import counts_in
 
 
-def refuse_unreadable(model: Any) -> None:
+def refuse_unreadable(model: Any, likelihood: Collection[str]) -> None:
     if not isinstance(model, pm.Model):
         raise ModelError(f"the model must be a pm.Model, not {type(model).__name__}")
     for rv in model.free_RVs:
@@ -28,8 +29,18 @@ def refuse_unreadable(model: Any) -> None:
             raise ModelError(f"{rv.name!r} is {rv.dtype}, which is too coarse; build the model with floatX='float64'")
     if not model.free_RVs:
         raise ModelError("the model has no free variables")
-    if not model.observed_RVs:
-        raise ModelError("the model has no observed variable; give the data as `observed`, not in a pm.Potential")
+    potentials = [potential.name for potential in model.potentials]
+    for name in likelihood:
+        if name not in potentials:
+            known = f"it has {', '.join(map(repr, potentials))}" if potentials else "it has none"
+            raise ModelError(f"{name!r} is no potential of the model; {known}. Observed variables need no naming")
+    if not (model.observed_RVs or likelihood):
+        raise ModelError("the model has no observed variable, and no potential is named as its likelihood")
+
+
+def potentials_in_doubt(model: pm.Model) -> list[str]:
+    """Those that could be part of the likelihood or of the prior: all but `bayes`' own."""
+    return [potential.name for potential in model.potentials if not counts_in(potential)]
 
 
 def refuse_latent_rows(shapes: Mapping[str, tuple[int, ...]], batch: tuple[int, ...]) -> None:

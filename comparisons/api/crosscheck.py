@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
 from comparisons.audits.auditing import examine
 from comparisons.audits.given import read_given
+from comparisons.model_errors import as_input_errors
 from comparisons.progress import Progress, silent
-from comparisons.reports.results.crosscheck import AuditReport, Report
+from comparisons.reports.results.crosscheck import AuditReport, ModelAuditReport, Report
+from comparisons.user_models import auditing as user_models
+from comparisons.user_models.given import read_estimates
+from comparisons.user_models.problem import read_model
 from comparisons.verdict.crosscheck import Options, check
 from em import Family, Settings, generator, prepare, solve
 
@@ -61,6 +66,9 @@ def audit(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    log_likelihood: Any = None,
+    history: Any = None,
+    likelihood: str | Sequence[str] | None = None,
     digits: int | None = None,
     prior: Any = None,
     posterior: bool = True,
@@ -70,14 +78,17 @@ def audit(
     order_by: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
-) -> AuditReport:
+) -> AuditReport | ModelAuditReport:
     """Judge a result, never code. Bad input raises `em.InputError`.
 
     `fitted` is a scikit-learn GaussianMixture (or a Pipeline of scalers that ends in one), a mapping of parameters,
     or a JSON file of them. A mapping may also hold `log_likelihood`, `history`, `columns` and `covariance`.
     `digits` overrides the precision that the numbers show. The options from `prior` on are those of `compare`.
+
+    `audit(model, estimates)` takes your own `pm.Model` in the place of the data, and estimates by the names of its
+    free variables. `log_likelihood` is then a number, or your function of such estimates; `history` has the
+    log-likelihoods by iteration; and `likelihood` names the model's potentials that hold data.
     """
-    given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
     options = Options(
         prior=prior,
         posterior=posterior,
@@ -88,4 +99,13 @@ def audit(
         seed=seed,
         progress=progress,
     )
-    return AuditReport.of(examine(given, options))
+    if not is_model(x):
+        refuse_without_a_model({"log_likelihood": log_likelihood, "history": history, "likelihood": likelihood})
+        given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
+        return AuditReport.of(examine(given, options))
+    refuse_beside_a_model({"family": family, "fixed": fixed, "counts": counts, "columns": columns})
+    refuse_beside_a_model({"prior": prior, "truth": truth, "order_by": order_by})
+    with as_input_errors():
+        model = read_model(x, likelihood)
+        estimates = read_estimates(model, fitted, log_likelihood=log_likelihood, history=history, digits=digits)
+        return ModelAuditReport.of(user_models.examine(estimates, options))

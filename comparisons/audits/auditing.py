@@ -6,11 +6,12 @@ import numpy as np
 
 from comparisons.audits import float32
 from comparisons.audits.biases import Fault, systematic
-from comparisons.audits.claims import with_claim
 from comparisons.audits.given import Given
+from comparisons.audits.last_step import with_claim
 from comparisons.audits.predictive import misfit, predictive_check
 from comparisons.audits.report import AuditReport, Offset
 from comparisons.verdict import tolerances
+from comparisons.verdict.checks.evidence import Evidence
 from comparisons.verdict.crosscheck import CrossCheck, Options, one_blas_thread, refitted
 from comparisons.verdict.judgement import Judgement
 from comparisons.verdict.words import Status
@@ -27,7 +28,7 @@ def examine(given: Given, options: Options) -> AuditReport:
     crosscheck = CrossCheck.of(given.problem, options)
     judgement = crosscheck.judge(fit, half_units=given.half_units, float32_noise=given.history_noise)
     likelihood_check = with_claim(judgement.same_likelihood, given, fit.log_likelihood, judgement.shortfall)
-    findings = [*likelihood_check.findings, *_explained(judgement, given)]
+    findings = [*likelihood_check.findings, *explained(judgement, _systematic_fault(judgement, given))]
 
     comparison = crosscheck.compare(_repaired(judgement, options), judgement, at_maximum=True)
     predictive = []
@@ -56,22 +57,26 @@ def _as_fit(given: Given) -> Fit:
     return replace(fit, history=given.log_likelihoods or fit.history)
 
 
-def _explained(judgement: Judgement, given: Given) -> list[Finding]:
+def explained(evidence: Evidence, fault: Fault | None) -> list[Finding]:
     """The findings, with a systematic fault named in place of an early stop, or beside it if it explains only part."""
-    fault = _systematic_fault(judgement, given)
     if fault is None:
-        return judgement.findings
-    others = [finding for finding in judgement.findings if fault.partly or finding.cause != Cause.STOPPED_EARLY]
+        return evidence.findings
+    others = [finding for finding in evidence.findings if fault.partly or finding.cause != Cause.STOPPED_EARLY]
     return [fault.finding, *others]
 
 
+def needs_explaining(evidence: Evidence, forgiven: float) -> bool:
+    """Whether the fit is further below its maximum than rounding explains."""
+    if evidence.same_likelihood.status == Status.FAILS:  # the gain is then that of another likelihood
+        return False
+    too_few_digits = any(finding.cause == Cause.TOO_FEW_DIGITS for finding in evidence.findings)
+    return not too_few_digits and evidence.nearest.gain - forgiven >= tolerances.SAME_OPTIMUM
+
+
 def _systematic_fault(judgement: Judgement, given: Given) -> Fault | None:
-    """What keeps the fit further below its maximum than rounding explains, if its pattern shows."""
+    """What keeps the fit below its maximum, if its pattern shows."""
     problem, point, shortfall = given.problem, judgement.fit.point, judgement.shortfall
-    if judgement.same_likelihood.status == Status.FAILS:  # the gain is then that of another likelihood
-        return None
-    too_few_digits = any(finding.cause == Cause.TOO_FEW_DIGITS for finding in judgement.findings)
-    if too_few_digits or shortfall.gain - shortfall.forgiven < tolerances.SAME_OPTIMUM:
+    if not needs_explaining(judgement, shortfall.forgiven):
         return None
     fault = systematic(problem, point, shortfall.gain, given.ridge)
     unnamed = fault is None or fault.finding.cause == Cause.WRONG_STEP
@@ -98,9 +103,4 @@ def _offsets(fit: Fit, repaired: Fit) -> list[Offset]:
     model = fit.model
     given = model.unpack(fit.point[fit.fitted_problem.match(repaired.point, fit.point)])
     best, errors = model.unpack(repaired.point), flattened(repaired.standard_errors)
-    offsets = []
-    for quantity in model.quantities:
-        as_given, as_repaired = float(quantity.of(given)), float(quantity.of(best))
-        off = float((as_given - as_repaired) / quantity.of(errors))
-        offsets.append(Offset(quantity.label, as_given, as_repaired, off if np.isfinite(off) else None))
-    return offsets
+    return [Offset.of(quantity, given, best, errors) for quantity in model.quantities]

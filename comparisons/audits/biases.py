@@ -32,10 +32,15 @@ def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array |
     )
     if fault := pitfalls_of(model.family).fault_behind(bias):
         return fault
-    if len(gains) == 1 or bias.elsewhere >= _ALONE:
+    return alone(worst.name, bias.elsewhere, gain) if len(gains) > 1 else None
+
+
+def alone(name: str, elsewhere: float, gain: float) -> Fault | None:
+    """A wrong update of this parameter, if the others' share of a step's gain is next to nothing."""
+    if elsewhere >= _ALONE:
         return None
     message = (
-        f"Every other parameter has settled, but {worst.name!r} is not what the M-step gives, which costs {gain:.3g} "
+        f"Every other parameter has settled, but {name!r} is not what the M-step gives, which costs {gain:.3g} "
         "of log-likelihood. Its update is wrong or missing; use check_step."
     )
     return Fault(Finding(Cause.WRONG_STEP, message))

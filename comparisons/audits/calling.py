@@ -1,6 +1,6 @@
 """Calling the user's own step. A call that fails, or a result that cannot be read, is a mistake of usage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,8 +51,7 @@ class UserStep:
         model, given = self.problem.model, self.handover.spread
         values = self._values(wrong.before)
         stale = [name for name in self._unchanged(values, wrong.before) if name not in model.fixed]
-        if question := misspelling(model.family, stale, values):
-            raise InputError(f"the step returned a parameter unchanged, beside a name that is not known. {question}")
+        refuse_misspelling(parameter_names(model.family), stale, values)
         for spread in self.handover.choices:
             if spread in values and spread != given and self._is_right_under(spread, wrong.before):
                 raise InputError(f"the step takes {spread!r}, but was given {given!r}; pass spread={spread!r}")
@@ -63,7 +62,7 @@ class UserStep:
             result = self.function(nested(self.handover.parameters(point)), self.x)
         except Exception as error:
             raise InputError(self._explanation(error, point)) from error
-        values = flattened(_parameters_in(result, parameter_names(self.problem.model.family)))
+        values = flattened(parameters_in(result, parameter_names(self.problem.model.family)))
         forms = [name for name in self.handover.forms if name in values]
         if len(forms) < 2:
             return values
@@ -94,7 +93,12 @@ class UserStep:
         return f"{text}; `spread` chooses among {', '.join(map(repr, choices))}"
 
 
-def _parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:
+def refuse_misspelling(known: Collection[str], stale: Collection[str], returned: Collection[str]) -> None:
+    if question := misspelling(known, stale, returned):
+        raise InputError(f"the step returned a parameter unchanged, beside a name that is not known. {question}")
+
+
+def parameters_in(result: Any, names: list[str]) -> Mapping[str, Any]:
     """The mapping of parameters, which may stand among other values or under `parameters`."""
     items = result if isinstance(result, tuple | list) else [result]
     mappings = [item for item in items if isinstance(item, Mapping)]

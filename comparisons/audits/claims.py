@@ -1,24 +1,23 @@
 """Is the log-likelihood that a fit claims the one that its parameters have?"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Protocol
 
-from comparisons.audits import lag
-from comparisons.audits.given import Given
+from comparisons.audits.precision import Written
 from comparisons.audits.words import Excuse
 from comparisons.verdict import tolerances
-from comparisons.verdict.by_em.shortfall import Shortfall
 from comparisons.verdict.checks.check import Check
 from comparisons.verdict.words import Status
-from em import Array, Cause, Finding, Problem
+from em import Cause, Finding
 
-_LAG_MARGIN = 2  # the last step's gain is an estimate, which can be this many times too low
-_LOOSEST_STOP = 1e-3  # the gain per row at which scikit-learn stops; no usual rule stops at a greater one
+LAG_MARGIN = 2  # the last step's gain is an estimate, which can be this many times too low
+LOOSEST_STOP = 1e-3  # the gain per row at which scikit-learn stops; no usual rule stops at a greater one
 
 
 @dataclass(frozen=True)
-class _Misreading:
+class Misreading:
     """A well-known way to report something else: claim = factor × (total - dropped)."""
 
     text: str
@@ -27,7 +26,7 @@ class _Misreading:
 
 
 @dataclass(frozen=True)
-class _Claim:
+class Claim:
     """A claimed value, give or take `error`, against the totals from `lowest` to `highest` that the fit can have."""
 
     value: float
@@ -39,17 +38,17 @@ class _Claim:
     def fits(self) -> bool:
         return self.lowest - self.error <= self.value <= self.highest + self.error
 
-    def lagging_by(self, gain: float) -> "_Claim":
+    def lagging_by(self, gain: float) -> "Claim":
         return replace(self, lowest=self.lowest - gain)
 
-    def leading_by(self, gain: float) -> "_Claim":
+    def leading_by(self, gain: float) -> "Claim":
         return replace(self, highest=self.highest + gain)
 
-    def corrected_for(self, way: _Misreading) -> "_Claim":
+    def corrected_for(self, way: Misreading) -> "Claim":
         return replace(self, value=self.value / way.factor + way.dropped, error=self.error / abs(way.factor))
 
-    def misreading(self, problem: Problem) -> _Misreading | None:
-        return next((way for way in _misreadings(problem) if self.corrected_for(way).fits), None)
+    def misreading(self, ways: Sequence[Misreading]) -> Misreading | None:
+        return next((way for way in ways if self.corrected_for(way).fits), None)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class _Answers:
         )
         return Check(self.check.name, Status.NOT_CHECKED, detail, (Finding(Cause.LAGGING_CLAIM, message),))
 
-    def misread(self, misreading: _Misreading) -> Check:
+    def misread(self, misreading: Misreading) -> Check:
         return self._fails(f"The claim is {misreading.text}; report the total, with every constant.")
 
     def wrong(self) -> Check:
@@ -93,116 +92,86 @@ class _Answers:
         return Check(self.check.name, Status.FAILS, f"the {contrast}", (finding,))
 
 
-def with_claim(check: Check, given: Given, level: float, shortfall: Shortfall) -> Check:
-    """`same_likelihood`, extended to the claim. `level` is the log-likelihood of the values as given.
-
-    The explanations are tried from the plainest on, since a looser one would also cover it.
-    """
-    if given.claim is None or check.status != Status.HOLDS:
-        return check
-    problem, value = given.problem, given.claim.values.item()
-    answers = _Answers(check, value, level)
-    exact = tolerances.SAME_OPTIMUM + tolerances.float64_noise(problem, level)
-    if abs(value - level) <= exact:
-        return answers.right()
-
-    reach = shortfall.forgiven + exact
-    claim = _Claim(value, given.claim.half_units().item(), level - reach, level + reach)
-    if claim.fits:
-        return answers.forgiven(Excuse.ROUNDING)
-    claim = replace(claim, error=claim.error + given.claim_noise)
-    if claim.fits:
-        return answers.forgiven(Excuse.FLOAT32)
-    if misreading := claim.misreading(problem):
-        return answers.misread(misreading)
-
-    last_step = _LastStep(given, shortfall, level)
-    if value > level and claim.leading_by(problem.gain_of_a_step(last_step.end)).fits:
-        return answers.forgiven(Excuse.LEAD)
-    if value < level and last_step.explains(claim):
-        return answers.forgiven(Excuse.LAG)
-    if misreading := claim.lagging_by(last_step.greatest_gain).misreading(problem):
-        return answers.misread(misreading)
-    if value < level and last_step.might_explain(claim):
-        return answers.undecided()
-    return answers.wrong()
-
-
-@dataclass(frozen=True)
-class _LastStep:
-    """What can be told of the step that ended at the fit. Many programs report the log-likelihood from before it."""
-
-    given: Given
-    shortfall: Shortfall
-    level: float
+class LastStep(Protocol):
+    """What can be told of the step that ended at a fit. Many programs report the log-likelihood from before it."""
 
     @property
-    def end(self) -> Array:
-        """The best point that rounds to the given values."""
-        return self.given.point if self.shortfall.unrounded is None else self.shortfall.unrounded
+    def next_gain(self) -> float:
+        """That of one more step, since some programs report the log-likelihood after it."""
 
-    @cached_property
-    def _extrapolated(self) -> float:
-        return lag.extrapolated_gain(self.given.problem, self.end)
+    @property
+    def greatest_gain(self) -> float: ...
 
-    @cached_property
-    def _retraced(self) -> float:
-        return lag.retraced_gain(self.given.problem, self.given.point)
+    def explains(self, claim: Claim) -> bool: ...
 
-    @cached_property
-    def _is_own_result(self) -> bool | None:
-        return lag.is_result_of_an_m_step(self.given.problem, self.given.point)
-
-    @cached_property
-    def greatest_gain(self) -> float:
-        gain = min(self._extrapolated, self._retraced) if self._retraced else self._extrapolated
-        gap_is_mostly_rounding = self.shortfall.forgiven > self.shortfall.gain / 2
-        if gap_is_mostly_rounding:
-            gain = max(gain, lag.gain_behind_rounding(self.given.problem, self.given.point))
-        return _LAG_MARGIN * gain
-
-    def explains(self, claim: _Claim) -> bool:
-        if claim.lagging_by(self.greatest_gain).fits or _is_last_but_one(self.given.log_likelihoods, claim):
-            return True
-        if self._retraced:  # several points can have the same step, so this one excuses only a lag of about its size
-            return 1 / _LAG_MARGIN <= (self.level - claim.value) / self._retraced <= _LAG_MARGIN
-        return bool(self._is_own_result) and self._may_be_unfinished_leap(self.given.point, claim)
-
-    def might_explain(self, claim: _Claim) -> bool:
-        """A loop that had not settled may have taken a single step, from a start that lay any distance below."""
-        problem = self.given.problem
-        loosest_stop = _LOOSEST_STOP * problem.data.n_observations
-        if max(self._extrapolated, self._retraced) > loosest_stop:
-            return True
-        if self._retraced:
-            return self.shortfall.gain >= tolerances.CLOSE and self._retraced > _LAG_MARGIN * self._extrapolated
-        if self._is_own_result is None and self._may_be_unfinished_leap(self.end, claim):
-            return True
-        may_have_stopped = self.level - claim.value <= loosest_stop
-        return may_have_stopped and lag.could_leap_from(problem, self.end, claim.value)
-
-    def _may_be_unfinished_leap(self, point: Array, claim: _Claim) -> bool:
-        problem = self.given.problem
-        return lag.has_more_to_gain(problem, point, self.level) and lag.could_leap_from(problem, point, claim.value)
+    def might_explain(self, claim: Claim) -> bool: ...
 
 
-def _is_last_but_one(history: list[float], claim: _Claim) -> bool:
+@dataclass(frozen=True, kw_only=True)
+class Claimed:
+    """A claim, and what may excuse a gap between it and `level`, the log-likelihood of the values as given."""
+
+    claim: Written
+    level: float
+    float64_noise: float
+    float32_noise: float
+    forgiven: float
+    """How far the rounding of the values can have moved the log-likelihood."""
+    misreadings: Sequence[Misreading]
+    last_step: LastStep
+
+    def added_to(self, check: Check) -> Check:
+        """`same_likelihood`, extended to the claim.
+
+        The explanations are tried from the plainest on, since a looser one would also cover it.
+        """
+        if check.status != Status.HOLDS:
+            return check
+        value, level, last_step = self.claim.values.item(), self.level, self.last_step
+        answers = _Answers(check, value, level)
+        exact = tolerances.SAME_OPTIMUM + self.float64_noise
+        if abs(value - level) <= exact:
+            return answers.right()
+
+        reach = self.forgiven + exact
+        claim = Claim(value, self.claim.half_units().item(), level - reach, level + reach)
+        if claim.fits:
+            return answers.forgiven(Excuse.ROUNDING)
+        claim = replace(claim, error=claim.error + self.float32_noise)
+        if claim.fits:
+            return answers.forgiven(Excuse.FLOAT32)
+        if misreading := claim.misreading(self.misreadings):
+            return answers.misread(misreading)
+
+        if value > level and claim.leading_by(last_step.next_gain).fits:
+            return answers.forgiven(Excuse.LEAD)
+        if value < level and last_step.explains(claim):
+            return answers.forgiven(Excuse.LAG)
+        if misreading := claim.lagging_by(last_step.greatest_gain).misreading(self.misreadings):
+            return answers.misread(misreading)
+        if value < level and last_step.might_explain(claim):
+            return answers.undecided()
+        return answers.wrong()
+
+
+def is_last_but_one(history: list[float], claim: Claim) -> bool:
     """Whether the history ends at the right value, and the claim is the entry before that."""
     if len(history) < 2:
         return False
     return replace(claim, value=history[-1]).fits and abs(claim.value - history[-2]) <= claim.error
 
 
-def _misreadings(problem: Problem) -> list[_Misreading]:
-    per_row = 1 / problem.data.n_observations
-    ways = [_Misreading("a mean per row, not the total", per_row)]
-    if constant := problem.model.family.constant(problem.in_memory):
-        ways.append(_Misreading("the total without its constant term", dropped=constant))
-        ways.append(_Misreading("a mean per row, without the constant term", per_row, constant))
+def misreadings(n_observations: float, constant: float) -> list[Misreading]:
+    """`constant` is the term of the log-likelihood that no parameter changes."""
+    per_row = 1 / n_observations
+    ways = [Misreading("a mean per row, not the total", per_row)]
+    if constant:
+        ways.append(Misreading("the total without its constant term", dropped=constant))
+        ways.append(Misreading("a mean per row, without the constant term", per_row, constant))
     return [
         *ways,
-        _Misreading("the total with its sign reversed", -1),
-        _Misreading("-2 times the total", -2),
-        _Misreading("a logarithm to base 10", 1 / math.log(10)),
-        _Misreading("a logarithm to base 2", 1 / math.log(2)),
+        Misreading("the total with its sign reversed", -1),
+        Misreading("-2 times the total", -2),
+        Misreading("a logarithm to base 10", 1 / math.log(10)),
+        Misreading("a logarithm to base 2", 1 / math.log(2)),
     ]

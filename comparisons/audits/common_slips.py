@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from comparisons.audits.slips import Slip, TrueStep, in_terms, in_update
+from comparisons.audits.slips import Slip, TrueStep, in_update
 from comparisons.audits.words import Stage
 from em import Array, Data, Parameters, Problem
 
@@ -22,27 +22,43 @@ def common_slips(problem: Problem) -> Iterator[Slip]:
     yield from _in_the_m_step(problem)
 
 
+def _without_weights(log_weights: Array, log_density: Array) -> Array:
+    return softmax(log_density, axis=0)
+
+
+def _hard_assignment(log_weights: Array, log_density: Array) -> Array:
+    return np.eye(len(log_density))[:, (log_weights + log_density).argmax(0)]
+
+
+def _shared_by_weight(log_weights: Array, log_density: Array) -> Array:
+    return np.exp(log_weights)
+
+
+def _shared_equally(log_weights: Array, log_density: Array) -> Array:
+    return np.full(log_density.shape, 1 / len(log_density))
+
+
+WRONG_RESPONSIBILITIES = {
+    "the E-step leaves out the weights": _without_weights,
+    "each row is assigned to one component outright (hard assignment)": _hard_assignment,
+    "there is no E-step: every row's responsibilities are the weights": _shared_by_weight,
+    "there is no E-step: every row is shared equally": _shared_equally,
+}
+"""From the log-weights and the log-densities to what a slip takes for responsibilities; all are (K, rows)."""
+
+
 def _in_the_e_step() -> Iterator[Slip]:
-    yield in_terms("leaves out the weights", TrueStep.log_density)
-    yield Slip(Stage.E_STEP, "each row is assigned to one component outright (hard assignment)", _hard_assignment)
-    yield Slip(Stage.E_STEP, "there is no E-step: every row's responsibilities are the weights", _shared_by_weight)
-    yield Slip(Stage.E_STEP, "there is no E-step: every row is shared equally", _shared_equally)
+    for text, responsibilities in WRONG_RESPONSIBILITIES.items():
+        yield Slip(Stage.E_STEP, text, partial(_from_wrong_responsibilities, responsibilities))
     yield from _unnormalised(
         "the E-step normalises along the wrong axis: over the rows, not over the components", _normalised_over_rows
     )
     yield from _unnormalised("the E-step does not normalise the responsibilities", _bare_terms)
 
 
-def _hard_assignment(step: TrueStep) -> Array:
-    return step.m_step(np.eye(step.problem.model.k)[:, step.log_terms().argmax(0)])
-
-
-def _shared_by_weight(step: TrueStep) -> Array:
-    return step.m_step(np.outer(step.old["weights"], np.ones(step.problem.data.size)))
-
-
-def _shared_equally(step: TrueStep) -> Array:
-    return step.m_step(np.ones((step.problem.model.k, step.problem.data.size)))
+def _from_wrong_responsibilities(responsibilities: Callable[[Array, Array], Array], step: TrueStep) -> Array:
+    log_weights, log_density = np.broadcast_arrays(np.log(step.old["weights"])[:, None], step.log_density())
+    return step.m_step(responsibilities(log_weights, log_density))
 
 
 def _normalised_over_rows(step: TrueStep) -> Array:

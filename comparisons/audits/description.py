@@ -48,8 +48,8 @@ def describe(fitted: Any, family: Family | None) -> Description:
         family=_family(fields, parameters, family),
         columns=_columns(fields["columns"]) if "columns" in fields else None,
         fixed=flattened(fields["fixed"]) if "fixed" in fields else None,
-        claim=_claim(fields["log_likelihood"]) if "log_likelihood" in fields else None,
-        history=_history(fields["history"]) if "history" in fields else None,
+        claim=read_claim(fields["log_likelihood"]) if "log_likelihood" in fields else None,
+        history=read_log_likelihoods(fields["history"]) if "history" in fields else None,
         ridge=_non_negative("ridge", fields["ridge"]) if "ridge" in fields else None,
     )
 
@@ -152,14 +152,14 @@ def _columns(given: Any) -> list[str]:
     return names.tolist()
 
 
-def _claim(given: Any) -> Written:
+def read_claim(given: Any) -> Written:
     claim = Written.of("log_likelihood", given)
     if claim.values.size != 1 or not np.isfinite(claim.values).all():
         raise InputError("the fit's 'log_likelihood' must be one finite number; a list of them is a 'history'")
     return claim
 
 
-def _history(given: Any) -> Written:
+def read_log_likelihoods(given: Any) -> Written:
     history = Written.of("history", given)
     if numeric("history", history.values).squeeze().ndim > 1:
         raise InputError("the fit's 'history' must be a list of log-likelihoods, one for each iteration")

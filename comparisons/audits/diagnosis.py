@@ -16,13 +16,17 @@ from comparisons.audits.words import Excuse, Stage, StepCheck
 from comparisons.verdict import tolerances
 from em import Cause, Finding, Parameter, Simplex
 
-_MOST_ENTRIES = 12  # a screen's worth
+MOST_ENTRIES = 12  # a screen's worth
 
 
 def of_right_steps(trials: Sequence[Trial], excuse: Excuse) -> StepReport:
     """`excuse` is what the trials make allowance for. It is forgiven only within half a standard error."""
-    report = StepReport({StepCheck.MATCHES_EM: True}, len(trials))
-    shortfalls = [trial.shortfall() for trial in trials if trial.needs_allowance]
+    return with_forgiven(len(trials), [trial.shortfall() for trial in trials if trial.needs_allowance], excuse)
+
+
+def with_forgiven(n_steps: int, shortfalls: Sequence[float], excuse: Excuse) -> StepReport:
+    """For exact steps, of which some fall so far short in Q."""
+    report = StepReport({StepCheck.MATCHES_EM: True}, n_steps)
     if not shortfalls:
         return report
     worst = max(0.0, *shortfalls)
@@ -54,11 +58,11 @@ def of_wrong_steps(
     return StepReport(
         checks={StepCheck.MATCHES_EM: False},
         n_steps=len(trials),
-        findings=(Finding(Cause.WRONG_STEP, f"{opening}{_sentence(entries[0])} {blame.text}"),),
+        findings=(Finding(Cause.WRONG_STEP, f"{opening}{sentence(entries[0])} {blame.text}"),),
         parameter=entries[0].parameter,
         stage=blame.stage,
         slip=_either(slips) if slips else None,
-        entries=tuple(entries[:_MOST_ENTRIES]),
+        entries=tuple(entries[:MOST_ENTRIES]),
     )
 
 
@@ -95,7 +99,7 @@ def _wrong_entries(trial: Trial) -> list[Entry]:
     entries = []
     for parameter in _culprits_first(trial):
         name = parameter.name
-        for index in map(tuple, np.argwhere(misses[name] > 1)[:_MOST_ENTRIES]):
+        for index in map(tuple, np.argwhere(misses[name] > 1)[:MOST_ENTRIES]):
             entry = Entry(
                 parameter=name,
                 place=_place(parameter, index),
@@ -137,6 +141,7 @@ def _place(parameter: Parameter, index: Sequence[int]) -> str:
     return f"component {component + 1}, {noun} {' and '.join(labels)}"
 
 
-def _sentence(entry: Entry) -> str:
-    text = f"{entry.parameter!r} of {entry.place} is {entry.returned:.8g} where a true EM step gives {entry.exact:.8g}."
+def sentence(entry: Entry, source: str = "a true EM step gives") -> str:
+    what = f"{entry.parameter!r} of {entry.place}" if entry.place else repr(entry.parameter)
+    text = f"{what} is {entry.returned:.8g} where {source} {entry.exact:.8g}."
     return f"{text} That value is fixed, and must not move." if entry.fixed else text

@@ -16,7 +16,7 @@ from comparisons.audits.words import Excuse, StepCheck
 from comparisons.verdict.tolerances import float64_noise
 from em import Array, Cause, Family, Finding, InputError, Settings, generator, limits, prepare, solve
 
-_MOST_TRIES = 10_000  # beyond this a request is taken for a mistake
+MOST_TRIES = 10_000  # beyond this a request is taken for a mistake
 _TO_THE_MAXIMUM = Settings(tol=1e-12, max_iter=500)
 """Far nearer than a step's own limits, or as near as a log-density with few digits allows."""
 
@@ -38,10 +38,11 @@ def check_step(
     problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
     rng = generator(seed)
     user_step = UserStep(function, x, problem, Handover(problem.model, Spread.named(spread)))
-    points = trial_points.asymmetric(problem, limits.whole_number("tries", tries, 1, _MOST_TRIES), rng)
+    points = trial_points.asymmetric(problem, limits.whole_number("tries", tries, 1, MOST_TRIES), rng)
     trials = [user_step.trial(point) for point in points]
     report = _matches_em(user_step, trials)
-    report = _never_lowers(report, trials)
+    n_falls = sum(_lowers_likelihood(trial) for trial in trials if not trial.is_right)
+    report = never_lowers(report, n_falls, len(trials))
     return _keeps_maximum(report, user_step, rng)
 
 
@@ -69,11 +70,10 @@ def _from_equal_components(user_step: UserStep, point: Array) -> list[Trial]:
         return []
 
 
-def _never_lowers(report: StepReport, trials: list[Trial]) -> StepReport:
-    n_falls = sum(_lowers_likelihood(trial) for trial in trials if not trial.is_right)
+def never_lowers(report: StepReport, n_falls: int, n_steps: int) -> StepReport:
     if not n_falls:
         return report.holding(StepCheck.NEVER_LOWERS)
-    message = f"The likelihood fell, or was undefined, in {n_falls} of {len(trials)} steps."
+    message = f"The likelihood fell, or was undefined, in {n_falls} of {n_steps} steps."
     return report.failing(StepCheck.NEVER_LOWERS, Finding(Cause.NOT_MONOTONE, message))
 
 
@@ -88,7 +88,11 @@ def _keeps_maximum(report: StepReport, user_step: UserStep, rng: np.random.Gener
     best = solve(user_step.problem, None, _TO_THE_MAXIMUM, rng)
     if best.degenerate or best.boundary.any():
         return report
-    if user_step.trial(best.point).is_right:
+    return keeps_maximum(report, stays=user_step.trial(best.point).is_right)
+
+
+def keeps_maximum(report: StepReport, *, stays: bool) -> StepReport:
+    if stays:
         return report.holding(StepCheck.KEEPS_MAXIMUM)
     message = "A step from the maximum leaves it, so the loop cannot converge to it."
     return report.failing(StepCheck.KEEPS_MAXIMUM, Finding(Cause.MOVES_MAXIMUM, message))

@@ -15,27 +15,16 @@ from em import Array, Columns, Family, InputError, Problem, Simplex, as_table, f
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
 
-@dataclass(frozen=True)
-class Given:
-    """A fit as a point of a problem, with how exact it is and what it says of itself."""
+@dataclass(frozen=True, kw_only=True)
+class Reported:
+    """The log-likelihoods that come with a fit from elsewhere."""
 
-    problem: Problem
-    point: Array
-    half_units: Array
-    """How far each entry may be off because it was rounded."""
     in_float32: bool
     """Whether the parameters were computed in float32, and so their log-likelihoods too."""
     claim: Written | None
     """The log-likelihood that it claims."""
     history: Written | None
     """Its log-likelihoods by iteration."""
-    notes: tuple[str, ...]
-    """How it was read."""
-    ridge: Array | None
-    """What the program is known to add to each column's variances."""
-
-    def on(self, problem: Problem) -> "Given":
-        return replace(self, problem=problem)
 
     @property
     def log_likelihoods(self) -> list[float]:
@@ -57,8 +46,28 @@ class Given:
         return 0.0
 
     def _float32_noise(self, total: float) -> float:
+        return float32.total_error(total)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given(Reported):
+    """A fit as a point of a problem, with how exact it is and what it says of itself."""
+
+    problem: Problem
+    point: Array
+    half_units: Array
+    """How far each entry may be off because it was rounded."""
+    notes: tuple[str, ...]
+    """How it was read."""
+    ridge: Array | None
+    """What the program is known to add to each column's variances."""
+
+    def on(self, problem: Problem) -> "Given":
+        return replace(self, problem=problem)
+
+    def _float32_noise(self, total: float) -> float:
         cancelled = float32.cancellation(self.problem, self.point) if self.in_float32 else 0.0
-        return max(float32.total_error(total), cancelled)
+        return max(super()._float32_noise(total), cancelled)
 
 
 def read_given(

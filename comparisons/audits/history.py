@@ -9,6 +9,7 @@ import numpy as np
 from comparisons.audits import float32, precision
 from comparisons.audits.diagnosis import of_right_steps, of_wrong_steps
 from comparisons.audits.families.gaussian import structure
+from comparisons.audits.history_columns import axes_by_name
 from comparisons.audits.history_tables import read_history
 from comparisons.audits.precision import Written
 from comparisons.audits.returned import as_points, parameter_names
@@ -33,7 +34,7 @@ def check_history(
     """The data is read first, since its columns are part of some parameters' names. The history then gives K."""
     problem = prepare(as_table(x), family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns)
     bound = problem.model.family
-    written, other_names = read_history(history, bound)
+    written, other_names = read_history(history, axes_by_name(bound))
     values = {name: numbers.values for name, numbers in written.items()}
     n_rows, k = _rows_and_components(values, bound, k)
     if family is None:

@@ -1,7 +1,7 @@
 """Which entry of which parameter a column of a history holds: `weights1`, `means_2_1`, `log_sd.2` or `mu1[2]`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from em import Family
@@ -17,14 +17,13 @@ class Place:
     """The component, then the entry; a lone component may have none."""
 
 
-def places(columns: Collection[str], family: Family) -> dict[str, Place]:
-    """Of the columns that hold a parameter.
+def places(columns: Collection[str], n_axes: Mapping[str, int]) -> dict[str, Place]:
+    """Of the columns that hold a parameter. `n_axes` has the number of each one's axes.
 
     A name may end in digits, so that `mu1` can be the first component's `mu` or a lone component's `mu1`. It is the
     latter only if no column needs an index. Beyond that a name's own capitals count, then having an index for each of
     its axes, then the longer name.
     """
-    n_axes = _axes_by_name(family)
     readings = {column: found for column in columns if (found := _readings(column, n_axes))}
     lone_component = all(any(not place.index for place in found) for found in readings.values())
 
@@ -44,7 +43,7 @@ def stem(column: str) -> str:
     return found[1] if found else column
 
 
-def _axes_by_name(family: Family) -> dict[str, int]:
+def axes_by_name(family: Family) -> dict[str, int]:
     n_axes = {"weights": 1}
     for parameter in family.parameters:
         for name in (parameter.name, *family.other_names.get(parameter.name, ())):

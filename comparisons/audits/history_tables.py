@@ -12,9 +12,8 @@ import numpy as np
 
 from comparisons.audits import history_columns
 from comparisons.audits.precision import Written
-from comparisons.audits.returned import parameter_names
 from comparisons.files.reading import read_table
-from em import Array, Family, InputError, as_table, flattened, numbers
+from em import Array, InputError, as_table, flattened, numbers
 from em.storage import read_json
 
 _NUMERAL = re.compile(rb"-?(?:\d{1,400}\.?\d{0,400}|\.\d{1,400})(?:[eE][+-]?\d{1,3})?")  # no float64 is longer
@@ -27,21 +26,20 @@ class History(NamedTuple):
     """Of what stands beside them, which may be a misspelt parameter."""
 
 
-def read_history(history: Any, family: Family) -> History:
-    """From a table or a list of mappings, or the file of either."""
+def read_history(history: Any, n_axes: Mapping[str, int]) -> History:
+    """From a table or a list of mappings, or the file of either. `n_axes` has each parameter's."""
     if isinstance(history, str | PathLike) and Path(history).suffix.lower() == ".json":
         history = read_json(history, Decimal)
     if isinstance(history, str | PathLike):
-        return _from_columns(_file_columns(Path(history)), family, _numerals(Path(history)))
+        return _from_columns(_file_columns(Path(history)), n_axes, _numerals(Path(history)))
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
-        return _from_rows([flattened(row) for row in history], family)
-    return _from_columns(as_table(history), family, {})
+        return _from_rows([flattened(row) for row in history], n_axes)
+    return _from_columns(as_table(history), n_axes, {})
 
 
-def _from_rows(rows: list[dict[str, Any]], family: Family) -> History:
-    known = parameter_names(family)
-    parameters = {name: Written.of(name, [row.get(name) for row in rows]) for name in rows[0] if name in known}
-    return History(parameters, [name for name in rows[0] if name not in known])
+def _from_rows(rows: list[dict[str, Any]], n_axes: Mapping[str, int]) -> History:
+    parameters = {name: Written.of(name, [row.get(name) for row in rows]) for name in rows[0] if name in n_axes}
+    return History(parameters, [name for name in rows[0] if name not in n_axes])
 
 
 def _file_columns(path: Path) -> Mapping[str, Array]:
@@ -61,8 +59,8 @@ def _numerals(path: Path) -> dict[float, Decimal]:
     return {float(numeral): Decimal(numeral.decode()) for numeral in shortest_first}
 
 
-def _from_columns(table: Mapping[str, Array], family: Family, numerals: dict[float, Decimal]) -> History:
-    places = history_columns.places(table, family)
+def _from_columns(table: Mapping[str, Array], n_axes: Mapping[str, int], numerals: dict[float, Decimal]) -> History:
+    places = history_columns.places(table, n_axes)
     entries: dict[str, dict[tuple[int, ...], list[Any]]] = defaultdict(dict)
     for column, place in places.items():
         entries[place.name][place.index] = [numerals.get(value, value) for value in _numbers(table[column], column)]

@@ -21,7 +21,11 @@ _SAME_FEATURE = 1e-11  # relative; an M-step matches the data's mean and the lik
 
 def extrapolated_gain(problem: Problem, point: Array) -> float:
     """Near a maximum each step gains a fixed share of what the one before it did."""
-    first, second = _gains_ahead(problem, point, 2)
+    return gain_before(*_gains_ahead(problem, point, 2))
+
+
+def gain_before(first: float, second: float) -> float:
+    """From the gains of the next two steps."""
     return max(first, 0.0) * _fall(first, second, _STEEPEST)
 
 

@@ -34,7 +34,11 @@ def predictive_check(problem: Problem, posterior: Posterior, rng: np.random.Gene
     rows = _subsample(problem.in_memory, rng)
     draws = rng.choice(posterior.points.reshape(-1, *model.held.shape), REPLICATES)
     replicates = [family.summaries(simulate_rows(family, model.unpack(draw), rows, rng)[0].values) for draw in draws]
-    statistics, found = family.summaries(rows), []
+    return against_replicates(family.summaries(rows), replicates)
+
+
+def against_replicates(statistics: dict[str, float], replicates: list[dict[str, float]]) -> list[Predictive]:
+    found = []
     for label, observed in statistics.items():
         simulated = np.array([summaries[label] for summaries in replicates], float)
         simulated = simulated[np.isfinite(simulated)]

@@ -1,10 +1,12 @@
 """What an audit returns."""
 
+import math
 from dataclasses import dataclass
+from typing import Self
 
 from comparisons.audits.predictive import Predictive
 from comparisons.verdict.report import Report
-from em import Fit
+from em import Fit, Parameters, Quantity
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,12 @@ class Offset:
     given: float
     repaired: float
     standard_errors: float | None
+
+    @classmethod
+    def of(cls, quantity: Quantity, given: Parameters, repaired: Parameters, errors: Parameters) -> Self:
+        as_given, as_repaired = float(quantity.of(given)), float(quantity.of(repaired))
+        off = float((as_given - as_repaired) / quantity.of(errors))
+        return cls(quantity.label, as_given, as_repaired, off if math.isfinite(off) else None)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -43,13 +43,12 @@ def _own_form(family: Family, given: Mapping[str, Any], lead: tuple[int, ...]) -
 
 def _lacking(family: Family, name: str, given: Collection[str]) -> InputError:
     accepted = (name, *family.other_names.get(name, ()))
-    hint = misspelling(family, accepted, given) or "Only a fixed parameter may be left out."
+    hint = misspelling(parameter_names(family), accepted, given) or "Only a fixed parameter may be left out."
     return InputError(f"there is no {' or '.join(map(repr, accepted))}. {hint}")
 
 
-def misspelling(family: Family, meant: Collection[str], given: Collection[str]) -> str | None:
+def misspelling(known: Collection[str], meant: Collection[str], given: Collection[str]) -> str | None:
     """A question about the first given name that is no parameter's, but is nearly one of those meant."""
-    known = parameter_names(family)
     for name in given:
         if name not in known and (nearest := get_close_matches(name, meant, n=1, cutoff=_NEARLY)):
             return f"Is {name!r} meant to be {nearest[0]!r}?"

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from comparisons.audits.words import Stage, StepCheck
+from comparisons.audits.words import Stage, StepCheck, StepKind
 from comparisons.verdict.words import EmVerdict
 from em import Cause, Finding
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One wrong value. `place` names its component, in the order returned, and any column and level."""
+    """One wrong value. `place` names its component, in the order returned, and any column and level;
+    or, in a user's model, its index.
+    """
 
     parameter: str
     place: str
@@ -42,7 +44,14 @@ class StepReport:
         """A step is never `close`."""
         if not all(self.checks.values()):
             return EmVerdict.REFUTED
-        return EmVerdict.INCONCLUSIVE if Cause.TOO_FEW_DIGITS in self.causes else EmVerdict.CONFIRMED
+        return EmVerdict.INCONCLUSIVE if self.findings else EmVerdict.CONFIRMED
+
+    @property
+    def kind(self) -> StepKind | None:
+        """None if the verdict is inconclusive."""
+        if self.verdict == EmVerdict.CONFIRMED:
+            return StepKind.EXACT if StepCheck.MATCHES_EM in self.checks else StepKind.VALID
+        return StepKind.WRONG if self.verdict == EmVerdict.REFUTED else None
 
     @property
     def ok(self) -> bool:

@@ -6,19 +6,18 @@ from em import Array, Model, Problem
 
 # A point lies between a random start and the pooled fit. Near the start the components differ enough for every slip
 # to show; some of the pooled fit keeps them broad.
-_LEAST_OF_A_START = 0.3
-_MOST_OF_A_START = 0.9
+SHARES_OF_A_START = (0.3, 0.9)
 _LEAST_ROOT_WEIGHT = 0.2  # against 1, so that weights differ by up to 25 times
 _UNDERFLOW = -600.0  # a log-density; float64 loses digits under -708, and a formula's own factors need some room
 _STARVED = -7.0  # the log of a component's density over the best one's, at the row that suits it most
-_MOST_RETREATS = 10  # each halves the way from the pooled fit
+MOST_RETREATS = 10  # each halves the way from the pooled fit
 
 
 def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
     """Broad, unequal components with unequal weights, (n, K, width)."""
     model, sample = problem.model, problem.sample
     pooled = problem.m_step(problem.neutral, np.full((model.k, sample.size), 1 / model.k), sample)
-    shares = rng.uniform(_LEAST_OF_A_START, _MOST_OF_A_START, n)
+    shares = rng.uniform(*SHARES_OF_A_START, n)
     starts = problem.random_starts(n, rng)
     weights = rng.uniform(_LEAST_ROOT_WEIGHT, 1, (n, model.k)) ** 2
     points = [
@@ -32,7 +31,7 @@ def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
 
 def _moderate(problem: Problem, point: Array, pooled: Array) -> Array:
     weights = problem.model.unpack(point)["weights"]
-    for _ in range(_MOST_RETREATS):
+    for _ in range(MOST_RETREATS):
         if not _is_extreme(problem, point):
             break
         point = _with_weights(problem.model, (point + pooled) / 2, weights)
@@ -40,11 +39,14 @@ def _moderate(problem: Problem, point: Array, pooled: Array) -> Array:
 
 
 def _is_extreme(problem: Problem, point: Array) -> bool:
-    """Whether a right step could fail there, as it can under tails that fall fast.
+    return is_extreme(problem.log_density(point, problem.sample))
+
+
+def is_extreme(log_density: Array) -> bool:
+    """Whether a right step could fail at these densities, (K, rows), as it can under tails that fall fast.
 
     Without logarithms it would find some row impossible, and a component that has no rows collapses on the nearest.
     """
-    log_density = problem.log_density(point, problem.sample)
     best = log_density.max(0)
     return not (best.min() > _UNDERFLOW and (log_density - best).max(1).min() > _STARVED)
 

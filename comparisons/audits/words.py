@@ -9,6 +9,14 @@ class StepCheck(Word):
     MATCHES_EM = auto()
     NEVER_LOWERS = auto()
     KEEPS_MAXIMUM = auto()
+    RIGHT_FIXED_POINTS = auto()
+
+
+class StepKind(Word):
+    EXACT = auto()
+    VALID = auto()
+    """Not shown to be exact; but it never lowers the likelihood and has the right fixed points, as ECM does."""
+    WRONG = auto()
 
 
 class Stage(Word):
@@ -23,5 +31,6 @@ class Excuse(Word):
 
     ROUNDING = auto()
     FLOAT32 = auto()
+    OPTIMISER = "the tolerance of a numerical M-step"
     LAG = "a lag of one step"
     LEAD = "a lead of one step"

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from comparisons.cli import options, outputs
+from comparisons.cli.model_file import load_model, path_and_name
 from comparisons.progress import Progress
 from em import InputError
 
@@ -14,9 +15,12 @@ if TYPE_CHECKING:
     from comparisons.reports.results.steps import StepReport
     from em import Family
 
+_OF_DATA = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
+_OF_DATA_AND_FAMILY = (*_OF_DATA, "family", "covariance", "trials", "success", "spellings", "k", "fix")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file(parser)
+    options.add_file(parser, optional=True)
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument(
         "--fit", metavar="JSON", help="the fitted parameters, and any log_likelihood, as JSON text or a file"
@@ -27,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--digits", type=int, metavar="N", help="significant digits of the given values (default: as written)"
     )
+    own = parser.add_argument_group("your own PyMC model, in the place of FILE and a family").add_argument
+    own("--model", metavar="FILE.py:NAME", help="runs the file; NAME is a pm.Model, or a function that returns one")
+    own("--likelihood", metavar="A,B", help="the model's potentials that hold data; '' for none")
     options.add_model(parser, k=None)
     options.add_check(parser)
     options.add_reports(parser)
@@ -35,10 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from comparisons.cli import inputs
 
-    outputs.check_paths(args)
+    outputs.check_paths(args, more_inputs=[str(path_and_name(args.model)[0])] if args.model else [])
     chosen = inputs.check_options(args)
     if args.history is not None and args.trace:
         raise InputError("--trace goes with --fit, not --history")
+    if args.model is not None:
+        return _against_model(args, chosen)
+    if args.file is None or args.likelihood is not None:
+        raise InputError("give either a FILE of data, or --model and any --likelihood")
     family = _family(args)
     if args.history is not None:
         with inputs.opened(args) as source, outputs.progress_bar():
@@ -46,6 +57,30 @@ def run(args: argparse.Namespace) -> int:
         return outputs.deliver(args, steps)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
         report = _audit(args, source, family, chosen, progress)
+    outputs.write_trace(args.trace, report)
+    return outputs.deliver(args, report)
+
+
+def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
+    from comparisons.api.crosscheck import audit
+    from comparisons.api.history import check_history
+    from comparisons.api.user_models import refuse_beside_a_model
+    from comparisons.cli import inputs
+
+    if args.file is not None:
+        raise InputError("a PyMC model holds its own data; give either FILE or --model")
+    refuse_beside_a_model({name: vars(args)[name] for name in _OF_DATA_AND_FAMILY})
+    likelihood = (
+        None if args.likelihood is None else [name.strip() for name in args.likelihood.split(",") if name.strip()]
+    )
+    estimates = inputs.json_argument(args.fit, Decimal)
+    model = load_model(args.model)
+    if args.history is not None:
+        with outputs.progress_bar():
+            steps = check_history(model, args.history, likelihood=likelihood, digits=args.digits)
+        return outputs.deliver(args, steps)
+    with outputs.progress_bar() as progress:
+        report = audit(model, estimates, likelihood=likelihood, digits=args.digits, progress=progress, **chosen)
     outputs.write_trace(args.trace, report)
     return outputs.deliver(args, report)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from comparisons.files.table import Table
     from comparisons.labels import Relabelled
     from comparisons.reports.results.base import Result
-    from comparisons.reports.results.crosscheck import Report
+    from comparisons.reports.results.crosscheck import ModelAuditReport, Report
     from em import Fit
 
 _OUTPUTS = ("json", "html", "trace", "assignments", "csv")
@@ -96,7 +96,7 @@ def steps(args: argparse.Namespace, fit: "Fit") -> str:
     return iterations_text(fit) + "\n\n" if args.steps else ""
 
 
-def write_trace(path: Path | None, result: "Report | Relabelled") -> None:
+def write_trace(path: Path | None, result: "Report | ModelAuditReport | Relabelled") -> None:
     if path:
         with write_whole(path) as draft:
             result.trace.to_netcdf(draft, engine="h5netcdf")

@@ -14,7 +14,17 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from comparisons.labels.account import describe
-from comparisons.reports import figures, records, selection_text, side_by_side, steps, study_text, tables, wording
+from comparisons.reports import (
+    figures,
+    records,
+    selection_text,
+    side_by_side,
+    steps,
+    study_text,
+    tables,
+    user_models,
+    wording,
+)
 
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mixcheck"}  # real text, and the same ids in every run
 
@@ -60,6 +70,7 @@ def _environment() -> jinja2.Environment:
         figures=figures,
         describe=describe,
         tables=tables,
+        user_models=user_models,
         side_by_side=side_by_side,
         versions=records.versions,
     )

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from platform import python_version
 from typing import TYPE_CHECKING, Any
 
-from comparisons.reports import selection_text, wording
+from comparisons.reports import selection_text, user_models, wording
 from em import Bootstrap, Fit
 from em.storage import SCHEMA, plain, to_dict
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from comparisons.selection.candidates import Candidate, Selection
     from comparisons.studies.result import Study
     from comparisons.studies.sensitivity import Sensitivity
+    from comparisons.user_models.report import ModelPosterior, ModelReport
     from comparisons.verdict.posterior.estimates import Posterior
     from comparisons.verdict.report import Report
 
@@ -31,30 +32,35 @@ def fit_record(fit: Fit, bootstrap: Bootstrap | None = None) -> dict[str, Any]:
 
 def report_record(report: "Report") -> dict[str, Any]:
     own = {
+        "better": report.better and to_dict(report.better)["fit"],
+        "simpler": report.simpler,
+        "truth": None if report.truth is None else report.fit.model.written(report.truth),
+        "scope": wording.SCOPE,
+    }
+    return to_dict(report.fit) | plain(_outcome(report) | own)
+
+
+def _outcome(report: "Report | ModelReport") -> dict[str, Any]:
+    return {
         "verdict": report.verdict,
         "summary": {"em": wording.em_sentence(report), "posterior": wording.posterior_sentence(report)},
         "findings": report.findings,
         "checks": {check.name: {"status": check.status, "detail": check.detail} for check in report.checks},
         "gain": report.gain,
-        "better": report.better and to_dict(report.better)["fit"],
-        "simpler": report.simpler,
         "quantities": report.table,
         "map": {"parameters": report.map.parameters},
         "posterior": report.posterior and _posterior(report.posterior),
         "label_switching": report.label_switching,
         "priors": report.priors,
-        "truth": None if report.truth is None else report.fit.model.written(report.truth),
-        "scope": wording.SCOPE,
         "seed": report.seed,
         "versions": versions(),
     }
-    return to_dict(report.fit) | plain(own)
 
 
-def _posterior(posterior: "Posterior") -> dict[str, Any]:
+def _posterior(posterior: "Posterior | ModelPosterior") -> dict[str, Any]:
     sampled = posterior.sampled
     lower, upper = posterior.interval
-    chains, draws = posterior.points.shape[:2]
+    chains, draws = sampled.vectors.shape[:2]
     return {
         "mean": posterior.mean,
         "sd": posterior.sd,
@@ -73,14 +79,29 @@ def _posterior(posterior: "Posterior") -> dict[str, Any]:
 
 
 def audit_record(report: "AuditReport") -> dict[str, Any]:
+    own = {"repaired": to_dict(report.repaired)["fit"]} | _of_audit(report, wording.SCOPE)
+    return report_record(report) | plain(own)
+
+
+def model_audit_record(report: "ModelReport") -> dict[str, Any]:
     own = {
-        "repaired": to_dict(report.repaired)["fit"],
+        "schema": SCHEMA,
+        "kind": "model audit",
+        "model": report.model,
+        "fit": report.fit,
+        "repaired": report.repaired,
+        "better": report.better,
+    }
+    return plain(own | _outcome(report) | _of_audit(report, user_models.SCOPE))
+
+
+def _of_audit(report: "AuditReport | ModelReport", scope: str) -> dict[str, Any]:
+    return {
         "offsets": report.offsets,
         "predictive": report.predictive,
         "notes": report.notes,
-        "scope": f"{wording.AUDIT_SCOPE} {wording.SCOPE}",
+        "scope": f"{wording.AUDIT_SCOPE} {scope}",
     }
-    return report_record(report) | plain(own)
 
 
 def selection_record(selection: "Selection") -> dict[str, Any]:

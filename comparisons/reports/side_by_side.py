@@ -12,14 +12,14 @@ from em import Fit, Model, Probability, Simplex, flattened
 if TYPE_CHECKING:
     from comparisons.verdict.posterior.estimates import Posterior
 
-_MOST_MODES = 6  # columns that fit the page
+MOST_MODES = 6  # columns that fit the page
 _MOST_SOUND_OPTIMA = 4
 _MOST_REJECTED_OPTIMA = 2
 _PROPORTION_DECIMALS = 6  # so that one on its boundary reads 0, not 3e-17
 
 
 def modes(model: Model, posterior: "Posterior") -> Grid:
-    shown = posterior.modes[:_MOST_MODES]
+    shown = posterior.modes[:MOST_MODES]
     header = ["", *(f"mode {i}" for i, _ in enumerate(shown, 1))]
     masses = ["mass", *(f"{mode.mass:.1%}" for mode in shown)]
     return Grid(header, [masses, *_parameter_rows(model, [mode.parameters for mode in shown])])

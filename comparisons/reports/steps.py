@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from comparisons.audits.words import StepCheck
+from comparisons.audits.words import StepCheck, StepKind
 from comparisons.reports.tables import Grid
 from comparisons.reports.text import findings_text
 from comparisons.terminal import blocks, paragraph, table
-from comparisons.verdict.words import EmVerdict, PosteriorVerdict, Status
+from comparisons.verdict.words import PosteriorVerdict, Status
 from em import Cause
 from em.storage import SCHEMA, plain
 
@@ -17,15 +17,21 @@ CHECKS = {
     StepCheck.MATCHES_EM: "every step must give what a true EM step gives",
     StepCheck.NEVER_LOWERS: "no step may lower the likelihood",
     StepCheck.KEEPS_MAXIMUM: "a step from the maximum must stay there",
+    StepCheck.RIGHT_FIXED_POINTS: "a loop may come to rest only where true EM does",
 }
 
 
 def sentence(report: "StepReport") -> str:
-    if report.verdict == EmVerdict.REFUTED:
+    if report.kind == StepKind.WRONG:
         return "this is not a true EM step."
-    if report.verdict == EmVerdict.INCONCLUSIVE:
+    if report.kind == StepKind.EXACT:
+        return f"every step is a true EM step ({report.n_steps:,} checked)."
+    if report.kind == StepKind.VALID:
+        what = "not exact, but it" if report.parameter else "it"
+        return f"the step is valid: {what} never lowers the likelihood and has the right fixed points ({report.n_steps:,} checked)."
+    if Cause.TOO_FEW_DIGITS in report.causes:
         return "no step is shown to be wrong, but the values are too coarse to confirm them."
-    return f"every step is a true EM step ({report.n_steps:,} checked)."
+    return "no step is shown to be wrong, but neither are they shown to be valid."
 
 
 def statuses(report: "StepReport") -> dict[StepCheck, Status]:
@@ -36,20 +42,28 @@ def statuses(report: "StepReport") -> dict[StepCheck, Status]:
 
 
 def entries(report: "StepReport") -> Grid:
-    rows = [[f"{e.parameter}: {e.place}", f"{e.returned:.8g}", f"{e.exact:.8g}"] for e in report.entries]
-    return Grid(["in one wrong step", "given", "true EM step"], rows)
+    rows = [
+        [f"{entry.parameter}: {entry.place}".removesuffix(": "), f"{entry.returned:.8g}", f"{entry.exact:.8g}"]
+        for entry in report.entries
+    ]
+    if report.kind != StepKind.WRONG:
+        return Grid(["in one step", "given", "true EM step"], rows)
+    return Grid(
+        ["in one wrong step", "given", "true EM step" if StepCheck.MATCHES_EM in report.checks else "maximum"], rows
+    )
 
 
 def step_text(report: "StepReport") -> str:
+    width = max(map(len, report.checks), default=0) + 2
     return blocks(
         paragraph(sentence(report), f"Steps {report.verdict.upper()}: "),
         findings_text(report.findings),
         table(*entries(report)) if len(report.entries) > 1 else None,
-        "\n".join(f"{name:15}{status}" for name, status in statuses(report).items()),
+        "\n".join(f"{name:{width}}{status}" for name, status in statuses(report).items()),
         *map(paragraph, report.notes),
     )
 
 
 def step_record(report: "StepReport") -> dict[str, Any]:
     verdict = {"em": report.verdict, "posterior": PosteriorVerdict.SKIPPED, "causes": report.causes}
-    return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report)}
+    return {"schema": SCHEMA, "verdict": verdict, "steps": plain(report) | plain({"kind": report.kind})}

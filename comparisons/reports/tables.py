@@ -7,6 +7,7 @@ from comparisons.reports.numbers import number, span, with_error
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
+    from comparisons.user_models.report import ModelReport
     from comparisons.verdict.posterior.table import Row
 
 
@@ -55,7 +56,7 @@ def _scale(row: "Row") -> float | None:
     return least
 
 
-def offsets(report: "AuditReport") -> Grid:
+def offsets(report: "AuditReport | ModelReport") -> Grid:
     rows = []
     for offset in report.offsets:
         off_by = "-" if offset.standard_errors is None else f"{offset.standard_errors:+.2f}"
@@ -63,7 +64,7 @@ def offsets(report: "AuditReport") -> Grid:
     return Grid(["", "given", "repaired", "off by (standard errors)"], rows)
 
 
-def predictive(report: "AuditReport") -> Grid:
+def predictive(report: "AuditReport | ModelReport") -> Grid:
     rows = [
         [check.label, number(check.observed), span(check.lower, check.upper), f"{check.p_value:.3f}"]
         for check in report.predictive

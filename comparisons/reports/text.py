@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from comparisons.labels.account import describe
-from comparisons.reports import tables, wording
+from comparisons.reports import tables, user_models, wording
 from comparisons.reports.numbers import number
 from comparisons.terminal import blocks, labelled, paragraph, table
 from comparisons.verdict.words import EmVerdict
@@ -15,8 +15,9 @@ from em.phrases import option
 
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
+    from comparisons.user_models.report import ModelReport
     from comparisons.verdict.posterior.table import Row
-    from comparisons.verdict.report import Report
+    from comparisons.verdict.report import Outcome, Report
 
 _MOST_ROWS = 12  # of a report's tables together, so that it fits a screen
 _FEWEST_DIGITS = 6
@@ -86,6 +87,24 @@ def report_text(report: "Report") -> str:
 
 
 def audit_text(report: "AuditReport") -> str:
+    return _audit_text(report, _sections(report), wording.SCOPE)
+
+
+def model_audit_text(report: "ModelReport") -> str:
+    better, account = report.better, report.label_switching
+    sections = {
+        "Better": wording.values_sentence(report.quantities, better.parameters, better.log_likelihood)
+        if better
+        else None,
+        "Labels": " ".join(describe(account)) if account else None,
+        "Model": user_models.model_sentence(report),
+        "Data": user_models.data_sentence(report),
+        "Priors": wording.priors_sentence(report),
+    }
+    return _audit_text(report, sections, user_models.SCOPE)
+
+
+def _audit_text(report: "AuditReport | ModelReport", sections: dict[str, str | None], scope: str) -> str:
     if report.verdict.em == EmVerdict.CONFIRMED:
         shown = [_estimates(report, "repaired", _MOST_ROWS)]
     else:
@@ -94,21 +113,21 @@ def audit_text(report: "AuditReport") -> str:
             _most_telling(tables.offsets(report), sizes, _MOST_ROWS // 2),
             _estimates(report, "repaired", _MOST_ROWS // 2),
         ]
-    sections = _sections(report) | {
-        "Scope": f"{wording.AUDIT_SCOPE} {wording.SCOPE}",
+    sections = sections | {
+        "Scope": f"{wording.AUDIT_SCOPE} {scope}",
         "Given": " ".join(report.notes),
         "Suits": _predictive_sentence(report),
     }
     return blocks(_verdicts(report), findings_text(report.findings), *shown, _checks(report), labelled(sections))
 
 
-def _verdicts(report: "Report") -> str:
+def _verdicts(report: "Report | ModelReport") -> str:
     em = paragraph(wording.em_sentence(report), f"EM result {report.verdict.em.upper()}: ")
     posterior = paragraph(wording.posterior_sentence(report), f"Posterior {report.verdict.posterior.upper()}: ")
     return f"{em}\n{posterior}"
 
 
-def _estimates(report: "Report", estimator: str, most: int) -> str:
+def _estimates(report: "Outcome", estimator: str, most: int) -> str:
     return _most_telling(tables.estimates(report.table, estimator), list(map(_interest, report.table)), most)
 
 
@@ -127,7 +146,7 @@ def _most_telling(grid: tables.Grid, interest: list[float], most: int) -> str:
     return text
 
 
-def _checks(report: "Report") -> str:
+def _checks(report: "Outcome") -> str:
     return "\n".join(paragraph(f"{check.status}: {check.detail}", f"{check.name:17}") for check in report.checks)
 
 
@@ -136,7 +155,9 @@ def _sections(report: "Report") -> dict[str, str | None]:
     better = report.better
     account = report.label_switching
     return {
-        "Better": wording.values_sentence(fit.model, better.parameters, better.log_likelihood) if better else None,
+        "Better": wording.values_sentence(fit.model.quantities, better.parameters, better.log_likelihood)
+        if better
+        else None,
         "Search": wording.rejected_sentence(fit),
         "Rival": wording.near_optimum_sentence(fit),
         "Advice": wording.simpler_sentence(report),
@@ -149,7 +170,7 @@ def _sections(report: "Report") -> dict[str, str | None]:
     }
 
 
-def _predictive_sentence(report: "AuditReport") -> str | None:
+def _predictive_sentence(report: "AuditReport | ModelReport") -> str | None:
     if not report.predictive:
         return None
     least = min(report.predictive, key=lambda check: check.p_value)

@@ -1,16 +1,18 @@
 """The sentences that the terminal report, the JSON and the page share."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from comparisons.reports.numbers import number
 from comparisons.verdict import tolerances
 from comparisons.verdict.words import EmVerdict, LeftOut, PosteriorVerdict
-from em import Cause, Fit, Model, flattened
+from em import Cause, Fit, Quantity, flattened
 from em.phrases import counted, some_of
 
 if TYPE_CHECKING:
-    from comparisons.verdict.report import Report
+    from comparisons.user_models.report import ModelReport
+    from comparisons.verdict.report import Outcome, Report
 
 _MOST_VALUES = 12  # in one sentence, as the next two
 _MOST_COLUMNS = 8
@@ -31,7 +33,7 @@ def joined(*sentences: str | None) -> str:
     return " ".join(filter(None, sentences))
 
 
-def em_sentence(report: "Report") -> str:
+def em_sentence(report: "Report | ModelReport") -> str:
     causes = report.verdict.causes
     if report.verdict.em == EmVerdict.CONFIRMED:
         text = "the fit is a maximum of the likelihood. PyMC reaches it independently, and finds none higher."
@@ -45,7 +47,7 @@ def em_sentence(report: "Report") -> str:
     return "the checks can neither confirm nor refute the fit."
 
 
-def _fault_sentence(report: "Report") -> str:
+def _fault_sentence(report: "Report | ModelReport") -> str:
     """For a fit that is refuted, or only close."""
     causes = report.verdict.causes
     if Cause.WRONG_LIKELIHOOD in causes:
@@ -63,7 +65,7 @@ def _fault_sentence(report: "Report") -> str:
     return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."
 
 
-def posterior_sentence(report: "Report") -> str:
+def posterior_sentence(report: "Report | ModelReport") -> str:
     verdict = report.verdict.posterior
     if verdict == PosteriorVerdict.SKIPPED:
         return "the posterior was not sampled."
@@ -84,7 +86,7 @@ def posterior_sentence(report: "Report") -> str:
     return text
 
 
-def _compared_noun(report: "Report") -> str:
+def _compared_noun(report: "Report | ModelReport") -> str:
     noun = "estimate" if report.compared_fit is report.fit else "repaired estimate"
     if any(row.left_out == LeftOut.NOT_IDENTIFIED for row in report.table):
         return f"identified {noun}"
@@ -133,9 +135,9 @@ def rejected_sentence(fit: Fit) -> str | None:
     return f"Rejected: {len(rejected)} higher, up to {highest.log_likelihood:.3f}, where {highest.degenerate}."
 
 
-def values_sentence(model: Model, parameters: dict[str, Any], log_likelihood: float) -> str:
+def values_sentence(quantities: Sequence[Quantity], parameters: dict[str, Any], log_likelihood: float) -> str:
     flat = flattened(parameters)
-    values = [f"{quantity.label} {number(float(quantity.of(flat)))}" for quantity in model.quantities]
+    values = [f"{quantity.label} {number(float(quantity.of(flat)))}" for quantity in quantities]
     return f"log-likelihood {log_likelihood:.4f}: {some_of(values, _MOST_VALUES)}."
 
 
@@ -151,7 +153,7 @@ def near_optimum_sentence(fit: Fit) -> str | None:
     if other.hits < max(_FEWEST_LIKELY_RUNS, _LIKELY_SHARE * runs):
         return None
     lead = f"{other.hits} of {runs} runs end at another maximum, {fit.log_likelihood - other.log_likelihood:.3g} lower"
-    return f"{lead}, with {values_sentence(fit.model, other.parameters, other.log_likelihood)}"
+    return f"{lead}, with {values_sentence(fit.model.quantities, other.parameters, other.log_likelihood)}"
 
 
 def simpler_sentence(report: "Report") -> str | None:
@@ -175,5 +177,5 @@ def errors_sentence(fit: Fit) -> str | None:
     return f"{text}: the family may not suit the data, or a component has few rows."
 
 
-def priors_sentence(report: "Report") -> str:
+def priors_sentence(report: "Outcome") -> str:
     return "; ".join(f"{name} ~ {prior}" for name, prior in report.priors.items()) + "."

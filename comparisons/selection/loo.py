@@ -36,7 +36,7 @@ def leave_one_out(fit: Fit, prior: Any, seed: int) -> Loo:
     return Loo(-2 * total, 2 * error, "; ".join(doubts) or None)
 
 
-def _left_out_log_densities(twin: bayes.Twin, vectors: Array) -> tuple[Array, Array]:
+def _left_out_log_densities(twin: bayes.Mixture, vectors: Array) -> tuple[Array, Array]:
     """Each row's log predictive density had it been left out, and the Pareto shape of its importance weights."""
     draws, n_rows = vectors.reshape(-1, twin.size), len(twin.counts)
     log_densities, pareto_shapes = np.empty(n_rows), np.empty(n_rows)

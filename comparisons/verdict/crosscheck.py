@@ -68,7 +68,7 @@ class Comparison:
 class CrossCheck:
     """The stages that `check` and an audit share. Each has its own random numbers, and none shares them with EM."""
 
-    twin: bayes.Twin
+    twin: bayes.Mixture
     truth: Array | None
     options: Options
     rng_of_checks: np.random.Generator
@@ -108,10 +108,7 @@ class CrossCheck:
         )
 
     def report(self, judgement: Judgement, comparison: Comparison, findings: Sequence[Finding]) -> Report:
-        """Of several findings with one cause, the first is kept."""
-        by_cause: dict[Cause, Finding] = {}
-        for finding in findings:
-            by_cause.setdefault(finding.cause, finding)
+        by_cause = first_of_each_cause(findings)
         better = judgement.others.better
         return Report(
             fit=comparison.fit,
@@ -134,6 +131,13 @@ class CrossCheck:
         """The prior of `probs` is that of `probs:colour` too."""
         estimated = {quantity.name.partition(":")[0] for quantity in fit.model.quantities}
         return {name: str(prior) for name, prior in self.twin.priors.items() if name in estimated}
+
+
+def first_of_each_cause(findings: Sequence[Finding]) -> dict[Cause, Finding]:
+    by_cause: dict[Cause, Finding] = {}
+    for finding in findings:
+        by_cause.setdefault(finding.cause, finding)
+    return by_cause
 
 
 def refitted(fit: Fit, start: Parameters, order_by: str | None = None) -> Fit:

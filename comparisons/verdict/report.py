@@ -24,29 +24,35 @@ class Verdict:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Report:
-    """A fit, the verdict on it, and the evidence."""
+class Outcome:
+    """A verdict and its evidence, whatever the model."""
 
-    fit: Fit
     verdict: Verdict
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
     gain: float
     """The log-likelihood that PyMC gains from the estimate."""
+    table: list[Row]
+    priors: dict[str, str]
+    """Of each parameter that is estimated, as text."""
+    seed: int
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Report(Outcome):
+    """The cross-check of a fit of one of EM's own families."""
+
+    fit: Fit
     better: Fit | None
     """A higher or sounder maximum elsewhere."""
     simpler: list[Simpler]
     """The nested models that have a better BIC than the fit in the table."""
-    table: list[Row]
     map: Mode
     posterior: Posterior | None
-    priors: dict[str, str]
-    """Of each parameter that is estimated, as text."""
     given_prior: Any
     """The user's changes to the default priors."""
     truth: Array | None
     """The true parameters as a point, in the fit's labelling."""
-    seed: int
 
     @property
     def compared_fit(self) -> Fit:

@@ -32,5 +32,9 @@ def float64_noise(problem: Problem, log_likelihood: float) -> float:
     """How far two exact computations of this log-likelihood can differ."""
     data = problem.in_memory
     derived = data.values[len(problem.model.family.columns) :]
-    cancelled = float(np.abs(derived).sum(0) @ data.multiplicities)
-    return ROUNDING * (abs(log_likelihood) + data.n_observations) + CANCELLATION * cancelled
+    return rounding_noise(log_likelihood, data.n_observations, float(np.abs(derived).sum(0) @ data.multiplicities))
+
+
+def rounding_noise(log_likelihood: float, n_observations: float, cancelled: float) -> float:
+    """The same for any model, given the size of the terms that cancel in its density."""
+    return ROUNDING * (abs(log_likelihood) + n_observations) + CANCELLATION * cancelled

@@ -20,7 +20,7 @@ class Twin(bayes.Family):
         return pm.SomeDistribution.dist({names})"""
 
 
-def twin(problem: Problem, prior: Any = None) -> bayes.Twin:
+def twin(problem: Problem, prior: Any = None) -> bayes.Mixture:
     """It gets the data, K and the fixed values: never an estimate."""
     model, data = problem.model, problem.in_memory
     if not model.n_parameters:
@@ -44,7 +44,7 @@ def twin(problem: Problem, prior: Any = None) -> bayes.Twin:
     return mixture
 
 
-def on_given_rows(mixture: bayes.Twin, problem: Problem) -> bayes.Twin:
+def on_given_rows(mixture: bayes.Mixture, problem: Problem) -> bayes.Mixture:
     """The twin on the rows as they came, so that a fault in merging them would show."""
     rows = problem.informative_rows
     return mixture.on_rows(problem.model.family.observations(rows.values), rows.multiplicities)

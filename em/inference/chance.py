@@ -7,21 +7,17 @@ from em.data.rows import Block, Source, at_hand
 from em.engine.loop import climb_all, plain_steps
 from em.engine.passes import over_rows
 from em.engine.step import log_likelihood
+from em.inference import clumps
 from em.model.covariance import variances
 from em.model.mixture import Model
 
-RESOLVED = 0.6
-"""In steps of the resolution: from this sd up, a normal density summed over the grid is within 0.2% of one."""
-_FALSE_GROUPS = 0.02  # how often chance may give a clump that passes for a group
 _REFITTING_STEPS = 3  # the other components have only a few rows to take in
 
 
 def explains(model: Model, data: Source, points: Array, suspects: Array, widening: float = 0.0) -> Array:
     """Which suspects, (S, K), gain no more than the tightest chance clump would.
 
-    A component of m rows can sit exactly on d of them: D under a full covariance, and otherwise one. There are about
-    nᵈ ways to choose those, and the other rows lie close enough to gain g with a chance of about exp(-g (m - d) / m).
-    That counts a weight, one location and one scale; each further parameter gains another half by chance.
+    A component can sit exactly on D rows under a full covariance, and otherwise on one.
     `widening` is the share of the pooled covariance that is first added to the suspect's, if it has a covariance.
     """
     explained = suspects.copy()
@@ -31,9 +27,9 @@ def explains(model: Model, data: Source, points: Array, suspects: Array, widenin
     n = data.n_observations
     m = model.unpack(points)["weights"][suspects] * n
     d = len(model.family.columns) if model.own_covariance_entries else 1
-    further = max(sum(p.n_free for p in model.family.parameters if not p.shared) - 2, 0)
-    gain = _gains(model, data, points[owners], components, widening) - further / 2
-    explained[suspects] = gain * np.maximum(m - d, 0) / m < d * np.log(n) - np.log(_FALSE_GROUPS)
+    n_parameters = sum(p.n_free for p in model.family.parameters if not p.shared)
+    gain = _gains(model, data, points[owners], components, widening)
+    explained[suspects] = clumps.is_chance(gain, m, d, n, n_parameters)
     return explained
 
 
@@ -56,13 +52,14 @@ def _gains(model: Model, data: Source, points: Array, components: Array, widenin
 
 def _resolved_log_likelihood(model: Model, data: Source, points: Array) -> Array:
     """With no component narrower than the data's resolution can show."""
-    least = (RESOLVED * steps_of(model, data)) ** 2
+    steps = steps_of(model, data)
     if model.covariance:
+        least = (clumps.RESOLVED * steps) ** 2
         parameters, name = model.unpack(points), model.covariance.name
         lacking = np.maximum(least - variances(parameters[name]), 0)
         parameters[name] = parameters[name] + lacking[..., None] * np.eye(len(least))
         return log_likelihood(model, data, model.pack(parameters))
-    highest = -np.log(2 * np.pi * least).sum() / 2  # with no variance to raise, a normal's peak caps the density
+    highest = clumps.highest_log_density(steps)  # with no variance to raise, a normal's peak caps the density
 
     def of_block(some: slice, block: Block) -> Parameters:
         parameters = model.unpack(points[some])

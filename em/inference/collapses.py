@@ -5,7 +5,8 @@ import numpy as np
 from em.arrays import Array
 from em.data.rows import Data
 from em.engine.passes import responsibilities
-from em.inference.degeneracy import FEW_ROWS, Degeneracy, Kind
+from em.inference.clumps import FEW_ROWS
+from em.inference.degeneracy import Degeneracy, Kind
 from em.model.mixture import Model
 from em.phrases import some_of
 

@@ -16,22 +16,13 @@ from em.arrays import Array
 from em.data.rows import Source, at_hand
 from em.engine.loop import Run, climb, plain_steps
 from em.engine.passes import responsibilities
-from em.inference import chance, overfitting
+from em.inference import chance, clumps, overfitting
 from em.model.covariance import variances
 from em.model.mixture import Model
 
-FEW_ROWS = 10
-"""Fewer rows than this, or than this many a column, can lie close together or in a line by chance."""
-
-# Shares of the pooled variance, in the direction in which a component's share is least.
-_NARROW = 0.5  # a wider component of few rows gains too little by chance to mislead
-_FLAT = 0.05  # the same with up to FEW_ROWS rows a column
-_THIN = 1e-3  # a small group under this must stand apart without being so thin
-_NOISE = 1e-6  # below it, a few distinct values are taken for one with float32's noise
-_SINGULAR = 1e-22  # the square of what float64's noise reaches
+_SINGULAR = 1e-22  # of the pooled variance: the square of what float64's noise reaches
 
 _SINGULAR_CORRELATION = 1e-10  # the least eigenvalue at which a Cholesky factor still has a few digits
-_NEGLIGIBLE = 1e-6  # of a component's greatest responsibility; such rows are not worth sorting
 _WITHIN_A_LEVEL = 0.01  # in steps of the resolution: with this sd, under one row in 10,000 is on another level
 _TURNOVER = 0.3  # real groups keep their rows, and overfitted ones lose most; half of this when rows are few
 _STEPS_TO_CLOSE = 3  # a spike loses most of its width in each
@@ -39,6 +30,8 @@ _STEPS_TO_CLOSE = 3  # a spike loses most of its width in each
 
 class Kind(Enum):
     IMPOSSIBLE = auto()
+    UNBOUNDED = auto()
+    """Where the components of a model cannot be read, and so none can be named."""
     COLLAPSED = auto()
     THIN = auto()
     OVERFITTED = auto()
@@ -48,7 +41,7 @@ class Kind(Enum):
 
 _DESCRIPTIONS = {
     Kind.COLLAPSED: "collapses to zero variance",
-    Kind.THIN: f"under {_THIN:g} of the pooled variance",
+    Kind.THIN: f"under {clumps.THIN:g} of the pooled variance",
     Kind.OVERFITTED: "holds them only by overfitting its covariance",
     Kind.CHANCE: "is no tighter a clump than chance makes",
     Kind.UNRESOLVED: "gains only by being narrower than the step in which the data is recorded",
@@ -64,6 +57,8 @@ class Degeneracy:
     def __str__(self) -> str:
         if self.kind is Kind.IMPOSSIBLE:
             return "the likelihood is zero"
+        if self.kind is Kind.UNBOUNDED:
+            return "the likelihood grows without limit"
         rows = f"{self.rows:.3g}" if self.rows < 100 else f"{self.rows:,.0f}"
         return f"a component has {rows} {'row' if rows == '1' else 'rows'} and {_DESCRIPTIONS[self.kind]}"
 
@@ -105,13 +100,8 @@ def of_each(
 
 def is_small(model: Model, n_observations: float, points: Array) -> Array:
     """Which components have so few rows that chance could have made them; none where the likelihood is bounded."""
-    limit = 0 if model.family.discrete else max(FEW_ROWS, _twice_the_fewest(model))
-    return model.unpack(points)["weights"] * n_observations < limit
-
-
-def _twice_the_fewest(model: Model) -> int:
-    """A covariance needs one row more than it has columns."""
-    return 2 * (len(model.family.columns) + 1)
+    sizes = model.unpack(points)["weights"] * n_observations
+    return clumps.is_small(sizes, len(model.family.columns)) & (not model.family.discrete)
 
 
 class _Components:
@@ -122,6 +112,7 @@ class _Components:
         self.model, self.data, self.points = model, data, points
         self.sizes = parameters["weights"] * data.n_observations
         self.small = is_small(model, data.n_observations, points)
+        self.twice_the_fewest = clumps.twice_the_fewest(len(model.family.columns))
         self.spread = np.nan_to_num(model.family.spread(parameters))
         self.pooled = np.einsum("sk,skij->sij", parameters["weights"], self.spread)[:, None]
         self.has_free_weight = model.is_free("weights")
@@ -172,7 +163,7 @@ class _Components:
 
     @property
     def _small_and_thin(self) -> Array:
-        return self.small & (self._thinness < _THIN)
+        return self.small & (self._thinness < clumps.THIN)
 
     @property
     def _can_overfit(self) -> Array:
@@ -192,35 +183,35 @@ class _Components:
         """Ties that float noise has split: many rows, but in one column next to no variance and few distinct values."""
         relative, rows = variances(self.spread) / variances(self.pooled), at_hand(self.data)
         failed = np.zeros_like(suspects)
-        for s, c in np.argwhere(suspects & (relative.min(-1) < _NOISE)):
+        for s, c in np.argwhere(suspects & (relative.min(-1) < clumps.NOISE)):
             held = responsibilities(self.model, self.points[s], rows)[c] * rows.multiplicities
-            failed[s, c] = _has_few_values(rows.values[relative[s, c].argmin()], held)
+            failed[s, c] = clumps.has_few_values(rows.values[relative[s, c].argmin()], held)
         return failed
 
     def _too_thin_to_be_real(self, suspects: Array) -> Array:
-        may_be_real = (self.sizes > _twice_the_fewest(self.model)) & self.has_free_weight
+        may_be_real = (self.sizes > self.twice_the_fewest) & self.has_free_weight
         if self.model.family.can_be_narrow_anywhere:  # where ties with float noise can pass for distinct values
-            may_be_real &= self._thinness > _NOISE
+            may_be_real &= self._thinness > clumps.NOISE
         return suspects & self._small_and_thin & ~may_be_real
 
     def _gaining_only_by_thinness(self, suspects: Array) -> Array:
-        return chance.explains(self.model, self.data, self.points, suspects & self._small_and_thin, widening=_THIN)
+        thin = suspects & self._small_and_thin
+        return chance.explains(self.model, self.data, self.points, thin, widening=clumps.THIN)
 
     def _overfitted(self, suspects: Array) -> Array:
         failed = suspects & self._can_overfit
         if len(tested := np.flatnonzero(failed.any(-1))):
-            allowed = np.where(self.sizes[tested] < _twice_the_fewest(self.model), _TURNOVER / 2, _TURNOVER)
+            allowed = np.where(self.sizes[tested] < self.twice_the_fewest, _TURNOVER / 2, _TURNOVER)
             failed[tested] &= overfitting.turnover(self.model, self.data, self.points[tested]) > allowed
         return failed
 
     def _chance_clumps(self, suspects: Array) -> Array:
-        huddled = self.small & (self._thinness < _NARROW)
-        lined_up = (self.sizes < FEW_ROWS * len(self.model.family.columns)) & (self._thinness < _FLAT)
-        clumps = suspects & self.has_free_weight & (huddled | lined_up) & ~self._can_overfit
-        return chance.explains(self.model, self.data, self.points, clumps)
+        tight = clumps.may_be_chance(self.sizes, len(self.model.family.columns), self._thinness)
+        tested = suspects & self.has_free_weight & tight & ~self._can_overfit
+        return chance.explains(self.model, self.data, self.points, tested)
 
     def _gaining_only_by_the_grid(self, suspects: Array) -> Array:
-        unresolved = suspects & self.has_free_weight & (self._variance_in_steps < chance.RESOLVED**2)
+        unresolved = suspects & self.has_free_weight & (self._variance_in_steps < clumps.RESOLVED**2)
         return chance.explains(self.model, self.data, self.points, unresolved)
 
 
@@ -228,11 +219,3 @@ def _standardised(matrices: Array, by: Array) -> Array:
     """In the sds of `by`, and finite, as the eigenvalue routines demand."""
     sds = np.sqrt(variances(by))
     return np.clip(np.nan_to_num(matrices / sds[..., None] / sds[..., None, :]), -1e100, 1e100)
-
-
-def _has_few_values(column: Array, held: Array) -> bool:
-    """Whether the rows that a component holds tie as often as a few equally common values would."""
-    own = np.isfinite(column) & (held > _NEGLIGIBLE * held.max())
-    by_value = np.bincount(np.unique(column[own], return_inverse=True)[1], held[own])
-    n_values = by_value.sum() ** 2 / (by_value @ by_value)
-    return bool(n_values < min(FEW_ROWS, by_value.sum() / 2))

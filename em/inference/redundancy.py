@@ -1,4 +1,7 @@
-"""Components that are empty, or that hold the same rows as another."""
+"""Components that are empty, or that hold the same rows as another.
+
+`held` is (K, rows): the responsibilities times the counts.
+"""
 
 import numpy as np
 
@@ -12,16 +15,28 @@ ALIKE = 0.2  # that of two normals half an sd apart, which EM parts only slowly
 _SAME = 0.005  # about a hundredth of an sd
 _EMPTY = 1e-4  # rows
 
+REDUNDANT = (
+    "A component is empty or equal to another, and under EM equal components never separate. A smaller K fits as well."
+)
 
-def least_difference(model: Model, data: Data, point: Array) -> float:
+
+def held_at(model: Model, data: Data, point: Array) -> Array:
+    return responsibilities(model, point, data) * data.multiplicities
+
+
+def least_difference(held: Array) -> float:
     """The least total-variation distance between two components' shares of the rows; 0 if a component is empty."""
-    held = responsibilities(model, point, data) * data.multiplicities
     sizes = held.sum(-1, keepdims=True)
     if sizes.min() < _EMPTY:
         return 0.0
     profiles = held / sizes
-    return min((float(np.abs(profiles[:c] - profiles[c]).sum(-1).min()) / 2 for c in range(1, model.k)), default=1.0)
+    return min((float(np.abs(profiles[:c] - profiles[c]).sum(-1).min()) / 2 for c in range(1, len(held))), default=1.0)
 
 
-def is_redundant(model: Model, data: Data, point: Array) -> bool:
-    return least_difference(model, data, point) < _SAME
+def has_alike_components(held: Array) -> bool:
+    """Whether two are so nearly the same that EM parts them only slowly."""
+    return least_difference(held) < ALIKE / 2
+
+
+def is_redundant(held: Array) -> bool:
+    return least_difference(held) < _SAME

@@ -1,6 +1,6 @@
 """What a component emits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -200,15 +200,7 @@ class Family(FittedColumns):
     @np.errstate(all="ignore")
     def summaries(self, values: Array) -> dict[str, float]:
         """Statistics of rows that the fit does not match by construction, for predictive checks."""
-        found: dict[str, float] = {}
-        for name, column in zip(self.columns, self.shown(values), strict=True):
-            column = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
-            z = (column - column.mean()) / column.std()
-            found[f"sd of {name}"] = column.std()
-            found[f"skewness of {name}"] = (z * z * z).mean()
-            found[f"least value of {name}"] = column.min()
-            found[f"greatest value of {name}"] = column.max()
-        return found
+        return column_summaries(self.columns, self.shown(values))
 
     def cumulative(self, parameters: Parameters, limits: Array, data: Data) -> Array:
         """For counts, the chance, (..., K, limits), that a row like the data's is `shown` at or under each limit.
@@ -239,3 +231,16 @@ class Family(FittedColumns):
     def carried_errors(self, name: str, given: Array, errors: Array, lead: tuple[int, ...]) -> tuple[str, Array]:
         """The same for how far the values can be off, if each entry as given is off by `errors`."""
         return self.unchecked(name, errors, lead)
+
+
+def column_summaries(names: Sequence[str], columns: Array) -> dict[str, float]:
+    """The spread, the skew and the ends of each of (columns, rows), without its blanks."""
+    found: dict[str, float] = {}
+    for name, column in zip(names, columns, strict=True):
+        column = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
+        z = (column - column.mean()) / column.std()
+        found[f"sd of {name}"] = column.std()
+        found[f"skewness of {name}"] = (z * z * z).mean()
+        found[f"least value of {name}"] = column.min()
+        found[f"greatest value of {name}"] = column.max()
+    return found

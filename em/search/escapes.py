@@ -20,7 +20,7 @@ def higher_run(
     starts = []
     if (boundary := boundaries.on_boundary(model, data, run.point)).any():
         starts.append(boundaries.moved_inward(model, run.point, boundary))
-    if model.k > 1 and redundancy.least_difference(model, sample, run.point) < redundancy.ALIKE:
+    if model.k > 1 and redundancy.least_difference(redundancy.held_at(model, sample, run.point)) < redundancy.ALIKE:
         rows = data.sample(_SAMPLE_ROWS, rng)
         starts.append(race(model, rows, Starts(model, rows, rng).moves(run.point[None], _STARTS))[0].point)
     for start in starts:

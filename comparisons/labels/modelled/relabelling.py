@@ -10,7 +10,7 @@ import xarray as xr
 from bayes import UserModel
 from comparisons.labels.account import Account
 from comparisons.labels.alignment import Alignment, align
-from comparisons.labels.diagnostics import diagnose, finite
+from comparisons.labels.diagnostics import Diagnostics, diagnose, finite
 from comparisons.labels.layout import Layout, sampled
 from comparisons.labels.modelled import stored
 from comparisons.labels.modelled.leftovers import Leftovers
@@ -57,8 +57,9 @@ def relabel(tree: xr.DataTree, model: UserModel, method: str) -> Relabelled:
     new_tree, reports, untouched = rewrite(
         tree, layout, permutations, dict.fromkeys(crossed, _CROSSED) | faults, changes
     )
+    account, _ = account_of(alignment, sample.free, new.free, proof.k, method)
     report = ModelReport(
-        account=_account(alignment, sample, new, method),
+        account=account,
         variables=reports,
         untouched_groups=untouched,
         widened=[name for name, values in sample.components.items() if widens(values, permutations)],
@@ -200,16 +201,17 @@ def _changes(
     return changes, faults
 
 
-def _account(alignment: Alignment | None, old: _Posterior, new: _Posterior, method: str) -> Account:
-    """Its diagnostics are those of all the free variables, and not only of the components'."""
-    after = diagnose(new.free)
-    before = after if new is old else diagnose(old.free)
-    chains = len(old.unmoved)
-    unmoved = Account(method, old.unmoved[:, 0].tolist(), [0] * chains, 0.0, {}, None, None, None, None)
-    return replace(
+def account_of(alignment: Alignment | None, old: Draws, new: Draws, k: int, method: str) -> tuple[Account, Diagnostics]:
+    """With the diagnostics of all the free variables, (chain, draw, ...), and not only of the components'."""
+    after = diagnose(new)
+    before = after if new is old else diagnose(old)
+    chains = len(next(iter(old.values())))
+    unmoved = Account(method, [list(range(k)) for _ in range(chains)], [0] * chains, 0.0, {}, None, None, None, None)
+    account = replace(
         alignment.account if alignment else unmoved,
         rhat_before=finite(before.rhat),
         rhat_after=finite(after.rhat),
         ess_before=before.ess,
         ess_after=after.ess,
     )
+    return account, after

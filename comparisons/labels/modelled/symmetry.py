@@ -36,7 +36,7 @@ class Proof:
         self._model = model
         self._points = points
         self._terms = [model.log_terms(values) for values in points]
-        self._others = [model.other_log_likelihood(values) for values in points]
+        self._others = [model.other_terms(values).sum() for values in points]
         self._priors = [model.sampled_log_priors(values) for values in points]
         self.k = len(self._terms[0])
 
@@ -93,7 +93,7 @@ class Proof:
                     return False
             except np.linalg.LinAlgError:
                 return False
-            if not same(self._model.other_log_likelihood(swapped), others):
+            if not same(self._model.other_terms(swapped).sum(), others):
                 return False
         return True
 

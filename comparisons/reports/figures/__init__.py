@@ -8,17 +8,22 @@ from comparisons.reports.figures.scores import criteria
 from comparisons.reports.figures.sensitivity import priors
 from comparisons.reports.figures.study import gap, performance, rates
 from comparisons.reports.figures.switching import chains
+from comparisons.reports.figures.user_models import can_draw_rows, chains_of_model, history_of_model, rows_by_component
 
 __all__ = [
+    "can_draw_rows",
     "chains",
+    "chains_of_model",
     "criteria",
     "data_and_fit",
     "estimates",
     "gap",
     "has_ridge",
+    "history_of_model",
     "log_likelihood",
     "performance",
     "priors",
     "rates",
     "ridge",
+    "rows_by_component",
 ]

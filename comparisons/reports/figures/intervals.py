@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import DATA, EM, INK, MAP, POSTERIOR, literal, panel, with_legend
-from comparisons.reports.figures.scene import TRUTH, scene_of
+from comparisons.reports.figures.scene import TRUTH
 from comparisons.verdict.tolerances import INTERVAL
 from em import Array, InputError
 
 if TYPE_CHECKING:
+    from comparisons.user_models.report import ModelReport
     from comparisons.verdict.posterior.table import Row
     from comparisons.verdict.report import Report
 
@@ -21,7 +22,7 @@ _APART = 0.22  # EM's line lies this far above a row's middle, and the posterior
 _Z = NormalDist().inv_cdf(0.5 + INTERVAL / 2)
 
 
-def estimates(report: "Report") -> Figure:
+def estimates(report: "Report | ModelReport") -> Figure:
     """Each quantity's EM interval, MAP and posterior, measured from the estimate in posterior sds.
 
     Without a posterior the unit is the standard error. Of many quantities, those with the largest gaps are drawn.
@@ -31,7 +32,7 @@ def estimates(report: "Report") -> Figure:
         raise InputError("there are no intervals to draw: the fit has no standard errors, and no posterior")
     widest = np.argsort([-abs(row.gap or (row.prior_pull or 0) / _unit(row)) for row in scaled], kind="stable")
     rows = [scaled[i] for i in sorted(widest[:_MOST_ROWS])]
-    name = scene_of(report).name
+    name = "EM" if report.compared_fit is report.fit else "repaired"
     y = np.arange(len(rows))
     units = np.array([_unit(row) for row in rows])
 
@@ -51,7 +52,7 @@ def estimates(report: "Report") -> Figure:
         means = offsets([row.mean for row in rows])
         axes.hlines(y + _APART, lower, upper, POSTERIOR)
         axes.plot(means, y + _APART, "s", color=POSTERIOR, markersize=4, label="posterior mean, 95% interval")
-    if report.truth is not None:
+    if any(row.truth is not None for row in rows):
         axes.plot(offsets([row.truth for row in rows]), y, "x", color=INK, label=TRUTH)
     axes.set_yticks(y, [_label(row) for row in rows])
     unit = "posterior sds" if report.posterior else "standard errors"

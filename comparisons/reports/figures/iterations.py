@@ -28,10 +28,14 @@ def log_likelihood(result: "Report | Fit") -> Figure:
     """
     scene = scene_of(result)
     fit = result if isinstance(result, Fit) else result.fit
-    history = np.array(fit.history)
     levels = {name: float(fit.fitted_problem.log_likelihood(point)) for name, point in scene.points.items()}
-    own = GIVEN if GIVEN in levels else scene.name
-    own_level = levels.pop(own)
+    return climb(np.array(fit.history), GIVEN if GIVEN in levels else scene.name, levels)
+
+
+def climb(history: Array, own: str, levels: dict[str, float]) -> Figure:
+    """`levels` are log-likelihoods by name, and `own` names the fit whose history it is."""
+    own_level = levels[own]
+    levels = {name: level for name, level in levels.items() if name != own}
     if own == GIVEN and not np.isclose(history[-1], own_level, rtol=_OTHER_SCALE):
         levels = {}
     firsts = _first_iterations(history, levels.get(TRUTH, history[-1]))

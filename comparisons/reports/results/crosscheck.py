@@ -6,11 +6,22 @@ from comparisons.audits import report as audits
 from comparisons.exit_status import DONE, INCONCLUSIVE, REFUTED
 from comparisons.reports import records, text
 from comparisons.reports.results.base import Result
+from comparisons.user_models import report as user_models
 from comparisons.verdict import report as verdict
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 
 
-class Report(Result, verdict.Report):
+class _WithVerdict(Result, verdict.Outcome):
+    @property
+    def exit_status(self) -> int:
+        if self.verdict.em == EmVerdict.REFUTED:
+            return REFUTED
+        if self.verdict.em == EmVerdict.INCONCLUSIVE or self.verdict.posterior == PosteriorVerdict.INCONCLUSIVE:
+            return INCONCLUSIVE
+        return DONE
+
+
+class Report(_WithVerdict, verdict.Report):
     """A cross-check. `print` gives the terminal report, `to_dict()` the JSON one and `to_html()` the page."""
 
     _template = "report.html"
@@ -20,14 +31,6 @@ class Report(Result, verdict.Report):
 
     def to_dict(self) -> dict[str, Any]:
         return records.report_record(self)
-
-    @property
-    def exit_status(self) -> int:
-        if self.verdict.em == EmVerdict.REFUTED:
-            return REFUTED
-        if self.verdict.em == EmVerdict.INCONCLUSIVE or self.verdict.posterior == PosteriorVerdict.INCONCLUSIVE:
-            return INCONCLUSIVE
-        return DONE
 
 
 class AuditReport(Report, audits.AuditReport):
@@ -40,3 +43,15 @@ class AuditReport(Report, audits.AuditReport):
 
     def to_dict(self) -> dict[str, Any]:
         return records.audit_record(self)
+
+
+class ModelAuditReport(_WithVerdict, user_models.ModelReport):
+    """The same against a user's own PyMC model."""
+
+    _template = "model_audit.html"
+
+    def __repr__(self) -> str:
+        return text.model_audit_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return records.model_audit_record(self)

@@ -1,8 +1,9 @@
 """An `Estimate` that answers the checks' questions by running EM."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from em import Degeneracy, Fit, Parameters, Problem, Settings
+from em import Degeneracy, Finding, Fit, Parameters, Problem, Settings
 
 TO_THE_END = Settings(max_iter=2000)
 """Enough for EM to show whether it is heading for a maximum or for a spike."""
@@ -21,8 +22,20 @@ class EmEstimate:
         return self.fit.model.unpack(self.fit.point)
 
     @property
+    def log_likelihood(self) -> float:
+        return self.fit.log_likelihood
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.fit.findings
+
+    @property
     def degenerate(self) -> bool:
         return self.fit.degenerate
+
+    @property
+    def has_collapsed(self) -> bool:
+        return self._problem.has_collapsed(self.fit.point)
 
     @property
     def on_boundary(self) -> bool:
@@ -50,8 +63,9 @@ class EmEstimate:
     def degeneracy_ahead(self, parameters: Parameters) -> Degeneracy | None:
         return self._problem.degeneracy_ahead(self.fit.model.pack(parameters))
 
-    def n_small_components(self, parameters: Parameters) -> int:
-        return int(self._problem.small_components(self.fit.model.pack(parameters)).sum())
+    def rests_on_few_rows(self, better: Parameters) -> bool:
+        small = self._problem.small_components
+        return bool(small(self.fit.model.pack(better)).sum() > small(self.fit.point).sum())
 
     def optimum_above(self, level: float, start: Parameters) -> Parameters | None:
         problem, model = self._problem, self.fit.model

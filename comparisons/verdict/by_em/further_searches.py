@@ -7,7 +7,7 @@ import numpy as np
 from comparisons.verdict.tolerances import SAME_OPTIMUM
 from em import Fit, Parameters
 
-_CROWD = 8.0  # chance maxima lie within a few units of each other, so one this near the top hints at more
+CROWD = 8.0  # chance maxima lie within a few units of each other, so one this near the top hints at more
 _IDLE_SEARCHES = 6  # a maximum that half of all searches find escapes this many once in 64
 _FEWEST_SEARCHES, _MOST_SEARCHES = 4, 24  # the limits on what `_WORK` allows
 _WORK = 3e6  # searches × rows × entries of a point, so that large data gets fewer searches
@@ -21,12 +21,12 @@ def further_searches(fit: Fit, level: float, rng: np.random.Generator) -> Iterat
     known = [optimum.log_likelihood for optimum in fit.optima if not optimum.degenerate]
     idle = 0
     for _ in range(most):
-        crowded = sum(other > level - _CROWD for other in known) > 1
+        crowded = sum(other > level - CROWD for other in known) > 1
         if idle == _IDLE_SEARCHES or (known and not crowded and not has_outliers):
             return
         search = problem.search(rng)
         yield fit.model.unpack(search.point)
-        near = [found for found in search.sound_levels if found > level - _CROWD]
+        near = [found for found in search.sound_levels if found > level - CROWD]
         new = [found for found in near if not any(abs(found - other) < SAME_OPTIMUM for other in known)]
         known = [*known, *new] or [level]
         idle = 0 if new else idle + 1

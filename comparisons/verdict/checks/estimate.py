@@ -1,8 +1,9 @@
 """What the checks of an optimum need to know, beyond what the twin tells them."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
-from em import Degeneracy, Parameters
+from em import Degeneracy, Finding, Parameters
 
 
 class Estimate(Protocol):
@@ -12,7 +13,18 @@ class Estimate(Protocol):
     def parameters(self) -> Parameters: ...
 
     @property
+    def log_likelihood(self) -> float: ...
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        """What shows in the values themselves, before any check."""
+
+    @property
     def degenerate(self) -> bool: ...
+
+    @property
+    def has_collapsed(self) -> bool:
+        """Whether it is a spike, rather than sound or only spurious."""
 
     @property
     def on_boundary(self) -> bool: ...
@@ -36,8 +48,8 @@ class Estimate(Protocol):
     def degeneracy_ahead(self, parameters: Parameters) -> Degeneracy | None:
         """Why values from anywhere are degenerate, or about to be."""
 
-    def n_small_components(self, parameters: Parameters) -> int:
-        """How many have so few rows that chance could have made them."""
+    def rests_on_few_rows(self, better: Parameters) -> bool:
+        """Whether a higher optimum owes that to so few rows that chance could have made it."""
 
     def optimum_above(self, level: float, start: Parameters) -> Parameters | None:
         """The optimum that a start leads to, if that is sound and its log-likelihood is above `level`."""

@@ -81,8 +81,7 @@ class _Search:
         log_likelihood = self.twin.log_likelihood(optimum)
         if not log_likelihood > self.to_beat:
             return False
-        rests_on_few_rows = estimate.n_small_components(optimum) > estimate.n_small_components(estimate.parameters)
-        self.better.append(BetterOptimum(optimum, log_likelihood, rests_on_few_rows))
+        self.better.append(BetterOptimum(optimum, log_likelihood, estimate.rests_on_few_rows(optimum)))
         return True
 
     def run_own_starts(self) -> None:

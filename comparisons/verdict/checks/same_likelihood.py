@@ -4,8 +4,9 @@ PyMC has it twice: in the ordinary model that a user can read, and in the compil
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from comparisons.verdict.checks.check import Check, power_of_ten
 from comparisons.verdict.tolerances import float64_noise
 from comparisons.verdict.twin import on_given_rows
 from comparisons.verdict.words import CheckName, Status
-from em import Cause, Finding, Fit, Parameters, Problem
+from em import Cause, Finding, Fit, Parameters
 
 _NAME = CheckName.SAME_LIKELIHOOD
-_RANDOM_POINTS = 3  # a wrong formula is wrong almost everywhere; several points tell it from a missing constant
+RANDOM_POINTS = 3  # a wrong formula is wrong almost everywhere; several points tell it from a missing constant
 _SAMPLE_ROWS = 5000  # for the ordinary model at those points; it takes several times as long a row as the others
+
+type Noise = Callable[[float], float]
+"""How far two exact computations of a log-likelihood of this size can differ."""
 
 
 class FaultOfTwin(Check):
@@ -26,66 +30,66 @@ class FaultOfTwin(Check):
 
 
 @dataclass(frozen=True)
-class _Pair:
-    """One log-likelihood, by EM or by the ordinary model, and by the compiled function."""
+class Pair:
+    """One log-likelihood by two means. The second is PyMC's."""
 
     value: float
-    compiled: float
+    by_pymc: float
 
     @property
     def gap(self) -> float:
         """0 where both find some row impossible."""
-        return 0.0 if self.value == self.compiled else self.value - self.compiled
+        return 0.0 if self.value == self.by_pymc else self.value - self.by_pymc
 
-    def agrees(self, problem: Problem) -> bool:
-        return math.isfinite(self.gap) and abs(self.gap) <= float64_noise(problem, self.compiled)
+    def agrees(self, noise: Noise) -> bool:
+        return math.isfinite(self.gap) and abs(self.gap) <= noise(self.by_pymc)
 
 
-def same_likelihood(fit: Fit, twin: bayes.Twin, rng: np.random.Generator) -> Check:
+def same_likelihood(fit: Fit, twin: bayes.Mixture, rng: np.random.Generator) -> Check:
     """At the estimate and at random points. PyMC gets the rows as they came."""
     problem, model = fit.fitted_problem, fit.model
-    points = model.pack(bayes.random_parameters(twin, _RANDOM_POINTS, rng))
+    points = model.pack(bayes.random_parameters(twin, RANDOM_POINTS, rng))
     estimate, elsewhere = model.unpack(fit.point), [model.unpack(point) for point in points]
     twin = on_given_rows(twin, problem)
 
     compiled = twin.log_likelihood(estimate)
-    em_at_estimate = _Pair(fit.log_likelihood, compiled)
-    model_at_estimate = _Pair(twin.pymc_model_log_likelihood(estimate), compiled)
-    if fit.degenerate and not (em_at_estimate.agrees(problem) and model_at_estimate.agrees(problem)):
-        return Check(_NAME, Status.NOT_CHECKED, "a collapsed component leaves no digits to compare")
-
-    of_model = [model_at_estimate, *_model_on_a_sample(twin, elsewhere)]
-    if differing := [pair for pair in of_model if not pair.agrees(problem)]:
-        return _fault_of_twin(differing[0])
-
-    of_em = [em_at_estimate]
+    of_model = [Pair(twin.pymc_model_log_likelihood(estimate), compiled), *_model_on_a_sample(twin, elsewhere)]
+    of_em = [Pair(fit.log_likelihood, compiled)]
     for by_em, parameters in zip(problem.log_likelihood(points).tolist(), elsewhere, strict=True):
-        of_em.append(_Pair(by_em, twin.log_likelihood(parameters)))
-    if not all(pair.agrees(problem) for pair in of_em):
-        return _fault_of_em(problem, of_em)
+        of_em.append(Pair(by_em, twin.log_likelihood(parameters)))
+    return compared(of_model, of_em, partial(float64_noise, problem), degenerate=fit.degenerate)
 
+
+def compared(of_model: Sequence[Pair], of_em: Sequence[Pair], noise: Noise, *, degenerate: bool) -> Check:
+    """`of_model` hold PyMC's two forms to each other, and `of_em`, if any, EM to PyMC. Each leads with the estimate."""
+    if degenerate and not all(pair.agrees(noise) for pair in (*of_model[:1], *of_em[:1])):
+        return Check(_NAME, Status.NOT_CHECKED, "a collapsed component leaves no digits to compare")
+    if differing := [pair for pair in of_model if not pair.agrees(noise)]:
+        return _fault_of_twin(differing[0])
+    if not all(pair.agrees(noise) for pair in of_em):
+        return _fault_of_em(of_em, noise)
     greatest = max(abs(pair.gap) for pair in (*of_em, *of_model))
-    return Check(_NAME, Status.HOLDS, f"within {power_of_ten(greatest)} at {len(of_em)} points")
+    return Check(_NAME, Status.HOLDS, f"within {power_of_ten(greatest)} at {len(of_model)} points")
 
 
-def _model_on_a_sample(twin: bayes.Twin, points: Sequence[Parameters]) -> list[_Pair]:
+def _model_on_a_sample(twin: bayes.Mixture, points: Sequence[Parameters]) -> list[Pair]:
     stride = math.ceil(len(twin.counts) / _SAMPLE_ROWS)
     sample = twin.on_rows(twin.values[::stride], twin.counts[::stride])
-    return [_Pair(sample.pymc_model_log_likelihood(point), sample.log_likelihood(point)) for point in points]
+    return [Pair(sample.pymc_model_log_likelihood(point), sample.log_likelihood(point)) for point in points]
 
 
-def _fault_of_twin(pair: _Pair) -> FaultOfTwin:
-    detail = f"PyMC's model has {pair.value:.6f} where its compiled function has {pair.compiled:.6f}"
+def _fault_of_twin(pair: Pair) -> FaultOfTwin:
+    detail = f"PyMC's model has {pair.value:.6f} where its compiled function has {pair.by_pymc:.6f}"
     message = f"{detail}. The fault is the twin's, so nothing is known about the fit."
     return FaultOfTwin(_NAME, Status.FAILS, detail, (Finding(Cause.WRONG_LIKELIHOOD, message),))
 
 
-def _fault_of_em(problem: Problem, pairs: Sequence[_Pair]) -> Check:
+def _fault_of_em(pairs: Sequence[Pair], noise: Noise) -> Check:
     """The first pair is that at the estimate."""
     at_estimate, gaps = pairs[0], [pair.gap for pair in pairs]
-    detail = f"EM has {at_estimate.value:.6f} and PyMC {at_estimate.compiled:.6f} at the estimate"
+    detail = f"EM has {at_estimate.value:.6f} and PyMC {at_estimate.by_pymc:.6f} at the estimate"
     fault = "The density itself is wrong"
-    if np.isfinite(gaps).all() and np.ptp(gaps) <= float64_noise(problem, min(pair.compiled for pair in pairs)):
+    if np.isfinite(gaps).all() and np.ptp(gaps) <= noise(min(pair.by_pymc for pair in pairs)):
         fault = "The gap is the same at every point: a constant is missing"
     finding = Finding(Cause.WRONG_LIKELIHOOD, f"{detail}. {fault}; check it term by term.")
     return Check(_NAME, Status.FAILS, detail, (finding,))

@@ -9,6 +9,7 @@ from em import Cause, Finding
 
 _NAME = CheckName.SAME_OPTIMUM
 _STALLED = 1e-3  # a step that wins less than this share of the gain would need thousands more like it
+OF_DEGENERATE_FIT = Check(_NAME, Status.NOT_CHECKED, "the fit is degenerate")
 
 
 def same_optimum(estimate: Estimate, nearest: NearestOptimum, forgiven: float = 0.0) -> Check:

@@ -1,18 +1,18 @@
 """The Bayesian estimates of a problem, found without EM, and then named after a reference by one permutation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 import bayes
-from comparisons.labels import Account
+from comparisons.labels import Account, Alignment, align
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
-from comparisons.verdict.posterior.sampling import MOST_ROUNDS, Draws, Sampler
-from em import Array, Model, Parameters, Problem, ordering
+from comparisons.verdict.posterior.sampling import LABELLING_ROWS, MOST_ROUNDS, Draws, Sampler
+from em import Array, Data, Model, Parameters, Problem, ordering, ordering_keys
 from em.storage import model_to_dict, to_json
 
 _MOST_STARTS = 3  # of the highest optima, or the heaviest modes; each ascent costs several estimates of the curvature
@@ -31,15 +31,39 @@ class Mode:
         return self.model.written(self.point)
 
 
+class Weighed(Protocol):
+    @property
+    def mass(self) -> float | None: ...
+
+
 @dataclass(frozen=True)
-class Posterior:
+class Sampled[M: Weighed]:
+    """What is known of any model's posterior, apart from its parameters."""
+
+    sampled: Draws
+    modes: tuple[M, ...]
+    """The heaviest first."""
+
+    @property
+    def min_ess(self) -> float:
+        return self.sampled.alignment.diagnostics.ess
+
+    @property
+    def label_switching(self) -> Account:
+        return self.sampled.alignment.account
+
+    @property
+    def mass(self) -> float:
+        """The share of the posterior that the draws stand for."""
+        return (self.modes[0].mass or 0.0) if self.sampled.confined else 1.0
+
+
+@dataclass(frozen=True)
+class Posterior(Sampled[Mode]):
     """`points` are the relabelled draws, (chain, draw, K, width); the summaries are shaped like parameters."""
 
     model: Model
     points: Array
-    sampled: Draws
-    modes: tuple[Mode, ...]
-    """The heaviest first."""
 
     @property
     def draws(self) -> dict[str, Any]:
@@ -59,24 +83,51 @@ class Posterior:
         return self.model.written(lower), self.model.written(upper)
 
     @property
-    def min_ess(self) -> float:
-        return self.sampled.alignment.diagnostics.ess
-
-    @property
-    def label_switching(self) -> Account:
-        return self.sampled.alignment.account
-
-    @property
-    def mass(self) -> float:
-        """The share of the posterior that the draws stand for."""
-        return (self.modes[0].mass or 0.0) if self.sampled.confined else 1.0
-
-    @property
     def trace(self) -> Any:
         """The relabelled draws as an ArviZ DataTree."""
         axes = {parameter.name: parameter.axes for parameter in self.model.layout}
         attributes = {"mixcheck_schema": 1, "model": to_json(model_to_dict(self.model)), "posterior_mass": self.mass}
         return bayes.to_datatree(self.model.unpack(self.points), self.sampled.statistics, axes, attributes)
+
+
+def starts_among(optima: Sequence[bayes.Optimum]) -> list[Parameters]:
+    """The highest of the likelihood's optima, as further starts for the modes."""
+    return [optimum.parameters for optimum in optima if optimum.converged][:_MOST_STARTS]
+
+
+def the_map(
+    twin: bayes.Twin, modes: Sequence[bayes.Mode], optima: Sequence[Parameters], is_sound: Callable[[Parameters], bool]
+) -> Parameters:
+    """The top of the heaviest mode, unless a sound optimum is higher."""
+    heaviest, *others = bayes.find_map(twin, modes[:_MOST_STARTS], optima[:1])
+    to_beat = heaviest.value + tolerances.SAME_OPTIMUM
+    higher = [other for other in others if other.value > to_beat and other.converged and is_sound(other.parameters)]
+    return max(higher, key=lambda optimum: optimum.value, default=heaviest).parameters
+
+
+@dataclass(frozen=True)
+class _Labeller:
+    problem: Problem
+    rows: Data
+    groups: Array
+    order_by: str | None
+
+    def aligned(self, chains: bayes.Chains) -> Alignment:
+        model = self.problem.model
+        return align(
+            chains.draws,
+            method="order" if self.order_by else "stephens",
+            responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), self.rows),
+            counts=self.rows.counts,
+            pivot=int(chains.statistics["lp"].argmax()),
+            order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),
+            groups=self.groups,
+        )
+
+    def nearest(self, modes: Sequence[bayes.Mode], chains: bayes.Chains) -> Array:
+        model = self.problem.model
+        points = np.array([model.pack(mode.parameters) for mode in modes])
+        return self.problem.nearest(points, model.pack(chains.draws), self.rows)
 
 
 @dataclass(frozen=True)
@@ -87,7 +138,7 @@ class BayesianFit:
     """
 
     problem: Problem
-    twin: bayes.Twin
+    twin: bayes.Mixture
     modes: Sequence[bayes.Mode]
     """The heaviest first."""
     optima: Sequence[Parameters]
@@ -95,23 +146,20 @@ class BayesianFit:
 
     @classmethod
     def search(
-        cls, problem: Problem, twin: bayes.Twin, rng: np.random.Generator, optima: Sequence[bayes.Optimum] = ()
+        cls, problem: Problem, twin: bayes.Mixture, rng: np.random.Generator, optima: Sequence[bayes.Optimum] = ()
     ) -> Self:
         """`optima` are from PyMC's own starts, the highest first; they are further starts for the modes."""
-        starts = [optimum.parameters for optimum in optima if optimum.converged][:_MOST_STARTS]
+        starts = starts_among(optima)
         return cls(problem, twin, bayes.find_modes(twin, rng, starts), starts)
 
     @cached_property
     def map_point(self) -> Array:
-        """The MAP as PyMC labels it: the top of the heaviest mode, unless a sound optimum is higher."""
-        heaviest, *others = bayes.find_map(self.twin, self.modes[:_MOST_STARTS], self.optima[:1])
-        to_beat = heaviest.value + tolerances.SAME_OPTIMUM
-        higher = [optimum for optimum in others if optimum.value > to_beat and self._is_sound(optimum)]
-        return self.problem.model.pack(max(higher, key=lambda optimum: optimum.value, default=heaviest).parameters)
+        """As PyMC labels it."""
+        return self.problem.model.pack(the_map(self.twin, self.modes, self.optima, self._is_sound))
 
-    def _is_sound(self, optimum: bayes.Optimum) -> bool:
-        point = self.problem.model.pack(optimum.parameters)
-        return optimum.converged and not self.problem.degeneracy(point) and not self.problem.is_redundant(point)
+    def _is_sound(self, parameters: Parameters) -> bool:
+        point = self.problem.model.pack(parameters)
+        return not self.problem.degeneracy(point) and not self.problem.is_redundant(point)
 
     def map(self, reference: Array, order_by: str | None = None) -> Mode:
         return Mode(self.problem.model, self.map_point[self._order(self.map_point, reference, order_by)])
@@ -127,14 +175,15 @@ class BayesianFit:
         progress: Progress = silent,
     ) -> Posterior:
         model = self.problem.model
-        sampled = Sampler(self.problem, self.twin, self.modes, order_by, progress).run(rng, effort, most_rounds)
+        labeller = _Labeller(self.problem, self.problem.data.sample(LABELLING_ROWS, rng), self.twin.groups, order_by)
+        sampled = Sampler(self.twin, self.modes, labeller, progress).run(rng, effort, most_rounds)
         points = model.pack(sampled.alignment.draws)
         points = points[:, :, self._order(points.mean((0, 1)), reference, order_by)]
         modes = []
         for mode in self.modes:
             point = model.pack(mode.parameters)
             modes.append(Mode(model, point[self._order(point, reference, order_by)], mode.mass))
-        return Posterior(model, points, sampled, tuple(modes))
+        return Posterior(sampled, tuple(modes), model, points)
 
     def _order(self, point: Array, reference: Array, order_by: str | None) -> Array:
         if order_by:

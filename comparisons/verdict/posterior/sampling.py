@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 import bayes
-from comparisons.labels import Alignment, align
+from comparisons.labels import Alignment
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
-from em import Array, Data, Parameters, Problem, ordering_keys
+from em import Array, Parameters
 
 CHAINS = 4
 MOST_ROUNDS = 4
@@ -18,7 +19,7 @@ BUDGET = 2e10
 """No further round starts if its gradients × (K × rows × columns + a call's overhead) would pass this: some minutes."""
 _CALL_OVERHEAD = 3000
 _MOST_EXTRA_CHAINS = 3  # each takes as long as one of the main four
-_LABELLING_ROWS = 500  # enough to tell the components apart; relabelling holds draws × K × rows in memory
+LABELLING_ROWS = 500  # enough to tell the components apart; relabelling holds draws × K × rows in memory
 _FEW_CROSSINGS = 20  # chains that change mode more seldom would not mix in a longer round either
 _NEARLY_NORMAL = 5000  # observations a parameter; the whitening then leaves little for warm-up to learn
 
@@ -59,13 +60,22 @@ class Draws:
         return faults
 
 
+class Labeller(Protocol):
+    """What the loop needs to know of a model's components."""
+
+    def aligned(self, chains: bayes.Chains) -> Alignment:
+        """The draws of every parameter in one labelling, with their diagnostics."""
+
+    def nearest(self, modes: Sequence[bayes.Mode], chains: bayes.Chains) -> Array:
+        """Which mode each draw is most like, in whatever labelling, (chain, draw)."""
+
+
 @dataclass(frozen=True)
 class Sampler:
-    problem: Problem
     twin: bayes.Twin
     modes: Sequence[bayes.Mode]
     """The heaviest first."""
-    order_by: str | None = None
+    labeller: Labeller
     progress: Progress = silent
 
     def run(self, rng: np.random.Generator, effort: bayes.Effort, most_rounds: int = MOST_ROUNDS) -> Draws:
@@ -73,18 +83,17 @@ class Sampler:
 
         If they keep to their modes, or a second round does not mix them, the result is confined to the heaviest mode.
         """
-        rows = self.problem.data.sample(_LABELLING_ROWS, rng)
-        if len(self.modes) == 1 and self.problem.data.n_observations > _NEARLY_NORMAL * self.twin.size:
+        if len(self.modes) == 1 and self.twin.counts.sum() > _NEARLY_NORMAL * self.twin.size:
             effort = replace(effort, tune=effort.tune // 2)
         confined = None
         for rounds in range(1, most_rounds + 1):
             chains = self._sample(rng, effort, rounds)
             self.progress("Relabelling", None)
-            whole = self._relabelled(chains, rows, effort, rounds)
+            whole = self._relabelled(chains, effort, rounds)
             if not whole.faults:
                 return whole
-            if (inside := self._in_dominant_mode(chains, rows)) is not None:
-                part = self._relabelled(_only(chains, inside), rows, effort, rounds)
+            if (inside := self._in_dominant_mode(chains)) is not None:
+                part = self._relabelled(_only(chains, inside), effort, rounds)
                 if not part.faults:
                     confined = replace(part, confined=True)
                     if np.diff(inside).sum() < _FEW_CROSSINGS or rounds > 1:
@@ -103,33 +112,21 @@ class Sampler:
             stage += f" (round {rounds})"
         return bayes.sample(self.twin, [heaviest] * CHAINS + extra, rng, effort, partial(self.progress, stage))
 
-    def _relabelled(self, chains: bayes.Chains, rows: Data, effort: bayes.Effort, rounds: int) -> Draws:
-        model = self.problem.model
-        alignment = align(
-            chains.draws,
-            method="order" if self.order_by else "stephens",
-            responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), rows),
-            counts=rows.counts,
-            pivot=int(chains.statistics["lp"].argmax()),
-            order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),
-            groups=self.twin.groups,
-        )
+    def _relabelled(self, chains: bayes.Chains, effort: bayes.Effort, rounds: int) -> Draws:
         return Draws(
             raw=chains.draws,
             vectors=chains.vectors,
             statistics=chains.statistics,
-            alignment=alignment,
+            alignment=self.labeller.aligned(chains),
             effort=effort,
             rounds=rounds,
         )
 
-    def _in_dominant_mode(self, chains: bayes.Chains, rows: Data) -> Array | None:
+    def _in_dominant_mode(self, chains: bayes.Chains) -> Array | None:
         """Which draws lie nearest the heaviest of several modes, (chain, draw); None if too few do, or it is light."""
         if len(self.modes) == 1 or self.modes[0].mass < tolerances.MODE_DOMINATES:
             return None
-        model = self.problem.model
-        modes = np.array([model.pack(mode.parameters) for mode in self.modes])
-        inside = self.problem.nearest(modes, model.pack(chains.draws), rows) == 0
+        inside = self.labeller.nearest(self.modes, chains) == 0
         return inside if inside[:CHAINS].sum(1).min() >= tolerances.ESS / CHAINS else None
 
     def _expected_work(self, effort: bayes.Effort, last: Draws) -> float:

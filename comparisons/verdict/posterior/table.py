@@ -9,7 +9,7 @@ import numpy as np
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior.estimates import Mode, Posterior
 from comparisons.verdict.words import LeftOut
-from em import Array, Cause, Family, Fit, Parameter, Parameters, Probability, Real, Simplex, flattened
+from em import Array, Cause, Family, Fit, Parameters, Probability, Real, Simplex, flattened
 
 _WIDE_PROBABILITY = 0.6  # an interval this wide holds most values that a probability can have
 _WIDE_RATIO = 20  # the same for the two ends of a positive value's interval
@@ -47,7 +47,7 @@ def rows(
 ) -> list[Row]:
     """Every free parameter; and, where the data cannot determine them, features of the whole mixture."""
     model = fit.model
-    methods = _Methods(
+    methods = Methods(
         estimate=model.unpack(fit.point),
         map=None if map is None else model.unpack(map.point),
         draws=None if posterior is None else model.unpack(posterior.points),
@@ -61,7 +61,8 @@ def rows(
         left_out = all_left_out or (LeftOut.ON_A_BOUNDARY if quantity.of(on_boundary) else None)
         row = methods.row(quantity.label, quantity.of, left_out)
         error = float(quantity.of(errors))
-        wide = _is_wide(row, kinds[quantity.name])
+        kind = kinds[quantity.name]
+        wide = not isinstance(kind, Real) and is_wide(row, proportion=isinstance(kind, Probability | Simplex))
         table.append(replace(row, standard_error=error if np.isfinite(error) else None, wide=wide))
     if all_left_out == LeftOut.NOT_IDENTIFIED:
         for label, estimate in model.family.overall(methods.estimate).items():
@@ -72,7 +73,7 @@ def rows(
 
 
 @dataclass(frozen=True)
-class _Methods:
+class Methods:
     """The parameters under each method."""
 
     estimate: Parameters
@@ -109,10 +110,11 @@ def _why_all_are_left_out(fit: Fit) -> LeftOut | None:
     return None
 
 
-def _is_wide(row: Row, kind: Parameter) -> bool:
-    if row.inside is None or row.lower is None or row.upper is None or isinstance(kind, Real):
+def is_wide(row: Row, *, proportion: bool) -> bool:
+    """For a proportion, or else a positive value."""
+    if row.inside is None or row.lower is None or row.upper is None:
         return False
-    if isinstance(kind, Probability | Simplex):
+    if proportion:
         return row.upper - row.lower > _WIDE_PROBABILITY
     return 0 < _WIDE_RATIO * row.lower < row.upper
 

@@ -4,7 +4,7 @@ Each fault leaves its own pattern in the excess of the given covariances over th
 when some amount of its pattern leaves next to nothing of the excess.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -26,7 +26,7 @@ _REPLAYED_STEPS = 100  # the replay starts near its own end, so this many get th
 
 
 @dataclass(frozen=True)
-class _Excess:
+class Excess:
     """The given covariances beside those of the M-step from the same point; both (K, D, D)."""
 
     given: Array
@@ -41,7 +41,36 @@ class _Excess:
         sizes = np.full(model.k, n) if bias.parameter.shared else exact["weights"] * n
         return cls(given["covariances"], exact["covariances"], sizes[:, None, None])
 
-    def amounts(self, patterns: list[Array]) -> Array:
+    @property
+    def denominators(self) -> Array:
+        return np.maximum(self.sizes - 1, _LEAST_DENOMINATOR)
+
+    @property
+    def least_variances(self) -> Array:
+        return np.linalg.diagonal(self.given).min(0)
+
+    def rows_lost(self, elsewhere: float, plausible: Iterable[int]) -> float | None:
+        """From the denominators, if that explains the excess and is one or another `plausible` number.
+
+        `elsewhere` is the share of a step's gain that comes from the other parameters.
+        """
+        of_one_row = self.exact / self.denominators
+        (lost,) = self._amounts([of_one_row])
+        is_whole = _NEARLY_ONE_ROW < lost < 1 + _ROW_ERROR or any(abs(lost - rows) < _ROW_ERROR for rows in plausible)
+        return float(lost) if is_whole and self._is_explained(lost * of_one_row, elsewhere) else None
+
+    def ridge(self, elsewhere: float) -> Array | None:
+        """What was added to each column's variances, if that explains the excess."""
+        ridge = self._amounts([np.diag(one_column) for one_column in np.eye(len(self.least_variances))])
+        relative = ridge / self.least_variances
+        if relative.min() < -_NEGATIVE_RIDGE * relative.max():
+            return None
+        return ridge if self._is_explained(np.diag(ridge), elsewhere) else None
+
+    def _is_explained(self, explanation: Array, elsewhere: float) -> bool:
+        return self.share_left(explanation) + elsewhere < _UNEXPLAINED
+
+    def _amounts(self, patterns: list[Array]) -> Array:
         """How much of each pattern best makes up the excess, by least squares."""
         design = np.column_stack([self._in_standard_errors(pattern) for pattern in patterns])
         norms = np.linalg.norm(design, axis=0)
@@ -64,58 +93,49 @@ class _Excess:
 
 def by_denominator(bias: Bias) -> Fault | None:
     """The excess as that of a denominator which has lost one row, or K as a pooled variance's may."""
-    excess = _Excess.of(bias)
-    denominators = np.maximum(excess.sizes - 1, _LEAST_DENOMINATOR)
-    of_one_row = excess.exact / denominators
-    (rows_lost,) = excess.amounts([of_one_row])
-    is_one = _NEARLY_ONE_ROW < rows_lost < 1 + _ROW_ERROR
-    is_k = abs(rows_lost - bias.problem.model.k) < _ROW_ERROR
-    if not (is_one or is_k) or not _is_explained(bias, excess, rows_lost * of_one_row):
+    excess = Excess.of(bias)
+    rows_lost = excess.rows_lost(bias.elsewhere, [bias.problem.model.k])
+    if rows_lost is None:
         return None
-    cost = _cost(bias, lambda covariances: covariances * (1 + rows_lost / denominators))
-    message = (
-        f"The variances were divided by n - 1 or the like, which costs {cost:.3g} of log-likelihood. "
-        "The maximum divides by n."
-    )
-    return Fault(Finding(Cause.DENOMINATOR, message), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+    cost = _cost(bias, lambda covariances: covariances * (1 + rows_lost / excess.denominators))
+    return Fault(of_denominator(cost), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
 
 
 def by_ridge(bias: Bias) -> Fault | None:
     """The excess as a constant that was added to each column's variances."""
-    excess = _Excess.of(bias)
-    least_variances = np.linalg.diagonal(excess.given).min(0)
+    excess = Excess.of(bias)
     if bias.known_ridge is None:
-        ridge = _guessed_ridge(bias, excess, least_variances)
+        ridge = excess.ridge(bias.elsewhere)
     else:
-        ridge = _known_ridge(np.broadcast_to(bias.known_ridge, least_variances.shape), excess)
+        ridge = _known_ridge(np.broadcast_to(bias.known_ridge, excess.least_variances.shape), excess)
     if ridge is None:
         return None
     added = np.diag(ridge)
     cost = _cost(bias, lambda covariances: covariances + added)
     if bias.known_ridge is None and abs(cost - bias.gain) > _SAME_COST * bias.gain:
         return None
-    most_felt = ridge[(ridge / least_variances).argmax()]
+    return Fault(of_ridge(excess, ridge, cost), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+
+
+def of_denominator(cost: float) -> Finding:
+    message = (
+        f"The variances were divided by n - 1 or the like, which costs {cost:.3g} of log-likelihood. "
+        "The maximum divides by n."
+    )
+    return Finding(Cause.DENOMINATOR, message)
+
+
+def of_ridge(excess: Excess, ridge: Array, cost: float) -> Finding:
+    most_felt = ridge[(ridge / excess.least_variances).argmax()]
     message = (
         f"A ridge of about {most_felt:.2g} was added to the variances, which costs {cost:.3g} of log-likelihood. "
         "Set it (reg_covar) to 0."
     )
-    return Fault(Finding(Cause.RIDGE, message), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+    return Finding(Cause.RIDGE, message)
 
 
-def _guessed_ridge(bias: Bias, excess: _Excess, least_variances: Array) -> Array | None:
-    ridge = excess.amounts([np.diag(one_column) for one_column in np.eye(len(least_variances))])
-    relative = ridge / least_variances
-    if relative.min() < -_NEGATIVE_RIDGE * relative.max():
-        return None
-    return ridge if _is_explained(bias, excess, np.diag(ridge)) else None
-
-
-def _known_ridge(ridge: Array, excess: _Excess) -> Array | None:
+def _known_ridge(ridge: Array, excess: Excess) -> Array | None:
     return None if excess.share_left(np.diag(ridge)) > _UNEXPLAINED_IF_KNOWN else ridge
-
-
-def _is_explained(bias: Bias, excess: _Excess, explanation: Array) -> bool:
-    return excess.share_left(explanation) + bias.elsewhere < _UNEXPLAINED
 
 
 def _cost(bias: Bias, inflate: Callable[[Array], Array]) -> float:

@@ -1,0 +1,59 @@
+"""How far the coordinates of a user's model can go before rounding rules its density."""
+
+import numpy as np
+
+from bayes.arrays import Array
+from bayes.reading.model import UserModel
+from bayes.reading.ranges import Ranges
+from bayes.twin import Target
+
+_OF_LOG_ODDS = 35.0  # beyond this a probability rounds to exactly 1
+_OF_LOGARITHM = 200.0  # its exponential can still be squared
+_PROBES = np.arange(2.0, 42.0, 2.0)  # up to 1e17 times a value, where adding 1 no longer changes it
+_HAIR = 1e-7  # a step over which second differences are rounding alone
+_NOISE, _RELATIVE_NOISE = 2e-5, 1e-9  # of a log-likelihood: far under the gap that tells two optima apart
+_CURVED = 1e-6  # of a first difference; a smaller second one is rounding
+
+
+def is_linear(model: UserModel, coordinates: Array) -> Array:
+    """Which coordinates move the values in proportion, as a logarithm does not."""
+
+    def flat(own: Array) -> Array:
+        return np.concatenate([value.ravel() for value in model.values(own).values()])
+
+    level, linear = flat(coordinates), []
+    for step in np.eye(len(coordinates)):
+        up, down = flat(coordinates + step), flat(coordinates + 2 * step)
+        linear.append(np.abs(down - 2 * up + level).max() <= _CURVED * np.abs(up - level).max())
+    return np.array(linear)
+
+
+@np.errstate(all="ignore")
+def limits(model: UserModel, ranges: Ranges, target: Target, initial: Array, pooled: Array) -> tuple[Array, Array]:
+    """The least and greatest coordinates.
+
+    A shape that runs to infinity, as a t's on normal rows, makes log-gammas cancel: their noise could pass for a gain.
+    """
+    n_bounds = np.zeros(len(initial))
+    for name, variable in model.variables.items():
+        if variable.shape == variable.coordinate_shape:
+            finite = np.isfinite([ranges.lower[name], ranges.upper[name]])
+            n_bounds[model.owners == name] = finite.sum(0).ravel()
+    limit = np.select([n_bounds == 2, is_linear(model, initial)], [_OF_LOG_ODDS, np.inf], _OF_LOGARITHM)
+    upper = limit.copy()
+    for index in np.flatnonzero(n_bounds == 1).tolist():
+        upper[index] = min(upper[index], _last_smooth(target, pooled, index, min(initial[index], pooled[index])))
+    return -limit, upper
+
+
+def _last_smooth(target: Target, coordinates: Array, index: int, first: float) -> float:
+    point, last = coordinates.copy(), first
+    for probe in first + _PROBES:
+        values = []
+        for hairs in range(4):
+            point[index] = probe + hairs * _HAIR
+            values.append(target(point)[0])
+        if np.abs(np.diff(values, 2)).max() > _NOISE + _RELATIVE_NOISE * abs(values[0]):
+            return float(last)
+        last = probe
+    return np.inf

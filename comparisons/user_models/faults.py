@@ -1,0 +1,95 @@
+"""Why estimates of a user's model are off the maximum when iterating longer would not have helped."""
+
+import numpy as np
+
+import bayes
+from comparisons.audits.biases import alone
+from comparisons.audits.families.gaussian.inflation import Excess, of_denominator, of_ridge
+from comparisons.audits.fault import Fault
+from comparisons.user_models.estimate import ModelEstimate
+from comparisons.user_models.given import GivenEstimates
+from comparisons.user_models.problem import ModelProblem
+from em import Array, Cause, Finding, Parameters
+
+_SETTLED = 1e-5  # of an exact step's gain; a loop whose last step gained less is at rest
+
+
+def systematic(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> Fault | None:
+    """The wrong formula that keeps a fit `gain` below the maximum, if its pattern shows."""
+    problem = estimate.problem
+    responsibilities = problem.twin.responsibilities(estimate.vector)
+    gains = gains_by_part(problem, given.estimated, responsibilities, estimate.vector)
+    if not sum(gains.values()) > 0:
+        return None
+    worst = max(gains, key=gains.__getitem__)
+    elsewhere = 1 - gains[worst] / sum(gains.values())
+    if finding := _inflation(estimate, responsibilities, elsewhere, gain):
+        return Fault(finding)
+    fault = alone(" and ".join(worst), elsewhere, gain) if len(gains) > 1 else None
+    return fault or _at_rest(estimate, given, gain)
+
+
+def gains_by_part(
+    problem: ModelProblem, estimated: bayes.Estimated, responsibilities: Array, vector: Array
+) -> dict[tuple[str, ...], float]:
+    """What Q gains by each part alone. Variables that play one part in different components are updated by one formula."""
+    together = [set(move.names) for move in problem.labelling.symmetry.moves]
+    together += [set(estimated.behind(name)) for name in estimated.names]
+    gains = {}
+    for name in estimated.names:
+        variables = set(estimated.behind(name))
+        variables = variables.union(*(own for own in together if own & variables))
+        part = tuple(other for other in estimated.names if variables & set(estimated.behind(other)))
+        if part not in gains:
+            gains[part] = problem.twin.gain_of(variables, responsibilities, vector)
+    return gains
+
+
+def _inflation(estimate: ModelEstimate, responsibilities: Array, elsewhere: float, gain: float) -> Finding | None:
+    """Of normal components' variances. A regression's denominator may lose a row for each coefficient."""
+    problem, twin = estimate.problem, estimate.problem.twin
+    given = _covariances(problem, estimate.parameters)
+    if given is None:
+        return None
+    exact = _covariances(problem, twin.parameters(twin.m_step(responsibilities, estimate.vector).vector))
+    if exact is None or not _holds_the_gain(given, exact, responsibilities @ twin.counts, estimate.gain_of_a_step()):
+        return None
+    all_rows = np.full(twin.k, problem.n_observations)
+    for sizes in (responsibilities @ twin.counts, all_rows):
+        excess = Excess(given, exact, sizes[:, None, None])
+        if excess.rows_lost(elsewhere, range(2, twin.size)):
+            return of_denominator(gain)
+    ridge = excess.ridge(elsewhere) if np.ptp(np.linalg.diagonal(exact)) else None
+    return None if ridge is None or twin.k == 1 else of_ridge(excess, ridge, gain)
+
+
+def _holds_the_gain(given: Array, exact: Array, sizes: Array, gain_of_a_step: float) -> bool:
+    """Whether the covariances account for much of a step's gain, so that it is they which are off."""
+    ratios = np.linalg.solve(given, exact)
+    by_row = np.linalg.trace(ratios) - ratios.shape[-1] - np.linalg.slogdet(ratios).logabsdet
+    return bool(sizes @ by_row / 2 > gain_of_a_step / 4)
+
+
+def _covariances(problem: ModelProblem, values: Parameters) -> Array | None:
+    """(K, D, D); None unless the components are normal, with the same covariance in every row."""
+    graph = problem.model.mixture.covariances if problem.has_mixture else None
+    if graph is None:
+        return None
+    (found,) = problem.model.evaluator({"covariances": graph})(values).values()
+    by_row = (np.ones((problem.twin.k, 1, 1)) * found).reshape(-1, problem.twin.k, *found.shape[-2:])
+    return by_row[0] if (by_row == by_row[0]).all() else None
+
+
+def _at_rest(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> Fault | None:
+    """A history that has stopped moving where an exact step would not."""
+    history = given.log_likelihoods
+    if not (given.history and len(history) > 2):
+        return None
+    last_change = abs(history[-1] - history[-2]) + 2 * np.nanmax(given.history.half_units())
+    if not last_change < _SETTLED * estimate.gain_of_a_step():
+        return None
+    message = (
+        f"The history shows that the loop had come to rest, but an exact step goes on, and {gain:.3g} of "
+        "log-likelihood is left to gain. The step is wrong; use check_step."
+    )
+    return Fault(Finding(Cause.WRONG_STEP, message))

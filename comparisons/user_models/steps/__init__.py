@@ -1,0 +1,1 @@
+"""Someone's EM steps, beside the exact steps that their own PyMC model gives."""
