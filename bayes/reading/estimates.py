@@ -16,7 +16,7 @@ _UNIT_SUM = 1e-5  # as far as PyMC lets weights be from adding up to 1
 _FLOORS = (1e-3, 1e-9)  # of a deterministic's largest entry, under which a gap is not relative: roughly, then finely
 _SOLVED = 1e-6  # relative; float32's rounding passes
 _ROUNDING_SPREAD = 4  # half units; the nearest possible values share out the rounding of all the entries
-_ANOTHER_START = 0.3  # in coordinates
+_ASIDE = 0.3  # in coordinates, from one start to another
 _SAME_LIKELIHOOD = 1e-5  # relative; two solutions that differ by more are different fits
 
 
@@ -44,6 +44,8 @@ class Estimated:
         self._deterministics = model.evaluator({name: deterministics[name] for name in self._stand_ins})
         self.shapes = {name: value.shape for name, value in self(model.initial).items()}
         self.ranges = Ranges.of(model, model.initial)
+        if self._solved and self._leaves_likelihood_open():
+            raise ModelError(f"{_listed(self._stand_ins)} cannot stand for {_listed(self._solved)}; give those instead")
 
     def __call__(self, values: Named) -> Named:
         known = values | self._deterministics(values) if self._stand_ins else values
@@ -73,29 +75,41 @@ class Estimated:
         return self._with_solved(values, estimates, half_units) if self._solved else values
 
     def _with_solved(self, values: Named, estimates: Named, half_units: Named) -> Named:
-        """The free variables that give these deterministics. Two starts must end at the same likelihood."""
+        """The free variables that give these deterministics."""
         for name in self._stand_ins:
             if not np.isfinite(estimates[name]).all():
                 raise ModelError(f"{name!r} is {_shown(estimates[name])}, which is not finite")
-        first, second = (self._solution(values, estimates, shift) for shift in (0.0, _ANOTHER_START))
-        missed = [self._missed(solution, estimates, half_units) for solution in (first, second)]
-        if all(missed):
-            raise ModelError(
-                f"no values of {_listed(self._solved)} were found that make {missed[0]!r} "
-                f"{_shown(estimates[str(missed[0])])}; check that it is in range, or give those variables themselves"
-            )
-        if any(missed):
-            return second if missed[0] else first
-        if not np.isclose(self.model.log_likelihood(first), self.model.log_likelihood(second), rtol=_SAME_LIKELIHOOD):
-            raise ModelError(f"{_listed(self._stand_ins)} cannot stand for {_listed(self._solved)}; give those too")
-        return first
+        for shift in (0.0, _ASIDE):
+            solution = self._solution(values, estimates, shift)
+            if not (missed := self._missed(solution, estimates, half_units)):
+                return solution
+        raise ModelError(
+            f"no values of {_listed(self._solved)} were found that make {missed!r} {_shown(estimates[missed])}; "
+            "check that it is in range, or give those variables themselves"
+        )
+
+    @np.errstate(all="ignore")
+    def _leaves_likelihood_open(self) -> bool:
+        """Whether two sets of values that have the same deterministics differ in their likelihood."""
+        model = self.model
+        first = model.initial | self._aside(model.initial, _ASIDE / 2)
+        wanted = self._deterministics(first)
+        second = self._solution(model.initial, wanted, -_ASIDE)
+        if self._missed(second, wanted, {name: np.zeros(()) for name in wanted}):
+            return False
+        return not np.isclose(model.log_likelihood(first), model.log_likelihood(second), rtol=_SAME_LIKELIHOOD)
+
+    def _aside(self, values: Named, shift: float) -> Named:
+        """The variables that are solved for, moved at random."""
+        vector = self.model.coordinates(values)
+        moved = self.model.values(vector + shift * np.random.default_rng(0).standard_normal(len(vector)))
+        return {name: moved[name] for name in self._solved}
 
     @np.errstate(all="ignore")
     def _solution(self, values: Named, estimates: Named, shift: float) -> Named:
         model = self.model
-        vector = model.coordinates(values)
+        vector = model.coordinates(values | self._aside(values, shift))
         unknown = np.isin(model.owners, self._solved)
-        vector[unknown] += shift * np.random.default_rng(0).standard_normal(unknown.sum())
 
         def at(own: Array) -> Named:
             vector[unknown] = own

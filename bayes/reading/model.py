@@ -90,8 +90,18 @@ class UserModel:
         return {dim: self.pymc_model.coords.get(dim) for dim in _dims(self.pymc_model, name)}
 
     def evaluator(self, outputs: Mapping[str, Tensor], *, check_bounds: bool = False) -> Callable[[Named], Named]:
-        """A function from values to these graphs of them."""
-        return _evaluator(self.graphs.values, outputs, check_bounds=check_bounds)
+        """A function from values to these graphs of them. Where a matrix is singular, all are NaN."""
+        evaluate = _evaluator(self.graphs.values, outputs, check_bounds=check_bounds)
+
+        def or_nan(values: Named) -> Named:
+            try:
+                return evaluate(values)
+            except np.linalg.LinAlgError:
+                if values is self.initial:
+                    raise ModelError("a matrix is singular at the model's initial values; give an `initval`") from None
+                return {name: np.full(own.shape, np.nan) for name, own in or_nan(self.initial).items()}
+
+        return or_nan
 
     def out_of_range(self, values: Named) -> str | None:
         """The first variable that no finite coordinates stand for, or that its prior rules out."""
@@ -119,7 +129,7 @@ class UserModel:
         """Of the data alone; -inf where a distribution refuses its parameters."""
         try:
             (total,) = self._log_likelihood(values).values()
-        except (ParameterValueError, np.linalg.LinAlgError):
+        except ParameterValueError:
             return -math.inf
         return -math.inf if np.isnan(total) else float(total)
 
@@ -165,7 +175,7 @@ class UserModel:
         """The log-weights and the log-densities, each (K, rows). They must add up to the model's own logp."""
         try:
             found = self._mixture(values)
-        except (ModelError, np.linalg.LinAlgError):
+        except ModelError:
             raise
         except ValueError as error:
             reason, *_ = str(error).splitlines()

@@ -13,7 +13,8 @@ from bayes.twin import Target, Twin
 _DIFFERENCE = 1e-3  # in standard errors
 _FLAT = 0.5  # along its own axes a proper maximum has curvature 1, and a ridge or a boundary about 0
 _MOVES = 0.1  # of its standard error; a quantity that moves less along the flat axes does so by their errors
-_FAR = 9.0  # flat axes, which take a logarithm from one end of its range to the other
+_FAR = (9.0, 45.0)  # flat axes, which bring a logarithm back from a small value, or from the least
+_SATURATED = 1e-3  # of the way from the vector 0; what moves less along a whole flat axis is at an end of its range
 _PROBE, _QUADRATIC = 0.05, 0.2  # so many standard errors out, the fall must be the quadratic's to within this share
 
 
@@ -43,9 +44,11 @@ def uncertainty(twin: Twin, vector: Array, quantities: Callable[[Array], Array])
     drifts = slopes(quantities, vector, flat_axes)
     lengths = np.linalg.norm(drifts, axis=1)
     loose = lengths >= _MOVES * errors
+    saturated = lengths <= _SATURATED * np.abs(quantities(vector) - quantities(0 * vector))
     on_boundary = np.zeros(len(errors), bool)
     for i in np.flatnonzero(loose):
-        on_boundary[i] = not lengths[i] or _falls_one_way(target, vector, _FAR * flat_axes @ drifts[i] / lengths[i])
+        direction = flat_axes @ drifts[i] / lengths[i]
+        on_boundary[i] = saturated[i] or any(_falls_one_way(target, vector, far * direction) for far in _FAR)
     rough = not all(_is_quadratic(target, vector, _PROBE * axis) for axis in axes.T)
     return Uncertainty(np.where(loose | rough, np.nan, errors), on_boundary, loose & ~on_boundary, rough)
 

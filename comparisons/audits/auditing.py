@@ -17,7 +17,7 @@ from comparisons.verdict.judgement import Judgement
 from comparisons.verdict.words import Status
 from em import Cause, Finding, Fit, InputError, Settings, fit_at, flattened, generator, solve
 
-_JUST_INSIDE = 1e-12  # the share of the way to a broad fit that gives every row some likelihood
+JUST_INSIDE = 1e-12  # the share of the way to a broad fit that gives every row some likelihood
 
 
 @one_blas_thread
@@ -50,7 +50,7 @@ def examine(given: Given, options: Options) -> AuditReport:
 def _as_fit(given: Given) -> Fit:
     problem, point = given.problem, given.point
     if not np.isfinite(problem.log_likelihood(point)):  # a singular covariance, or a rounded 0
-        point = problem.model.normalise(point + _JUST_INSIDE * (problem.neutral - point))
+        point = problem.model.normalise(point + JUST_INSIDE * (problem.neutral - point))
         if not np.isfinite(problem.log_likelihood(point)):
             raise InputError("under the fit's parameters some rows are impossible; check that the data is the same")
     fit = fit_at(problem, point)

@@ -43,6 +43,9 @@ class DegeneracyRule:
             return Degeneracy(Kind.UNBOUNDED, 0, 0) if self._rise(vector) > _CERTAIN_SPIKE else None
         held = softmax(log_terms, axis=0) * twin.counts
         log_density = self._model.log_density(values)
+        if np.isnan(log_density).any():  # a covariance is all but singular
+            component = int(log_terms.max(1).argmax())
+            return Degeneracy(Kind.COLLAPSED, component, float(held[component].sum()))
         for component, thinness in enumerate(self._thinness(held, log_density)):
             if kind := self._fault(component, values, held, log_density, thinness):
                 return Degeneracy(kind, component, float(held[component].sum()))

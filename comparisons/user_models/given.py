@@ -10,6 +10,7 @@ import numpy as np
 
 import bayes
 from comparisons.audits import precision
+from comparisons.audits.auditing import JUST_INSIDE
 from comparisons.audits.description import read_claim, read_log_likelihoods
 from comparisons.audits.given import Reported
 from comparisons.audits.precision import Written
@@ -43,9 +44,7 @@ def read_estimates(
     estimates = estimated.shaped(named)
     written = {name: Written.of(name, named[name]) for name in estimated.names}
     half_units = half_units_of(written, estimated.shapes, digits)
-    values = estimated.values(estimates, half_units)
-    if not np.isfinite(model.log_likelihood(values)):
-        raise InputError("under these estimates the model finds some rows impossible; check that the data is the same")
+    values = _possible(estimated, estimates, half_units)
     claim = fields.get("log_likelihood") if log_likelihood is None else log_likelihood
     history = fields.get("history") if history is None else history
     return GivenEstimates(
@@ -59,6 +58,18 @@ def read_estimates(
         history=None if history is None else read_log_likelihoods(_log_likelihoods(history)),
         notes=(*precision.notes(written, digits), *_passed_over(model, named, estimated.names)),
     )
+
+
+def _possible(estimated: bayes.Estimated, estimates: Parameters, half_units: Parameters) -> Parameters:
+    """The free variables' values. A covariance that has collapsed until it is singular is opened by a hair."""
+    model = estimated.model
+    central = estimated(model.initial)
+    opened = {name: value + JUST_INSIDE * (central[name] - value) for name, value in estimates.items()}
+    for each in (estimates, opened):
+        values = estimated.values(each, half_units)
+        if np.isfinite(model.log_likelihood(values)):
+            return values
+    raise InputError("under these estimates the model finds some rows impossible; check that the data is the same")
 
 
 def half_units_of(

@@ -34,9 +34,8 @@ class Influence:
             for entry in range(value.size):
                 nudged = value.copy()
                 nudged.flat[entry] *= 1 - _NUDGE
-                try:
-                    new_weights, new_density = model.log_factors(values | {name: nudged})
-                except np.linalg.LinAlgError:
+                new_weights, new_density = model.log_factors(values | {name: nudged})
+                if np.isnan(new_density).all():  # the nudge made a matrix singular
                     continue
                 on_density[name][entry] = _differ(new_density, log_density).any(axis=1)
                 if _differ(new_weights, log_weights).any():
@@ -140,10 +139,7 @@ def _swaps_densities(
     model: UserModel, pair: Mapping[int, Sequence[Piece]], settled: list[Move], values: Draws, k: int
 ) -> bool:
     order = transposition(k, *pair)
-    try:
-        _, after = model.log_factors(reordered([*settled, *_exchanges(pair, k)], values, order))
-    except np.linalg.LinAlgError:
-        return False
+    _, after = model.log_factors(reordered([*settled, *_exchanges(pair, k)], values, order))
     _, before = model.log_factors(values)
     return not _differ(after, before[order]).any()
 

@@ -88,10 +88,7 @@ class Proof:
             swapped = reordered(moves, values, order)
             if not all(np.isfinite(value).all() for value in swapped.values()):
                 return False
-            try:
-                if not same(self._model.log_terms(swapped), terms[order]):
-                    return False
-            except np.linalg.LinAlgError:
+            if not same(self._model.log_terms(swapped), terms[order]):
                 return False
             if not same(self._model.other_terms(swapped).sum(), others):
                 return False

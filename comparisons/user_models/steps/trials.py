@@ -119,10 +119,7 @@ class Trial:
 
     def _log_terms(self, values: Parameters) -> Array:
         model = self.problem.model
-        try:
-            return model.unchecked_log_terms(values) if self.problem.has_mixture else model.terms(values)[None]
-        except np.linalg.LinAlgError:
-            return np.full(self.responsibilities.shape, np.nan)
+        return model.unchecked_log_terms(values) if self.problem.has_mixture else model.terms(values)[None]
 
 
 def shortfall(problem: ModelProblem, gap: float) -> float:
