@@ -196,6 +196,26 @@ def _batched(_: Any, node: Any) -> list[Tensor] | None:
     return None
 
 
+def rows_solved_together(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """The graphs with one triangular solve for each component of a multivariate normal, in place of one for each row."""
+    rewritten: Any = rewrite_graph(list(outputs), include=(), custom_rewrite=in2out(_rows_as_columns), clone=True)
+    return list(rewritten)
+
+
+@node_rewriter([Blockwise])
+def _rows_as_columns(_: Any, node: Any) -> list[Tensor] | None:
+    core = node.op.core_op
+    if not (isinstance(core, pt.linalg.SolveTriangular) and core.b_ndim == 1):
+        return None
+    matrices, rows = node.inputs
+    if rows.ndim < 3 or not matrices.type.broadcastable[0] or rows.type.broadcastable[0]:
+        return None
+    solved = pt.linalg.solve_triangular(
+        matrices[0], pt.moveaxis(rows, 0, -1), lower=core.lower, unit_diagonal=core.unit_diagonal, b_ndim=2
+    )
+    return [pt.moveaxis(solved, -1, 0)]
+
+
 def forward_substitution(lower: Array, right: Array) -> Array:
     """z with `lower` z = `right`, for (..., D, D) and (..., D)."""
     batch = np.broadcast_shapes(lower.shape[:-2], right.shape[:-1])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes.families.bound import simplex_coordinates
 from bayes.families.statement import check_parameters
 from bayes.family import Family
 from bayes.repeats import has_many_repeats, tallied
+from bayes.samples import drawn_rows
 from bayes.twin import TOUCHING, Goal, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
@@ -31,6 +33,8 @@ class Mixture:
     `fixed` holds parameters with NaN for each free component, and `prior` the changes to the default priors. `axes`
     say which parameters the family must have. They and `columns` label the variables of `pymc_model`.
     """
+
+    share_of_starts = 1.0
 
     def __init__(
         self,
@@ -98,12 +102,11 @@ class Mixture:
         return other
 
     def on_sample(self, size: int, rng: np.random.Generator) -> Self:
-        total = self.counts.sum()
-        rows = rng.choice(len(self.counts), size, p=self.counts / total)
-        return self.on_rows(self.values[rows], np.full(size, total / size))
+        rows, counts = drawn_rows(self.counts, size, rng)
+        return self.on_rows(self.values[rows], counts)
 
-    def scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
-        return []
+    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
+        return repeat([])
 
     @cached_property
     def _blocks(self) -> list[Named]:

@@ -45,7 +45,8 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     """
     starts = [twin.coordinates(hint, INSIDE) for hint in hints] + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
-    starts += twin.scattered(_STARTS, rng)
+    if twin.k == 1:  # every grouping is then the same
+        starts += next(twin.other_starts(_STARTS, rng))
     ends = _distinct_ends(twin, starts, rng)
     if not ends:
         raise ModelError(

@@ -4,6 +4,7 @@ The first round has fresh starts only, and later ones also moves from the best f
 round climb PyMC's gradient. Large data is scouted on a sample.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -60,6 +61,9 @@ class _Optima:
 
     def try_starts(self, groupings: list[Array]) -> None:
         """Sharpen all a little; then the best third and a few slow starters further. The best distinct ones climb."""
+        if (share := self.starts.twin.share_of_starts) < 1:
+            kept = self.starts.rng.permutation(len(groupings))[: math.ceil(share * len(groupings))]
+            groupings = [groupings[i] for i in kept]
         self.n_starts += len(groupings)
         early = [self.starts.sharpened(grouping, FIRST_STEPS) for grouping in groupings]
         early.sort(key=lambda pair: pair[0].value, reverse=True)
@@ -102,6 +106,7 @@ class Search:
         self._all = self._scout = _Optima(Starts(twin, rng), is_sound)
         if (sample := scout(twin, rng)) is not twin:
             self._scout = _Optima(Starts(sample, rng, len(twin.counts) / len(sample.counts)), is_sound)
+        self._other_starts = sample.other_starts(_STARTS_A_ROUND, rng)
 
     @property
     def maxima(self) -> list[Optimum]:
@@ -130,9 +135,9 @@ class Search:
             )
         else:
             self._scout.try_starts(starts.fresh(_STARTS_A_ROUND))
-        for vector in self._twin.scattered(_STARTS_A_ROUND, starts.rng):
-            self._all.n_starts += 1
-            self._all.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))
+        for vector in next(self._other_starts):
+            self._scout.n_starts += 1
+            self._scout.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))
         if self._scout is self._all:
             return
         self._carry()

@@ -1,6 +1,6 @@
 """What the checks, the search and the sampler need of a mixture on PyMC's side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -78,8 +78,12 @@ class Twin(Protocol):
     def on_sample(self, size: int, rng: np.random.Generator) -> Self:
         """The same on random rows, with counts that add up to the data's; itself, if its rows cannot be changed."""
 
-    def scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
-        """Up to `n` random vectors, for a model whose optima may not all show in groupings of its rows."""
+    @property
+    def share_of_starts(self) -> float:
+        """How many of a round's groupings are worth their cost."""
+
+    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
+        """Round by round, up to `n` vectors, for a model whose optima may not all show in groupings of its rows."""
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         """The vector for these parameters, at least `margin` from a boundary."""

@@ -104,7 +104,9 @@ def zero_inflated():
         beta = np.array(old["beta"])
         for _ in range(1 if fault == "one Newton step" else 40):
             rates = np.exp(DESIGN @ beta)
-            information = DESIGN.T * (counted * np.maximum(rates, VISITS) if fault == "one Newton step" else counted * rates)
+            information = DESIGN.T * (
+                counted * np.maximum(rates, VISITS) if fault == "one Newton step" else counted * rates
+            )
             beta = beta + np.linalg.solve(information @ DESIGN, DESIGN.T @ (counted * (VISITS - rates)))
         return {"psi": np.mean(VISITS > 0) if fault == "share of positives" else r[:, 1].mean(), "beta": beta}
 

@@ -1,9 +1,9 @@
 """A user's model, compiled once into one function that serves every ascent, M-step and chain."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pytensor
@@ -15,20 +15,15 @@ from pytensor.graph import ancestors, graph_replace
 from bayes.arrays import Array, Tensor
 from bayes.compiled import log_sum_exp
 from bayes.errors import ModelError
-from bayes.internals import machine_code, new_model, structure
+from bayes.internals import machine_code, new_model, rows_solved_together, structure
 from bayes.reading.model import UserModel
+from bayes.reading.row_inputs import RowInput, with_row_inputs
 from bayes.reading.rows import Rows
 
-_KEPT = 8  # compiled models, each of which holds its data
+_KEPT = 8  # compiled models, each of which may hold its data
 
 
 class Results(NamedTuple):
-    """A call takes the coordinates, responsibilities (K, rows) times counts, and two switches.
-
-    The first switch is 1 for the log-likelihood, when the responsibilities must be 0; and 0 for Q, the expected
-    log-likelihood of the complete data. The second adds the Jacobian to the prior.
-    """
-
     value: Array
     gradient: Array
     log_prior: Array
@@ -40,22 +35,47 @@ class Results(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Compiled:
+    """`call(coordinates, held, mixed, jacobian, *data)` returns the fields of `Results`.
+
+    With `mixed` 1 the value is the log-likelihood, and `held` must be 0. With `mixed` 0 it is Q, the expected
+    log-likelihood of the complete data, and `held` has the responsibilities times the counts, (K, rows). With
+    `jacobian` 1 the prior is that of the coordinates.
+    """
+
+    call: Callable[..., Any]
+    counts: Array
+    row_inputs: tuple[RowInput, ...]
+    """None at all, if the rows could not be taken out of the graph."""
+
+    @property
+    def data(self) -> tuple[Array, ...]:
+        return self.counts, *(own.data for own in self.row_inputs)
+
+    def on_rows(self, rows: Array, counts: Array) -> Self:
+        return replace(self, counts=counts, row_inputs=tuple(own.on_rows(rows) for own in self.row_inputs))
+
+
+@dataclass(frozen=True)
 class _Graph:
-    """Equal for two models with the same operations and data."""
+    """Equal for two models with the same operations and constants."""
 
     key: Hashable
-    vector: Tensor = field(compare=False)
+    inputs: list[Tensor] = field(compare=False)
     outputs: list[Tensor] = field(compare=False)
-    counts: Array = field(compare=False)
 
 
-def compiled(model: UserModel, rows: Rows) -> Callable[..., Any]:
-    """Its results are the fields of `Results`, in order."""
+def compiled(model: UserModel, rows: Rows) -> Compiled:
     with new_model(check_bounds=True):
-        return _compiled(_graph(model, rows))
+        vector, outputs = _of_vector(model)
+        outputs, row_inputs = with_row_inputs(vector, outputs, model.coordinates(model.initial), len(rows.counts))
+        inputs = [vector, *(own.variable for own in row_inputs)]
+        key = structure(inputs, pt.stack([own.sum() for own in outputs]))
+        return Compiled(_compiled(_Graph(key, inputs, rows_solved_together(outputs))), rows.counts, row_inputs)
 
 
-def _graph(model: UserModel, rows: Rows) -> _Graph:
+def _of_vector(model: UserModel) -> tuple[Tensor, list[Tensor]]:
+    """The log-terms, the other terms, the log prior and the Jacobian, with the data as it is now."""
     graphs = model.graphs
     vector = pt.tensor("vector", shape=(len(model.owners),))
     places = model.split(np.arange(len(model.owners))).values()
@@ -71,25 +91,24 @@ def _graph(model: UserModel, rows: Rows) -> _Graph:
     outputs: Tensor = [*graph_replace([log_terms, other_terms, log_prior], of_values, strict=False), log_jacobian]
     shared = [own for own in ancestors(outputs) if isinstance(own, SharedVariable) and hasattr(own.type, "dtype")]
     outputs = graph_replace(outputs, [(own, pt.constant(own.get_value())) for own in shared], strict=False)
-    key = structure([vector], pt.stack([own.sum() for own in outputs])), rows.counts.tobytes()
-    return _Graph(key, vector, outputs, rows.counts)
+    return vector, outputs
 
 
 @lru_cache(_KEPT)
 def _compiled(graph: _Graph) -> Callable[..., Any]:
+    vector, *data = graph.inputs
     log_terms, other_terms, log_prior, log_jacobian = graph.outputs
-    held, mixed, jacobian = pt.matrix("held"), pt.scalar("mixed"), pt.scalar("jacobian")
-    counts = pt.constant(graph.counts)
+    held, mixed, jacobian, counts = pt.matrix("held"), pt.scalar("mixed"), pt.scalar("jacobian"), pt.vector("counts")
     by_row, slopes = log_sum_exp(log_terms, counts, 1)
     value = pt.switch(mixed, (counts * by_row).sum(), pt.switch(held > 0, held * log_terms, 0).sum())
     value = pt.switch(pt.isnan(log_terms).any(), -np.inf, value + other_terms.sum())
     log_prior += jacobian * log_jacobian
     known = {log_terms: (mixed * slopes + held).astype(log_terms.dtype)}
     try:
-        gradient = pytensor.grad(other_terms.sum(), graph.vector, known_grads=known, disconnected_inputs="ignore")
-        of_prior = pytensor.grad(log_prior, graph.vector, disconnected_inputs="ignore")
+        gradient = pytensor.grad(other_terms.sum(), vector, known_grads=known, disconnected_inputs="ignore")
+        of_prior = pytensor.grad(log_prior, vector, disconnected_inputs="ignore")
     except (NullTypeGradError, NotImplementedError) as error:
         reason, *_ = str(error).splitlines() or [repr(error)]
         raise ModelError(f"the checks climb the model's gradient, and it has none: {reason}") from None
     outputs = [value, gradient, log_prior, of_prior, log_terms, other_terms]
-    return machine_code([graph.vector, held, mixed, jacobian], outputs)
+    return machine_code([vector, held, mixed, jacobian, counts, *data], outputs)

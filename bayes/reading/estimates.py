@@ -84,7 +84,7 @@ class Estimated:
             if not (missed := self._missed(solution, estimates, half_units)):
                 return solution
         raise ModelError(
-            f"no values of {_listed(self._solved)} were found that make {missed!r} {_shown(estimates[missed])}; "
+            f"no values of {_listed(self._solved)} were found that make {missed!r} {_shown(estimates[str(missed)])}; "
             "check that it is in range, or give those variables themselves"
         )
 

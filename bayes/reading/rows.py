@@ -1,6 +1,6 @@
 """The rows of a user's model: those of its mixture, or failing one, the terms of its log-likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -34,6 +34,9 @@ class Rows:
         counts = [model.graphs.counts.get(name, np.ones(model.n_rows[name])) for name in names]
         k = len(model.log_terms(model.initial))
         return cls(k, np.concatenate(counts).astype(float), responses, _predictors(model, responses), discrete)
+
+    def some(self, chosen: Array, counts: Array) -> Self:
+        return replace(self, counts=counts, responses=self.responses[chosen], predictors=self.predictors[chosen])
 
     @property
     def n_observations(self) -> float:

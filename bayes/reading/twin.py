@@ -1,6 +1,7 @@
 """A user's model as a `Twin`: functions of one unconstrained vector, and the exact EM step."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -11,19 +12,23 @@ from scipy.special import softmax
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic
 from bayes.errors import ModelError
-from bayes.reading.compiled import Results, compiled
+from bayes.reading.compiled import Compiled, Results, compiled
 from bayes.reading.frame import Frame
+from bayes.reading.guide import gaussian_groupings, has_gaussian_guide
 from bayes.reading.limits import is_linear, limits
 from bayes.reading.model import UserModel
 from bayes.reading.ranges import Ranges
 from bayes.reading.rows import Rows
 from bayes.reading.summaries import NumericalSummaries
+from bayes.samples import drawn_rows
 from bayes.twin import TOUCHING, Goal, Target
 
 _IMPOSSIBLE = -1e290  # the compiled sum puts a huge number in the place of log 0
 _MOST_TERMS = 20_000  # enough to measure units on
 _REACHES = (0.3, 1.0, 3.0)  # of scattered starts, in units
 _ONE_IN = 6  # of the scattered starts that are asked for go to a mixture, whose groupings do more
+_COST_A_CELL = 4  # of a density in PyMC's own words, against one that was written for speed
+_SMALL_COST = 5000  # a gradient then takes about as long as the Python around it
 _OFF, _ON = np.array(0.0), np.array(1.0)
 
 
@@ -35,9 +40,8 @@ class UserTwin:
 
     def __init__(self, model: UserModel) -> None:
         self.model = model
-        self.rows = rows = Rows.of(model)
-        self.k, self.counts = rows.k, rows.counts
-        self.values = np.hstack([rows.responses, rows.predictors])
+        rows = Rows.of(model)
+        self.k = rows.k
         self.groups = np.arange(self.k)
         self.ranges = Ranges.of(model, model.initial)
         start = model.coordinates(model.initial)
@@ -47,36 +51,57 @@ class UserTwin:
                 "the model's likelihood is not finite at its initial values, where the search starts; give its "
                 "variables an `initval` under which every row is possible"
             )
-        self._call = compiled(model, rows)
-        self._none_held = np.zeros((self.k, len(self.counts)))
+        self._take(rows, compiled(model, rows))
         self._lower, self._upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
         self.possible = np.isfinite(self._results(start).log_terms)
         """Which components can give each row, (K, rows), as the zeros of a zero-inflated count cannot."""
-        shared = self.possible / self.possible.sum(0)
-        pooling = self._of_coordinates(shared * self.counts, _OFF)
-        frame = Frame.at_maximum(pooling, self._terms(shared), start, is_linear(model, start))
+        some = self.on_sample(_MOST_TERMS, np.random.default_rng(0)) if len(self.counts) > _MOST_TERMS else self
+        shared = some.possible / some.possible.sum(0)
+        pooling = some._of_coordinates(shared * some.counts, _OFF)
+        frame = Frame.at_maximum(pooling, some._terms(shared), start, is_linear(model, start))
         self._lower, self._upper = limits(model, self.ranges, pooling, start, frame.centre)
         self.frame = replace(frame, centre=np.clip(frame.centre, self._lower, self._upper))
         self.pooled = self.parameters(np.zeros(self.size))
 
+    def _take(self, rows: Rows, graph: Compiled) -> None:
+        self.rows, self.counts, self._graph = rows, rows.counts, graph
+        self.values = np.hstack([rows.responses, rows.predictors])
+        self.summaries = NumericalSummaries(self)
+        self._none_held = np.zeros((self.k, len(self.counts)))
+
     @property
     def cost(self) -> int:
-        return self.k * len(self.counts) * max(self.values.shape[1], 1)
+        return self.k * len(self.counts) * (_COST_A_CELL * self.rows.responses.shape[1] + self.values.shape[1] + 1)
 
-    @cached_property
-    def summaries(self) -> NumericalSummaries:
-        return NumericalSummaries(self)
+    @property
+    def share_of_starts(self) -> float:
+        """Where a guide finds most optima, the groupings get only as much work as on a small model."""
+        return min(1.0, _SMALL_COST / self.cost) if has_gaussian_guide(self.rows) else 1.0
 
     def on_sample(self, size: int, rng: np.random.Generator) -> Self:
-        """The rows are part of the model's graph, so all are kept."""
-        return self
+        if not self._graph.row_inputs:
+            return self
+        chosen, counts = drawn_rows(self.counts, size, rng)
+        other = copy(self)
+        other._take(self.rows.some(chosen, counts), self._graph.on_rows(chosen, counts))
+        other.possible = self.possible[:, chosen]
+        return other
 
-    def scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
-        """Around the pooled fit, along the frame's axes and along the model's own in turn."""
+    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
+        """A guide's optima; or else points around the pooled fit, along the frame's axes and the model's in turn."""
+        if has_gaussian_guide(self.rows):
+            for groupings in gaussian_groupings(self.rows, rng):
+                yield [self._summary(grouping) for grouping in groupings]
         wanted = n if self.k == 1 else n // _ONE_IN
-        vectors = [rng.choice(_REACHES) * rng.standard_normal(self.size) for _ in range(wanted)]
-        vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
-        return vectors
+        while True:
+            vectors = [rng.choice(_REACHES) * rng.standard_normal(self.size) for _ in range(wanted)]
+            vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
+            yield vectors
+
+    def _summary(self, grouping: Array) -> Array:
+        """One step brings a start near enough for the ascent's own curvature to be that of these groups."""
+        start = self.m_step(grouping * self.possible, self.coordinates(self.summaries.rough(grouping)))
+        return Ascent.of(self, "likelihood").run(start.vector, start.scale).vector
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         values = self.ranges.off_bounds(parameters, self.pooled)
@@ -103,10 +128,13 @@ class UserTwin:
     def target(self, goal: Goal) -> Target:
         if goal == "likelihood":
             return self._framed(self._of_coordinates(self._none_held, _ON))
-        call, none_held, jacobian = self._call, self._none_held, _ON if goal == "posterior" else _OFF
+        call, arguments = (
+            self._graph.call,
+            (self._none_held, _ON, _ON if goal == "posterior" else _OFF, *self._graph.data),
+        )
 
         def with_prior(coordinates: Array) -> tuple[float, Array]:
-            value, gradient, log_prior, gradient_of_prior, *_ = call(coordinates, none_held, _ON, jacobian)
+            value, gradient, log_prior, gradient_of_prior, *_ = call(coordinates, *arguments)
             return float(value + log_prior), gradient + gradient_of_prior
 
         return self._framed(with_prior, limited=goal == "map")
@@ -147,17 +175,17 @@ class UserTwin:
 
     def _results(self, coordinates: Array) -> Results:
         try:
-            return Results(*self._call(coordinates, self._none_held, _ON, _OFF))
+            return Results(*self._graph.call(coordinates, self._none_held, _ON, _OFF, *self._graph.data))
         except np.linalg.LinAlgError:
             nothing = np.full(self.size, np.nan)
             return Results(nothing[0], nothing, nothing[0], nothing, self._none_held + np.nan, nothing[:1])
 
     def _of_coordinates(self, held: Array, mixed: Array) -> Target:
-        call = self._call
+        call, arguments = self._graph.call, (held, mixed, _OFF, *self._graph.data)
 
         def value_and_gradient(coordinates: Array) -> tuple[float, Array]:
             try:
-                value, gradient, *_ = call(coordinates, held, mixed, _OFF)
+                value, gradient, *_ = call(coordinates, *arguments)
             except np.linalg.LinAlgError:
                 return -np.inf, np.zeros_like(coordinates)
             return (float(value) if value > _IMPOSSIBLE else -np.inf), gradient

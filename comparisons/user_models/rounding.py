@@ -26,14 +26,14 @@ class Unrounded:
 
 @np.errstate(all="ignore")
 def unrounded(estimate: ModelEstimate, given: GivenEstimates) -> Unrounded:
-    """Proportions have been scaled to add up to one, which may have moved them further than half a unit."""
+    """Scaling proportions to add up to one, or solving for a deterministic, may have moved a value further."""
     twin, start = estimate.problem.twin, estimate.vector
     best = Unrounded(start)
     written, half_units = flat(given.estimates), flat(given.half_units)
-    if (half_units <= _FULL_PRECISION * np.abs(written)).all():
-        return best
-    half_units = np.maximum(half_units, _FULL_PRECISION * np.abs(written))
     limits = half_units + np.abs(flat(given.estimated(estimate.parameters)) - written)
+    if (limits <= _FULL_PRECISION * np.abs(written)).all():
+        return best
+    limits = np.maximum(limits, _FULL_PRECISION * np.abs(written))
     ascent = bayes.Ascent.of(twin, "likelihood")
     level = estimate.problem.level(start)
 

@@ -215,10 +215,13 @@ def _leaves_a_variable(steps: list[_Step]) -> bool:
     """Whether one never changes, while exact steps would have taken it far beyond its rounding."""
     first, last = steps[0], steps[-1]
     for name in first.estimated.names:
-        if len(steps) > 1 and all(np.array_equal(step.after.estimates[name], first.before.estimates[name]) for step in steps):
+        if len(steps) > 1 and all(
+            np.array_equal(step.after.estimates[name], first.before.estimates[name]) for step in steps
+        ):
             behind = first.estimated.behind(name)
             gains = [
-                step.problem.twin.gain_of(behind, step.trial.responsibilities, step.trial.start) for step in (first, last)
+                step.problem.twin.gain_of(behind, step.trial.responsibilities, step.trial.start)
+                for step in (first, last)
             ]
             if min(gains) > max(tolerances.SAME_OPTIMUM, shortfall(last.problem, last.allowed / _LITTLE_OF_THE_WAY)):
                 return True

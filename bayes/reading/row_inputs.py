@@ -1,0 +1,71 @@
+"""A user's rows as inputs of their model's graph, so that one compiled function serves a sample of them too."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import graph_replace
+from pytensor.graph.traversal import toposort
+
+from bayes.arrays import Array, Tensor
+from bayes.internals import interpreted
+
+_FEWEST_ROWS = 50  # with fewer, another axis may be as long by chance; and no sample is taken of so few
+_TRIED_ROWS = 37  # as many as no model has columns or components
+_ROUNDING = 1e-10  # of a term, between a sum over few rows and the same sum among many
+
+
+@dataclass(frozen=True)
+class RowInput:
+    variable: Tensor
+    data: Array
+    axis: int
+
+    def on_rows(self, rows: Array) -> Self:
+        return replace(self, data=np.ascontiguousarray(self.data.take(rows, self.axis)))
+
+
+def with_row_inputs(
+    vector: Tensor, outputs: list[Tensor], point: Array, n: int
+) -> tuple[list[Tensor], tuple[RowInput, ...]]:
+    """The first output is (K, rows). Unless some rows alone are shown to give their own terms, nothing changes.
+
+    Whatever the data alone determines, such as a log-factorial, is computed once and becomes an input.
+    """
+    if n < _FEWEST_ROWS:
+        return outputs, ()
+    known = [own for own in _known(vector, outputs[0]) if own.ndim]
+    values = interpreted({}, known)({})
+    by_row = {own: _row_input(own, data, n) for own, data in zip(known, values, strict=True) if n in data.shape}
+    rows = np.linspace(0, n - 1, _TRIED_ROWS).astype(int)
+    inputs = {"vector": vector} | {str(i): own.variable for i, own in enumerate(by_row.values())}
+    some = {"vector": point} | {str(i): own.on_rows(rows).data for i, own in enumerate(by_row.values())}
+    whole, *rest = interpreted({"vector": vector}, outputs)({"vector": point})
+    try:
+        changed: Tensor = graph_replace(outputs, [(own, new.variable) for own, new in by_row.items()], strict=False)
+        found = interpreted(inputs, changed)(some)
+    except (ValueError, TypeError, IndexError, AssertionError):  # the graph has the number of rows in it
+        return outputs, ()
+    same = all(
+        ours.shape == theirs.shape and np.allclose(ours, theirs, _ROUNDING, 0, equal_nan=True)
+        for ours, theirs in zip(found, [whole[:, rows], *rest], strict=True)
+    )
+    return (changed, tuple(by_row.values())) if same else (outputs, ())
+
+
+def _known(vector: Tensor, output: Tensor) -> list[Tensor]:
+    """The arrays that do not depend on the vector, where they meet what does."""
+    depending = {vector}
+    known: dict[Tensor, None] = {}
+    for node in toposort([output]):
+        if depending.intersection(node.inputs):
+            depending.update(node.outputs)
+            known |= {own: None for own in node.inputs if own not in depending and isinstance(own.type, pt.TensorType)}
+    return list(known)
+
+
+def _row_input(known: Tensor, data: Array, n: int) -> RowInput:
+    axis = data.shape.index(n)
+    shape = tuple(None if i == axis else length for i, length in enumerate(known.type.shape))
+    return RowInput(pt.tensor(dtype=known.dtype, shape=shape), np.array(data, order="C"), axis)
