@@ -19,7 +19,7 @@ from bayes.families.statement import check_parameters
 from bayes.family import Family
 from bayes.repeats import has_many_repeats, tallied
 from bayes.samples import drawn_rows
-from bayes.twin import TOUCHING, Goal, Target
+from bayes.twin import TOUCHING, Goal, Soundness, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _FEWEST_BLOCK_ROWS = 256  # with fewer, the work on the parameters outweighs the work on the rows
@@ -105,7 +105,7 @@ class Mixture:
         rows, counts = drawn_rows(self.counts, size, rng)
         return self.on_rows(self.values[rows], counts)
 
-    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
+    def other_starts(self, n: int, rng: np.random.Generator, is_sound: Soundness) -> Iterator[list[Array]]:
         return repeat([])
 
     @cached_property

@@ -46,7 +46,7 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     starts = [twin.coordinates(hint, INSIDE) for hint in hints] + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
     if twin.k == 1:  # every grouping is then the same
-        starts += next(twin.other_starts(_STARTS, rng))
+        starts += next(twin.other_starts(_STARTS, rng, is_sound=lambda _: True))
     ends = _distinct_ends(twin, starts, rng)
     if not ends:
         raise ModelError(

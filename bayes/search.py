@@ -5,18 +5,17 @@ round climb PyMC's gradient. Large data is scouted on a sample.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import softmax
 
-from bayes.arrays import Array, Named
+from bayes.arrays import Array
 from bayes.ascent import Ascent
 from bayes.optima import SAME, Optimum, by_level
 from bayes.samples import HOPELESS, scout
 from bayes.starts import FIRST_STEPS, Starts
-from bayes.twin import Twin
+from bayes.twin import Soundness, Twin
 
 MOST_ROUNDS = 16
 """What some 400 starts have not found, more seldom will."""
@@ -39,7 +38,7 @@ class _Optima:
     """What has been found on one set of rows. `maxima` are the distinct sound ones, highest first."""
 
     starts: Starts
-    is_sound: Callable[[Named], bool]
+    is_sound: Soundness
     maxima: list[Optimum] = field(default_factory=list)
     discarded: list[float] = field(default_factory=list)
     unsound: Optimum | None = None
@@ -99,14 +98,14 @@ class _Optima:
 class Search:
     """`is_sound` tells a fit from a spike, so that no effort goes into spikes and none is listed."""
 
-    def __init__(self, twin: Twin, rng: np.random.Generator, is_sound: Callable[[Named], bool]) -> None:
+    def __init__(self, twin: Twin, rng: np.random.Generator, is_sound: Soundness) -> None:
         self.rounds = 0
         self._twin = twin
         self._carried: list[float] = []
         self._all = self._scout = _Optima(Starts(twin, rng), is_sound)
         if (sample := scout(twin, rng)) is not twin:
             self._scout = _Optima(Starts(sample, rng, len(twin.counts) / len(sample.counts)), is_sound)
-        self._other_starts = sample.other_starts(_STARTS_A_ROUND, rng)
+        self._other_starts = twin.other_starts(_STARTS_A_ROUND, rng, is_sound)
 
     @property
     def maxima(self) -> list[Optimum]:
@@ -136,8 +135,8 @@ class Search:
         else:
             self._scout.try_starts(starts.fresh(_STARTS_A_ROUND))
         for vector in next(self._other_starts):
-            self._scout.n_starts += 1
-            self._scout.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))
+            self._all.n_starts += 1
+            self._all.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))
         if self._scout is self._all:
             return
         self._carry()

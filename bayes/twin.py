@@ -11,6 +11,8 @@ type Target = Callable[[Array], tuple[float, Array]]
 """A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
 type Goal = Literal["likelihood", "map", "posterior"]
 """The likelihood alone; its product with the prior of the reported parameters; or the density of the vector."""
+type Soundness = Callable[[Named], bool]
+"""Whether parameters are neither a spike nor spurious."""
 
 TOUCHING = 1e-12
 """So near a boundary that no log-likelihood tells the difference, with coordinates that are still finite."""
@@ -82,7 +84,7 @@ class Twin(Protocol):
     def share_of_starts(self) -> float:
         """How many of a round's groupings are worth their cost."""
 
-    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
+    def other_starts(self, n: int, rng: np.random.Generator, is_sound: Soundness) -> Iterator[list[Array]]:
         """Round by round, up to `n` vectors, for a model whose optima may not all show in groupings of its rows."""
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:

@@ -67,3 +67,9 @@ def mixcheck(capsys, tmp_path, monkeypatch):
 def user_models():
     """The names in user_models.py, which tests in other folders cannot import."""
     return SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "user_models.py")))
+
+
+@pytest.fixture(scope="session")
+def hand_em():
+    """The same for hand_em.py."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "hand_em.py")))

@@ -1,16 +1,20 @@
 """EM as users write it, in NumPy and SciPy, for some of the models in `user_models`. `fault` plants a mistake."""
 
+import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
-import user_models
 from scipy import optimize, stats
 from scipy.special import logsumexp, softmax
-from user_models import DESIGN, EQUIVALENCE, LIFETIMES, NO, PAIRS, VISITS
 
+user_models = SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "user_models.py")))
+DESIGN, EQUIVALENCE, NO = user_models.DESIGN, user_models.EQUIVALENCE, user_models.NO
+LIFETIMES, PAIRS, VISITS = user_models.LIFETIMES, user_models.PAIRS, user_models.VISITS
 LINES_DESIGN = np.column_stack([np.ones_like(NO), NO])
 LIMIT = 11.0
 LEVELS = np.minimum(np.random.default_rng(1).normal(10, 2, 120), LIMIT)

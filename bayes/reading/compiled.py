@@ -30,6 +30,7 @@ class Results(NamedTuple):
     gradient_of_prior: Array
     log_terms: Array
     """log(weight × density), (K, rows). Without a mixture, the terms of the log-likelihood as one component."""
+    log_density: Array
     other_terms: Array
     """Of the log-likelihood, beside the mixture."""
 
@@ -75,20 +76,23 @@ def compiled(model: UserModel, rows: Rows) -> Compiled:
 
 
 def _of_vector(model: UserModel) -> tuple[Tensor, list[Tensor]]:
-    """The log-terms, the other terms, the log prior and the Jacobian, with the data as it is now."""
+    """The log-terms, the log-densities, the other terms, the log prior and the Jacobian, with the data as it is now."""
     graphs = model.graphs
     vector = pt.tensor("vector", shape=(len(model.owners),))
     places = model.split(np.arange(len(model.owners))).values()
     pieces = [vector[own.flat[0] : own.flat[-1] + 1].reshape(own.shape) for own in places]
     values, log_jacobian = graphs.from_coordinates(pieces)
     if model.why_no_mixture:
-        log_terms, other_terms = graphs.terms()[None], pt.zeros(0)
+        log_terms = log_density = graphs.terms()[None]
+        other_terms = pt.zeros(0)
     else:
-        log_terms = model.mixture.log_weights + model.mixture.log_density
+        log_density = model.mixture.log_density
+        log_terms = model.mixture.log_weights + log_density
         other_terms = graphs.terms(without=model.mixture.names)
     log_prior: Tensor = sum(own.sum() for own in graphs.log_priors().values())
     of_values = dict(zip(graphs.values.values(), values, strict=True))
-    outputs: Tensor = [*graph_replace([log_terms, other_terms, log_prior], of_values, strict=False), log_jacobian]
+    of_model = [log_terms, log_density, other_terms, log_prior]
+    outputs: Tensor = [*graph_replace(of_model, of_values, strict=False), log_jacobian]
     shared = [own for own in ancestors(outputs) if isinstance(own, SharedVariable) and hasattr(own.type, "dtype")]
     outputs = graph_replace(outputs, [(own, pt.constant(own.get_value())) for own in shared], strict=False)
     return vector, outputs
@@ -97,7 +101,7 @@ def _of_vector(model: UserModel) -> tuple[Tensor, list[Tensor]]:
 @lru_cache(_KEPT)
 def _compiled(graph: _Graph) -> Callable[..., Any]:
     vector, *data = graph.inputs
-    log_terms, other_terms, log_prior, log_jacobian = graph.outputs
+    log_terms, log_density, other_terms, log_prior, log_jacobian = graph.outputs
     held, mixed, jacobian, counts = pt.matrix("held"), pt.scalar("mixed"), pt.scalar("jacobian"), pt.vector("counts")
     by_row, slopes = log_sum_exp(log_terms, counts, 1)
     value = pt.switch(mixed, (counts * by_row).sum(), pt.switch(held > 0, held * log_terms, 0).sum())
@@ -110,5 +114,5 @@ def _compiled(graph: _Graph) -> Callable[..., Any]:
     except (NullTypeGradError, NotImplementedError) as error:
         reason, *_ = str(error).splitlines() or [repr(error)]
         raise ModelError(f"the checks climb the model's gradient, and it has none: {reason}") from None
-    outputs = [value, gradient, log_prior, of_prior, log_terms, other_terms]
+    outputs = [value, gradient, log_prior, of_prior, log_terms, log_density, other_terms]
     return machine_code([vector, held, mixed, jacobian, counts, *data], outputs)

@@ -5,15 +5,15 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from bayes.arrays import Array, Named
 from bayes.errors import ModelError
 from bayes.reading.model import UserModel
 from bayes.reading.ranges import Ranges
+from bayes.reading.solving import root
 
 _UNIT_SUM = 1e-5  # as far as PyMC lets weights be from adding up to 1
-_FLOORS = (1e-3, 1e-9)  # of a deterministic's largest entry, under which a gap is not relative: roughly, then finely
+_FLOOR = 1e-3  # of a deterministic's largest entry, under which a gap is not relative
 _SOLVED = 1e-6  # relative; float32's rounding passes
 _ROUNDING_SPREAD = 4  # half units; the nearest possible values share out the rounding of all the entries
 _ASIDE = 0.3  # in coordinates, from one start to another
@@ -115,20 +115,18 @@ class Estimated:
             vector[unknown] = own
             return values | {name: value for name, value in model.values(vector).items() if name in self._solved}
 
-        def gaps(own: Array, floor: float) -> Array:
+        def residuals(own: Array) -> Array:
             found = self._deterministics(at(own))
-            each = [_gaps(found[name], estimates[name], floor) for name in self._stand_ins]
-            return np.nan_to_num(np.concatenate(each), nan=1e3, posinf=1e3, neginf=-1e3)
+            return np.concatenate([(found[name] - estimates[name]).ravel() for name in self._stand_ins])
 
-        solution = vector[unknown]
-        for floor in _FLOORS:
-            solution = least_squares(gaps, solution, args=(floor,), x_scale="jac", xtol=1e-14, gtol=1e-14).x
-        return at(solution)
+        return at(root(residuals, vector[unknown]))
 
     def _missed(self, values: Named, estimates: Named, half_units: Named) -> str | None:
         for name, found in self._deterministics(values).items():
             given = estimates[name]
-            allowed = _ROUNDING_SPREAD * half_units[name] + _SOLVED * _size(given, _FLOORS[0])
+            allowed = _ROUNDING_SPREAD * half_units[name] + _SOLVED * (
+                np.abs(given) + _FLOOR * (np.abs(given).max() or 1.0)
+            )
             if not (np.abs(found - given) <= allowed).all():
                 return name
         return None
@@ -147,16 +145,6 @@ def refuse_out_of_range(model: UserModel, values: Named) -> None:
             f"{name!r} is {_shown(values[name])}, which is not inside the range that its distribution and transform "
             "allow"
         )
-
-
-def _size(given: Array, floor: float) -> Array:
-    return np.abs(given) + floor * (np.abs(given).max() or 1.0)
-
-
-def _gaps(found: Array, given: Array, floor: float) -> Array:
-    """Relative where they are small, and logarithmic where they are large."""
-    size = _size(given, floor)
-    return (np.arcsinh(found / size) - np.arcsinh(given / size)).ravel()
 
 
 def _adding_up(proportions: Array, half_units: Array) -> Array:

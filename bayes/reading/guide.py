@@ -1,6 +1,6 @@
-"""A Gaussian mixture as a guide to where the components of a user's multivariate model may lie."""
+"""A Gaussian mixture as a guide to where the components of a user's model may lie."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import softmax
@@ -13,19 +13,32 @@ from bayes.reading.rows import Rows
 from bayes.search import Search
 
 _CARRIED = 3  # of the Gaussian mixture's best maxima; which is best under the user's model may differ
+_MOST_TRIED = 8  # in a round, where some prove degenerate
+_MANY_VALUES = 20  # a predictor with fewer would draw components to its own levels
 _SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix whose Cholesky factor still has a few digits
 
 
 def has_gaussian_guide(rows: Rows) -> bool:
+    return rows.k > 1 and not rows.discrete and bool((np.ptp(rows.responses, axis=0) > 0).all())
+
+
+def relies_on_guide(rows: Rows) -> bool:
     """In several columns an ascent of Q is slow to find a thin component, where a Gaussian's M-step is exact."""
-    responses = rows.responses
-    return rows.k > 1 and not rows.discrete and responses.shape[1] > 1 and bool((np.ptp(responses, axis=0) > 0).all())
+    return has_gaussian_guide(rows) and rows.responses.shape[1] > 1
 
 
-def gaussian_groupings(rows: Rows, rng: np.random.Generator) -> Iterator[list[Array]]:
-    """Round by round, the responsibilities at the new maxima of a Gaussian mixture on the same rows."""
-    guide = Mixture(Gaussian("full"), rows.responses, rows.k, counts=rows.counts)
-    fewest = rows.responses.shape[1] + 1
+def guided_starts(
+    rows: Rows, carry: Callable[[Array], Array | None], rng: np.random.Generator
+) -> Iterator[list[Array]]:
+    """Round by round, starts from the new maxima of a Gaussian mixture on the same rows.
+
+    `carry` takes responsibilities to a vector of the user's model, or to None if that is degenerate.
+    A regression's line is a thin group in the response and a predictor together.
+    """
+    varied = [column for column in rows.predictors.T if len(np.unique(column)) > _MANY_VALUES]
+    columns = np.column_stack([rows.responses, *varied[:1]])
+    guide = Mixture(Gaussian("full"), columns, rows.k, counts=rows.counts)
+    fewest = columns.shape[1] + 1
 
     def is_sound(parameters: Named) -> bool:
         covariances = parameters["covariances"]
@@ -38,6 +51,14 @@ def gaussian_groupings(rows: Rows, rng: np.random.Generator) -> Iterator[list[Ar
     carried: list[float] = []
     while True:
         search.run_round(on_all_rows=search.rounds > 1)
-        new = [own for own in search.maxima[:_CARRIED] if all(abs(own.value - old) > SAME for old in carried)]
-        carried += [own.value for own in new]
-        yield [softmax(log_terms(guide.coordinates(own.parameters)), axis=0) for own in new]
+        starts = []
+        for _ in range(_MOST_TRIED):
+            new = (own for own in search.maxima[:_CARRIED] if all(abs(own.value - old) > SAME for old in carried))
+            if (optimum := next(new, None)) is None:
+                break
+            carried.append(optimum.value)
+            if (start := carry(softmax(log_terms(guide.coordinates(optimum.parameters)), axis=0))) is None:
+                search.discard(optimum)
+            else:
+                starts.append(start)
+        yield starts

@@ -188,12 +188,8 @@ class UserModel:
             )
         return found["log_weights"], found["log_density"]
 
-    def log_density(self, values: Named) -> Array:
-        """(K, rows), however extreme the values are."""
-        return self._factors(values)["log_density"]
-
     def unchecked_log_terms(self, values: Named) -> Array:
-        """Likewise."""
+        """`log_terms` for values so extreme that the model's own logp may overflow."""
         factors = self._factors(values)
         return factors["log_weights"] + factors["log_density"]
 

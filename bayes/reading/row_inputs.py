@@ -29,7 +29,7 @@ class RowInput:
 def with_row_inputs(
     vector: Tensor, outputs: list[Tensor], point: Array, n: int
 ) -> tuple[list[Tensor], tuple[RowInput, ...]]:
-    """The first output is (K, rows). Unless some rows alone are shown to give their own terms, nothing changes.
+    """The first two outputs are (K, rows). Unless some rows alone are shown to give their own terms, nothing changes.
 
     Whatever the data alone determines, such as a log-factorial, is computed once and becomes an input.
     """
@@ -41,7 +41,7 @@ def with_row_inputs(
     rows = np.linspace(0, n - 1, _TRIED_ROWS).astype(int)
     inputs = {"vector": vector} | {str(i): own.variable for i, own in enumerate(by_row.values())}
     some = {"vector": point} | {str(i): own.on_rows(rows).data for i, own in enumerate(by_row.values())}
-    whole, *rest = interpreted({"vector": vector}, outputs)({"vector": point})
+    whole = interpreted({"vector": vector}, outputs)({"vector": point})
     try:
         changed: Tensor = graph_replace(outputs, [(own, new.variable) for own, new in by_row.items()], strict=False)
         found = interpreted(inputs, changed)(some)
@@ -49,7 +49,7 @@ def with_row_inputs(
         return outputs, ()
     same = all(
         ours.shape == theirs.shape and np.allclose(ours, theirs, _ROUNDING, 0, equal_nan=True)
-        for ours, theirs in zip(found, [whole[:, rows], *rest], strict=True)
+        for ours, theirs in zip(found, [*(own[:, rows] for own in whole[:2]), *whole[2:]], strict=True)
     )
     return (changed, tuple(by_row.values())) if same else (outputs, ())
 

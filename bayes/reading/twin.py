@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -14,19 +15,21 @@ from bayes.ascent import Ascent, Quadratic
 from bayes.errors import ModelError
 from bayes.reading.compiled import Compiled, Results, compiled
 from bayes.reading.frame import Frame
-from bayes.reading.guide import gaussian_groupings, has_gaussian_guide
+from bayes.reading.guide import guided_starts, has_gaussian_guide, relies_on_guide
 from bayes.reading.limits import is_linear, limits
 from bayes.reading.model import UserModel
 from bayes.reading.ranges import Ranges
 from bayes.reading.rows import Rows
 from bayes.reading.summaries import NumericalSummaries
 from bayes.samples import drawn_rows
-from bayes.twin import TOUCHING, Goal, Target
+from bayes.twin import TOUCHING, Goal, Soundness, Target
 
 _IMPOSSIBLE = -1e290  # the compiled sum puts a huge number in the place of log 0
 _MOST_TERMS = 20_000  # enough to measure units on
 _REACHES = (0.3, 1.0, 3.0)  # of scattered starts, in units
 _ONE_IN = 6  # of the scattered starts that are asked for go to a mixture, whose groupings do more
+_UNGUIDED_ROUNDS = 2  # as many as an easy search takes
+_CARRYING_RUNS, _CARRYING_ITERATIONS = 2, 100  # bounded, since an ascent into a spike would not end
 _COST_A_CELL = 4  # of a density in PyMC's own words, against one that was written for speed
 _SMALL_COST = 5000  # a gradient then takes about as long as the Python around it
 _OFF, _ON = np.array(0.0), np.array(1.0)
@@ -76,7 +79,7 @@ class UserTwin:
     @property
     def share_of_starts(self) -> float:
         """Where a guide finds most optima, the groupings get only as much work as on a small model."""
-        return min(1.0, _SMALL_COST / self.cost) if has_gaussian_guide(self.rows) else 1.0
+        return min(1.0, _SMALL_COST / self.cost) if relies_on_guide(self.rows) else 1.0
 
     def on_sample(self, size: int, rng: np.random.Generator) -> Self:
         if not self._graph.row_inputs:
@@ -87,21 +90,32 @@ class UserTwin:
         other.possible = self.possible[:, chosen]
         return other
 
-    def other_starts(self, n: int, rng: np.random.Generator) -> Iterator[list[Array]]:
-        """A guide's optima; or else points around the pooled fit, along the frame's axes and the model's in turn."""
-        if has_gaussian_guide(self.rows):
-            for groupings in gaussian_groupings(self.rows, rng):
-                yield [self._summary(grouping) for grouping in groupings]
-        wanted = n if self.k == 1 else n // _ONE_IN
-        while True:
-            vectors = [rng.choice(_REACHES) * rng.standard_normal(self.size) for _ in range(wanted)]
-            vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
-            yield vectors
+    def other_starts(self, n: int, rng: np.random.Generator, is_sound: Soundness) -> Iterator[list[Array]]:
+        """Points around the pooled fit, and a guide's optima. A guide must be compiled, so most models wait for it."""
+        guided = guided_starts(self.rows, partial(self._carried, is_sound), rng)
+        for done in count():
+            if relies_on_guide(self.rows) or (has_gaussian_guide(self.rows) and done >= _UNGUIDED_ROUNDS):
+                yield next(guided)
+            else:
+                yield self._scattered(n if self.k == 1 else n // _ONE_IN, rng)
 
-    def _summary(self, grouping: Array) -> Array:
-        """One step brings a start near enough for the ascent's own curvature to be that of these groups."""
-        start = self.m_step(grouping * self.possible, self.coordinates(self.summaries.rough(grouping)))
-        return Ascent.of(self, "likelihood").run(start.vector, start.scale).vector
+    def _scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
+        """Along the frame's axes and the model's own in turn."""
+        vectors = [rng.choice(_REACHES) * rng.standard_normal(self.size) for _ in range(n)]
+        vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
+        return vectors
+
+    def _carried(self, is_sound: Soundness, grouping: Array) -> Array | None:
+        """The M-step's curvature suits the ascent better than the frame does, where a group is thin."""
+        of_q = Ascent.unlimited(self.expected(grouping * self.possible))
+        start = self.coordinates(self.summaries.rough(grouping))
+        for _ in range(_CARRYING_RUNS):
+            scale = of_q.quadratic(start).scale
+            start = of_q.run(start, scale, _CARRYING_ITERATIONS).vector
+            if not is_sound(self.parameters(start)):
+                return None
+        end = Ascent.of(self, "likelihood").run(start, scale, _CARRYING_ITERATIONS).vector
+        return end if is_sound(self.parameters(end)) else None
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
         values = self.ranges.off_bounds(parameters, self.pooled)
@@ -157,6 +171,10 @@ class UserTwin:
     def log_terms(self) -> Callable[[Array], Array]:
         return lambda vector: self._results(self._placed(vector)).log_terms
 
+    def log_density(self, vector: Array) -> Array:
+        """(K, rows)."""
+        return self._results(self._placed(vector)).log_density
+
     @np.errstate(all="ignore")
     def responsibilities(self, vector: Array) -> Array:
         return softmax(self.log_terms()(vector), axis=0)
@@ -177,8 +195,9 @@ class UserTwin:
         try:
             return Results(*self._graph.call(coordinates, self._none_held, _ON, _OFF, *self._graph.data))
         except np.linalg.LinAlgError:
-            nothing = np.full(self.size, np.nan)
-            return Results(nothing[0], nothing, nothing[0], nothing, self._none_held + np.nan, nothing[:1])
+            return Results(
+                *(np.full_like(own, np.nan) for own in self._results(self.model.coordinates(self.model.initial)))
+            )
 
     def _of_coordinates(self, held: Array, mixed: Array) -> Target:
         call, arguments = self._graph.call, (held, mixed, _OFF, *self._graph.data)

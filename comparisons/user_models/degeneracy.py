@@ -35,17 +35,14 @@ class DegeneracyRule:
         twin = self._twin
         vector = twin.coordinates(values)
         log_terms = twin.log_terms()(vector)
-        if not np.isfinite(log_terms.max(0)).all():
-            return Degeneracy(Kind.IMPOSSIBLE, 0, 0)
+        if not np.isfinite(log_terms.max(0)).all():  # where the rows are continuous, for a singular covariance
+            return Degeneracy(Kind.IMPOSSIBLE if twin.rows.discrete else Kind.UNBOUNDED, 0, 0)
         if twin.rows.discrete:
             return None
         if twin.k == 1:
             return Degeneracy(Kind.UNBOUNDED, 0, 0) if self._rise(vector) > _CERTAIN_SPIKE else None
         held = softmax(log_terms, axis=0) * twin.counts
-        log_density = self._model.log_density(values)
-        if np.isnan(log_density).any():  # a covariance is all but singular
-            component = int(log_terms.max(1).argmax())
-            return Degeneracy(Kind.COLLAPSED, component, float(held[component].sum()))
+        log_density = twin.log_density(vector)
         for component, thinness in enumerate(self._thinness(held, log_density)):
             if kind := self._fault(component, values, held, log_density, thinness):
                 return Degeneracy(kind, component, float(held[component].sum()))
@@ -66,7 +63,7 @@ class DegeneracyRule:
         if twin.k == 1:
             return Degeneracy(Kind.UNBOUNDED, 0, 0) if self._rise(end.vector) > _SPIKE else None
         held = responsibilities * twin.counts
-        thinness = np.nan_to_num(self._thinness(held, self._model.log_density(twin.parameters(end.vector))), nan=1)
+        thinness = np.nan_to_num(self._thinness(held, twin.log_density(end.vector)), nan=1)
         if thinness.min() > clumps.NOISE:
             return reason
         return Degeneracy(Kind.COLLAPSED, int(thinness.argmin()), float(held[thinness.argmin()].sum()))
@@ -124,8 +121,8 @@ class DegeneracyRule:
 
     def _resolved(self, values: Parameters) -> Array:
         """log(weight × density), with no density higher than the data's resolution can show."""
-        excess = np.maximum(self._model.log_density(values) - self._highest_log_density, 0)
-        return self._twin.log_terms()(self._twin.coordinates(values)) - excess
+        twin, vector = self._twin, self._twin.coordinates(values)
+        return twin.log_terms()(vector) - np.maximum(twin.log_density(vector) - self._highest_log_density, 0)
 
     def _thinness(self, held: Array, log_density: Array) -> Array:
         pooled = _mean(self._twin.possible * self._twin.counts, self._pooled_log_density)
@@ -150,14 +147,15 @@ class DegeneracyRule:
         responsibilities[component] = 0
         responsibilities[:, rows] = np.eye(twin.k)[:, [component]]
         responsibilities /= np.maximum(responsibilities.sum(0), 1)
+        responsibilities[component] *= twin.rows.n_observations / twin.counts[rows].sum()  # so that they are felt
         ascent = bayes.Ascent.unlimited(twin.expected(responsibilities))
-        end = twin.parameters(ascent.run(np.zeros(twin.size), iterations=_SHRINKING_ITERATIONS).vector)
-        rise = self._model.log_density(end) - self._pooled_log_density
+        end = ascent.run(np.zeros(twin.size), iterations=_SHRINKING_ITERATIONS).vector
+        rise = twin.log_density(end) - self._pooled_log_density
         return float(np.exp(-2 * rise[component, rows].mean()))
 
     @cached_property
     def _pooled_log_density(self) -> Array:
-        return self._model.log_density(self._twin.pooled)
+        return self._twin.log_density(np.zeros(self._twin.size))
 
     @cached_property
     def _highest_log_density(self) -> float:

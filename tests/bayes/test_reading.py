@@ -24,6 +24,11 @@ KINDS = [
 ]
 
 
+def read(model, estimates):
+    estimated = bayes.Estimated(model, estimates)
+    return estimated.values(estimated.shaped(estimates))
+
+
 @pytest.fixture(scope="module")
 def normals(user_models):
     case = user_models.normals()
@@ -42,7 +47,7 @@ def test_terms_and_coordinates_are_scipys_and_the_model_is_unchanged(kind, user_
     before = state()
     with pm.Model() as callers:
         model = bayes.UserModel(case.model)
-        values = model.checked(case.values)
+        values = case.values
         expected = case.log_terms(case.values).T
         np.testing.assert_allclose(model.log_terms(values), expected, rtol=1e-10)
         assert model.log_likelihood(values) == pytest.approx(logsumexp(expected, axis=0).sum(), rel=1e-12)
@@ -57,7 +62,8 @@ def test_variables_and_prior(normals):
     w = model.variables["w"]
     assert (w.shape, w.dims, w.transformed, w.coordinate_shape) == ((3,), ("k",), "w_simplex__", (2,))
     expected = np.log(2) + stats.norm.logpdf(values["mu"], 0, 10).sum() + stats.halfnorm.logpdf(1.1, scale=3)
-    assert model.log_prior(values) == pytest.approx(expected)
+    jacobians = np.log(3 * values["w"].prod()) + np.log(1.1)
+    assert sum(model.sampled_log_priors(values).values()) == pytest.approx(expected + jacobians)
 
 
 def test_rows_whose_density_underflows(normals, user_models):
@@ -100,7 +106,7 @@ def test_a_model_without_a_mixture_has_a_likelihood_and_no_terms():
 def test_bad_estimates_are_refused_by_name(normals, change, message):
     model, values = normals
     with pytest.raises(bayes.ModelError, match=message):
-        model.checked({name: value for name, value in (values | change).items() if value is not ...})
+        read(model, {name: value for name, value in (values | change).items() if value is not ...})
 
 
 @pytest.mark.filterwarnings("ignore:Data in y contains missing")
