@@ -197,7 +197,7 @@ def _batched(_: Any, node: Any) -> list[Tensor] | None:
 
 
 def rows_solved_together(outputs: Sequence[Tensor]) -> list[Tensor]:
-    """The graphs with one triangular solve for each component of a multivariate normal, in place of one for each row."""
+    """The graphs with one triangular solve for each multivariate normal component, in place of one for each row."""
     rewritten: Any = rewrite_graph(list(outputs), include=(), custom_rewrite=in2out(_rows_as_columns), clone=True)
     return list(rewritten)
 

@@ -14,6 +14,7 @@ _DIFFERENCE = 1e-3  # in standard errors
 _FLAT = 0.5  # along its own axes a proper maximum has curvature 1, and a ridge or a boundary about 0
 _MOVES = 0.1  # of its standard error; a quantity that moves less along the flat axes does so by their errors
 _FAR = (9.0, 45.0)  # flat axes, which bring a logarithm back from a small value, or from the least
+_LEAK = 1e-3  # of the fall one way; a flat axis is not measured so exactly that the other way shows none
 _SATURATED = 1e-3  # of the way from the vector 0; what moves less along a whole flat axis is at an end of its range
 _PROBE, _QUADRATIC = 0.05, 0.2  # so many standard errors out, the fall must be the quadratic's to within this share
 
@@ -62,8 +63,8 @@ def slopes(function: Callable[[Array], Array], vector: Array, axes: Array) -> Ar
 def _falls_one_way(target: Target, vector: Array, move: Array) -> bool:
     """A straight ridge falls neither way, and a curved one both."""
     level, _ = target(vector)
-    ahead, behind = (target(vector + sign * move)[0] > level - SAME for sign in (1, -1))
-    return ahead != behind
+    less, more = np.sort(np.nan_to_num([level - target(vector + sign * move)[0] for sign in (1, -1)], nan=np.inf))
+    return bool(less < max(SAME, min(_LEAK * more, 1)) and more > SAME)
 
 
 def _is_quadratic(target: Target, vector: Array, step: Array) -> bool:

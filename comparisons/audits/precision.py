@@ -17,7 +17,7 @@ from comparisons.audits import float32
 from em import Array, InputError, Model, floats, limits
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
-_FLOAT64_DIGITS = 17  # the most that any float64 needs
+FLOAT64_DIGITS = 17  # the most that any float64 needs
 _ROUND_NUMBER_DIGITS = 3  # a lone digit is a choice, not an estimate: 0.5 is not "anything from 0.45 to 0.55"
 
 
@@ -68,7 +68,7 @@ class Written:
         """Half of each value's last place. `digits` overrides the significant digits that the values show."""
         magnitudes = np.floor(np.log10(np.abs(self.values)))
         if digits is not None:
-            return 10 ** (magnitudes - limits.whole_number("digits", digits, 1, _FLOAT64_DIGITS) + 1) / 2
+            return 10 ** (magnitudes - limits.whole_number("digits", digits, 1, FLOAT64_DIGITS) + 1) / 2
         # The values may have been cut to equally many significant digits, or to equally many decimals.
         by_digits = magnitudes - self.digits + 1
         by_decimals = min((int(decimal.as_tuple().exponent) for decimal in self.decimals), default=0)

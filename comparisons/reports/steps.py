@@ -27,8 +27,8 @@ def sentence(report: "StepReport") -> str:
     if report.kind == StepKind.EXACT:
         return f"every step is a true EM step ({report.n_steps:,} checked)."
     if report.kind == StepKind.VALID:
-        what = "not exact, but it" if report.parameter else "it"
-        return f"the step is valid: {what} never lowers the likelihood and has the right fixed points ({report.n_steps:,} checked)."
+        valid = "the step is not exact, but valid" if report.parameter else "the step is valid"
+        return f"{valid}: it never lowers the likelihood, and has the right fixed points ({report.n_steps:,} checked)."
     if Cause.TOO_FEW_DIGITS in report.causes:
         return "no step is shown to be wrong, but the values are too coarse to confirm them."
     return "no step is shown to be wrong, but neither are they shown to be valid."

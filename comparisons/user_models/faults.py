@@ -11,6 +11,9 @@ from comparisons.user_models.given import GivenEstimates
 from comparisons.user_models.problem import ModelProblem
 from em import Array, Cause, Finding, Parameters
 
+type Part = tuple[str, ...]
+"""Variables that play one part in different components, and so are updated by one formula."""
+
 _SETTLED = 1e-5  # of an exact step's gain; a loop whose last step gained less is at rest
 
 
@@ -21,18 +24,44 @@ def systematic(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> F
     gains = gains_by_part(problem, given.estimated, responsibilities, estimate.vector)
     if not sum(gains.values()) > 0:
         return None
-    worst = max(gains, key=gains.__getitem__)
-    elsewhere = 1 - gains[worst] / sum(gains.values())
-    if finding := _inflation(estimate, responsibilities, elsewhere, gain):
+    after = problem.twin.m_step(responsibilities, estimate.vector)
+    losses = _losses_by_part(estimate, given.estimated, list(gains), responsibilities, after)
+    # The other updates may have used the wrong value, or the right one.
+    elsewhere, worst = min(_most_of(gains), _most_of(losses))
+    if finding := _inflation(estimate, responsibilities, after.vector, elsewhere, gain):
         return Fault(finding)
     fault = alone(" and ".join(worst), elsewhere, gain) if len(gains) > 1 else None
     return fault or _at_rest(estimate, given, gain)
 
 
+def _most_of(by_part: dict[Part, float]) -> tuple[float, Part]:
+    """The share of all but the greatest part, and that part."""
+    worst, total = max(by_part, key=by_part.__getitem__), sum(by_part.values())
+    return 1 - by_part[worst] / total if 0 < total < np.inf else 1.0, worst
+
+
+def _losses_by_part(
+    estimate: ModelEstimate,
+    estimated: bayes.Estimated,
+    parts: list[Part],
+    responsibilities: Array,
+    after: bayes.Quadratic,
+) -> dict[Part, float]:
+    """What the exact step's Q loses if one part keeps the estimate's values."""
+    twin = estimate.problem.twin
+    expected, exact = twin.expected(responsibilities), twin.parameters(after.vector)
+    losses = {}
+    for part in parts:
+        kept = {variable: estimate.parameters[variable] for name in part for variable in estimated.behind(name)}
+        value, _ = expected(twin.coordinates(exact | kept))
+        losses[part] = max(after.value - value, 0.0)
+    return losses
+
+
 def gains_by_part(
     problem: ModelProblem, estimated: bayes.Estimated, responsibilities: Array, vector: Array
-) -> dict[tuple[str, ...], float]:
-    """What Q gains by each part alone. Variables that play one part in different components are updated by one formula."""
+) -> dict[Part, float]:
+    """What Q gains by each part alone."""
     together = [set(move.names) for move in problem.labelling.symmetry.moves]
     together += [set(estimated.behind(name)) for name in estimated.names]
     gains = {}
@@ -45,13 +74,15 @@ def gains_by_part(
     return gains
 
 
-def _inflation(estimate: ModelEstimate, responsibilities: Array, elsewhere: float, gain: float) -> Finding | None:
+def _inflation(
+    estimate: ModelEstimate, responsibilities: Array, after: Array, elsewhere: float, gain: float
+) -> Finding | None:
     """Of normal components' variances. A regression's denominator may lose a row for each coefficient."""
     problem, twin = estimate.problem, estimate.problem.twin
     given = _covariances(problem, estimate.parameters)
     if given is None:
         return None
-    exact = _covariances(problem, twin.parameters(twin.m_step(responsibilities, estimate.vector).vector))
+    exact = _covariances(problem, twin.parameters(after))
     if exact is None or not _holds_the_gain(given, exact, responsibilities @ twin.counts, estimate.gain_of_a_step()):
         return None
     all_rows = np.full(twin.k, problem.n_observations)

@@ -60,7 +60,7 @@ def judge(estimate: ModelEstimate, given: GivenEstimates, progress: Progress) ->
 
 
 def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameters]:
-    """The higher optima of a second search, which stands in for EM's. It goes on while new ones turn up near `level`."""
+    """The higher optima of a second search, in the place of EM's. It goes on while new ones turn up near `level`."""
     problem = estimate.problem
     search = bayes.Search(problem.twin, problem.rng, estimate.is_sound)
     known, idle = [level], 0

@@ -124,7 +124,7 @@ def _not_exact(
 
 
 def _stays(at_maximum: Trial, trials: Sequence[Trial]) -> bool:
-    """A step that is everywhere within a hair of the exact one, and yet biased, has a formula's error and no optimiser's."""
+    """A step that is always within a hair of the exact one, and yet biased, has a wrong formula."""
     problem = at_maximum.problem
     if problem.has_mixture and all(shortfall(problem, trial.gap) <= NUMERICAL for trial in trials):
         return at_maximum.move <= AGREEMENT

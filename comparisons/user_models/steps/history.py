@@ -1,5 +1,6 @@
 """Judging code in any language, from its estimates of a user's model by iteration."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from comparisons.audits import precision
 from comparisons.audits.diagnosis import with_forgiven
 from comparisons.audits.functions import never_lowers
 from comparisons.audits.history_tables import read_history
+from comparisons.audits.precision import Written
 from comparisons.audits.steps import StepReport
 from comparisons.audits.trials import greatest_effect
 from comparisons.audits.words import Excuse, StepCheck
@@ -28,7 +30,7 @@ from comparisons.user_models.steps.diagnosis import (
 from comparisons.user_models.steps.trials import AGREEMENT, Trial, shortfall
 from comparisons.verdict import tolerances
 from comparisons.verdict.crosscheck import one_blas_thread
-from em import Cause, Finding, InputError, Parameters, generator
+from em import Array, Cause, Finding, InputError, Parameters, generator
 
 _ROUNDINGS = 8  # random ones, each of which costs an exact step
 _AT_REST = 5e-3  # of the exact step; no valid step that is in use is this much slower
@@ -132,7 +134,7 @@ def _read(model: bayes.UserModel, history: Any, digits: int | None) -> tuple[bay
     try:
         estimated = bayes.Estimated(model, [*written, *other_names])
         written = {name: written[name] for name in estimated.names}
-        by_name = {name: (own.values, np.nan_to_num(own.half_units(digits))) for name, own in written.items()}
+        by_name = {name: (own.values, _half_units(own, written.values(), digits)) for name, own in written.items()}
         rows = [
             _Row(*(estimated.shaped({name: own[part][t] for name, own in by_name.items()}) for part in range(2)))
             for t in range(min(len(own.values) for own in written.values()))
@@ -142,6 +144,13 @@ def _read(model: bayes.UserModel, history: Any, digits: int | None) -> tuple[bay
     if len(rows) < 2:
         raise InputError("the history needs at least two rows")
     return estimated, rows, Excuse.FLOAT32 if precision.in_float32(written) else Excuse.ROUNDING
+
+
+def _half_units(variable: Written, every: Collection[Written], digits: int | None) -> Array:
+    """A variable that stays at a round start shows few digits, but was printed with as many as the others."""
+    if digits is None and (variable.values == variable.values[0]).all():
+        digits = min(max(own.digits for own in every), precision.FLOAT64_DIGITS)
+    return np.nan_to_num(variable.half_units(digits))
 
 
 def _steps(problem: ModelProblem, estimated: bayes.Estimated, rows: list[_Row]) -> list[_Step]:

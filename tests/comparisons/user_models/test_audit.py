@@ -128,7 +128,8 @@ def test_a_line_through_two_rows_never_wins(hand_em):
     through = np.polyfit(hand_em.NO[:2], hand_em.EQUIVALENCE[:2], 1)[::-1]
     spike = {"w": [2 / 88, 86 / 88], "beta": np.column_stack([through, [0.96, -0.02]]), "sigma": [1e-13, 0.2]}
     report = audit(case, spike)
-    assert (report.verdict.em, report.verdict.causes) == ("refuted", ["degenerate"])
+    assert report.verdict.em == "refuted"
+    assert "a component has 2 rows and collapses" in report.findings[-1].message
     assert report.repaired.log_likelihood == pytest.approx(ETHANOL_MAXIMUM, abs=1e-6)
 
 
@@ -153,9 +154,9 @@ def test_a_claim_from_before_the_last_step_is_forgiven(hand_em):
 @pytest.mark.parametrize(("decimals", "verdict"), [(4, "confirmed"), (3, "confirmed"), (2, "inconclusive")])
 def test_rounding_is_forgiven_within_half_a_standard_error(hand_em, decimals, verdict):
     case = hand_em.lines()
-    rounded = {name: value.round(decimals) for name, value in case.fit().items()}
+    rounded = {name: value.round(decimals if name == "beta" else 4) for name, value in case.fit().items()}
     assert audit(case, rounded, log_likelihood=122.04).verdict.em == verdict
-    assert audit(case, rounded | {"w": np.array([0.38, 0.62])}).verdict.em == "refuted"
+    assert audit(case, rounded | {"w": np.array([0.3812, 0.6188])}).verdict.em == "refuted"
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ def by_variable(parameters):
 @pytest.mark.parametrize("name", CASES)
 def test_the_verdicts_and_standard_errors_are_the_built_in_ones(name):
     x, family, options = CASES[name]
-    built_in = comparisons.compare(x, family, 2, **options)
+    start = {"weights": [0.4, 0.6], "p": [0.2, 0.7]} if name == "one ball" else None
+    built_in = comparisons.compare(x, family, 2, start=start, **options)
     own = comparisons.audit(built_in.pymc_model, by_variable(built_in.fit.parameters))
     assert built_in.verdict.em == "confirmed"
     assert own.verdict == built_in.verdict

@@ -100,7 +100,8 @@ def test_a_mixture_in_a_potential_is_checked_without_its_components(in_a_potenti
 def test_a_spike_in_a_potential_is_refuted(in_a_potential):
     spike = {"w": [1 / 150, 149 / 150], "mu": [Y[0], Y.mean()], "sigma": [1e-12, Y.std()]}
     report = comparisons.audit(in_a_potential, spike, likelihood="rows", posterior=False)
-    assert (report.verdict.em, report.verdict.causes) == ("refuted", ["degenerate"])
+    assert report.verdict.em == "refuted"
+    assert "grows without limit" in report.findings[-1].message
 
 
 def test_the_genetic_linkage_model_has_raos_maximum():
