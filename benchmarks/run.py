@@ -14,16 +14,17 @@ from importlib import import_module
 from comparisons.terminal import table
 
 RACES = ("iterations", "default_fits", "whole_process", "stephens", "study_cost")
+WITHOUT_PEERS = ("features", "own_model")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[*RACES, "features"], help="default: all")
-    parts, short = parser.parse_args().parts or [*RACES, "features"], False
+    parser.add_argument("parts", nargs="*", choices=[*RACES, *WITHOUT_PEERS], help="default: all")
+    parts, short = parser.parse_args().parts or [*RACES, *WITHOUT_PEERS], False
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     for part in parts:
         results = import_module(part).run()
-        if part == "features":
+        if part in WITHOUT_PEERS:
             print("\n" + table(["work", "result"], results), flush=True)
             continue
         rows = []

@@ -142,6 +142,6 @@ def _place(parameter: Parameter, index: Sequence[int]) -> str:
 
 
 def sentence(entry: Entry, source: str = "a true EM step gives") -> str:
-    what = f"{entry.parameter!r} of {entry.place}" if entry.place else repr(entry.parameter)
+    what = repr(entry.parameter + entry.place) if entry.is_indexed else f"{entry.parameter!r} of {entry.place}"
     text = f"{what} is {entry.returned:.8g} where {source} {entry.exact:.8g}."
     return f"{text} That value is fixed, and must not move." if entry.fixed else text

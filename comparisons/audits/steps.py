@@ -10,8 +10,9 @@ from em import Cause, Finding
 
 @dataclass(frozen=True)
 class Entry:
-    """One wrong value. `place` names its component, in the order returned, and any column and level;
-    or, in a user's model, its index.
+    """One wrong value. `place` names its component, in the order returned, and any column and level.
+
+    In a user's own model `place` is the index, such as "[0, 1]", and empty for a scalar.
     """
 
     parameter: str
@@ -19,6 +20,10 @@ class Entry:
     returned: float
     exact: float
     fixed: bool
+
+    @property
+    def is_indexed(self) -> bool:
+        return not self.place[:1].isalpha()
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,11 @@ def statuses(report: "StepReport") -> dict[StepCheck, Status]:
 
 def entries(report: "StepReport") -> Grid:
     rows = [
-        [f"{entry.parameter}: {entry.place}".removesuffix(": "), f"{entry.returned:.8g}", f"{entry.exact:.8g}"]
+        [
+            ("" if entry.is_indexed else ": ").join([entry.parameter, entry.place]),
+            f"{entry.returned:.8g}",
+            f"{entry.exact:.8g}",
+        ]
         for entry in report.entries
     ]
     if report.kind != StepKind.WRONG:

@@ -27,8 +27,11 @@ def same_likelihood(estimate: ModelEstimate, given: GivenEstimates) -> Check:
     vectors = [problem.twin.coordinates(values) for values in points]
     of_model = [Pair(problem.model.log_likelihood(problem.twin.parameters(own)), problem.level(own)) for own in vectors]
     check = compared(of_model, [], problem.noise, degenerate=estimate.degenerate)
-    if given.function is None or check.status != Status.HOLDS:
+    if check.status != Status.HOLDS:
         return check
+    if given.function is None:
+        untested = "" if given.claim else "; you gave no log-likelihood of your own"
+        return replace(check, detail=f"the model and its compiled form are {check.detail}{untested}")
     of_user = [Pair(_called(given, values), problem.model.log_likelihood(values)) for values in points]
     check = compared(
         of_model, of_user, lambda level: problem.noise(level) + tolerances.SAME_OPTIMUM, degenerate=estimate.degenerate

@@ -15,18 +15,16 @@ def quantities(estimated: bayes.Estimated, points: Sequence[Parameters]) -> list
     shown = stacked([estimated(values) for values in points])
     found = []
     for name, shape in estimated.shapes.items():
-        own = [Quantity(label(estimated.model, name, index), name, index) for index in np.ndindex(shape)]
+        own = [Quantity(name + place(estimated.model, name, index), name, index) for index in np.ndindex(shape)]
         found += own if name in estimated.model.variables else _distinct(own, shown)
     return found
 
 
-def label(model: bayes.UserModel, name: str, index: tuple[int, ...]) -> str:
-    return f"{name}[{place(model, name, index)}]" if index else name
-
-
 def place(model: bayes.UserModel, name: str, index: tuple[int, ...]) -> str:
+    """Such as "[0, 1]", with the model's own labels where it has any; nothing for a scalar."""
     axes = model.labels(name).values()
-    return ", ".join(str(i if labels is None else labels[i]) for i, labels in zip(index, axes, strict=False))
+    labels = [str(i if own is None else own[i]) for i, own in zip(index, axes, strict=True)]
+    return f"[{', '.join(labels)}]" if labels else ""
 
 
 def stacked(each: Sequence[Parameters]) -> Parameters:

@@ -53,7 +53,7 @@ class Diagnosis:
         entries = [
             Entry(
                 name,
-                f"entry {place(model, name, index)}" if index else "",
+                place(model, name, index),
                 float(trial.aligned[name][index]),
                 float(exact),
                 fixed=False,

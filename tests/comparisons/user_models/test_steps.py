@@ -104,7 +104,7 @@ def test_components_may_come_back_in_any_order(hand_em):
         return {name: value[..., ::-1] for name, value in case.step(values).items()}, "more"
 
     comparisons.assert_em_step(swapping, case.model)
-    with pytest.raises(AssertionError, match="'sigma' of entry"):
+    with pytest.raises(AssertionError, match=r"'sigma\[0\]' is"):
         comparisons.assert_em_step(lambda values: case.step(values, "over n"), case.model)
 
 
