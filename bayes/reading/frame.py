@@ -40,13 +40,14 @@ class Frame:
         level = -np.inf
         for _ in range(_ROUNDS):
             run = ascent.run(frame.centre, frame.axes)
-            frame = replace(frame, centre=run.vector)._measured(terms, linear)
+            frame = replace(frame, centre=run.vector).measured(terms, linear)
             if run.value < level + _SETTLED:
                 break
             level = run.value
         return frame
 
-    def _measured(self, terms: Terms, linear: Array) -> Self:
+    def measured(self, terms: Terms, linear: Array) -> Self:
+        """With the units and axes that suit its centre."""
         units = _units(terms, self.centre, linear)
         aside = self.centre + _ASIDE * units * np.random.default_rng(0).standard_normal(len(units))
         if not np.isfinite(terms(aside)).all():

@@ -29,7 +29,7 @@ class _Twin(Protocol):
 
     def coordinates(self, parameters: Named) -> Array: ...
 
-    def parameters(self, vectors: Array) -> Named: ...
+    def active_parameters(self, vector: Array) -> Named: ...
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,4 @@ class NumericalSummaries:
         twin, n = self.twin, self.twin.rows.n_observations
         held = (np.nan_to_num(responsibilities) + further_rows / n) * twin.possible
         ascent = Ascent.unlimited(twin.expected(held / held.sum(0)))
-        return twin.parameters(ascent.run(start, iterations=iterations, least_gain=_LEAST_GAIN).vector)
+        return twin.active_parameters(ascent.run(start, iterations=iterations, least_gain=_LEAST_GAIN).vector)

@@ -16,7 +16,7 @@ from bayes.errors import ModelError
 from bayes.reading.compiled import Compiled, Results, compiled
 from bayes.reading.frame import Frame
 from bayes.reading.guide import guided_starts, has_gaussian_guide, relies_on_guide
-from bayes.reading.limits import is_linear, limits
+from bayes.reading.limits import active_range, is_linear, limits
 from bayes.reading.model import UserModel
 from bayes.reading.ranges import Ranges
 from bayes.reading.rows import Rows
@@ -37,6 +37,8 @@ _OFF, _ON = np.array(0.0), np.array(1.0)
 
 class UserTwin:
     """The vector 0 is the *pooled* fit, in which all components share the rows equally.
+
+    An entry that runs to an end of its range in that fit keeps its initial value.
 
     A model without a mixture counts as one component, whose rows are the terms of its log-likelihood.
     """
@@ -61,9 +63,13 @@ class UserTwin:
         some = self.on_sample(_MOST_TERMS, np.random.default_rng(0)) if len(self.counts) > _MOST_TERMS else self
         shared = some.possible / some.possible.sum(0)
         pooling = some._of_coordinates(shared * some.counts, _OFF)
-        frame = Frame.at_maximum(pooling, some._terms(shared), start, is_linear(model, start))
+        terms, linear = some._terms(shared), is_linear(model, start)
+        frame = Frame.at_maximum(pooling, terms, start, linear)
+        self._active = least, greatest = active_range(model, self.ranges, terms, start, frame.centre)
+        if (idle := (frame.centre < least) | (frame.centre > greatest)).any():
+            frame = replace(frame, centre=np.where(idle, start, frame.centre)).measured(terms, linear)
+        self.frame = frame
         self._lower, self._upper = limits(model, self.ranges, pooling, start, frame.centre)
-        self.frame = replace(frame, centre=np.clip(frame.centre, self._lower, self._upper))
         self.pooled = self.parameters(np.zeros(self.size))
 
     def _take(self, rows: Rows, graph: Compiled) -> None:
@@ -134,6 +140,10 @@ class UserTwin:
             return self.model.values(self._placed(vectors))
         each = [self.parameters(vector) for vector in vectors]
         return {name: np.array([values[name] for values in each]) for name in each[0]}
+
+    def active_parameters(self, vector: Array) -> Named:
+        """The same for a start, with no entry so far out that it no longer acts."""
+        return self.model.values(np.clip(self._placed(vector), *self._active))
 
     def limits(self, around: Array | None = None) -> tuple[Array, Array]:
         """None that an ascent need know: they lie across the vector's axes, and the targets keep to them."""

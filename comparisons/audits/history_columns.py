@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from em import Family
 
-_INDEX = re.compile(r"[\[_.]?(\d+(?:[,_.] ?\d+)*)?\]?")
+_INDEX = re.compile(r"[\[_.]?(\d+(?:[,_.] ?\d+)*)?[\].]?")
 _STEM = re.compile(rf"(.+?){_INDEX.pattern}")
 
 
@@ -51,9 +51,11 @@ def axes_by_name(family: Family) -> dict[str, int]:
     return n_axes
 
 
-def _readings(column: str, names: Collection[str]) -> list[Place]:
-    return [
+def _readings(column: str, n_axes: Mapping[str, int]) -> list[Place]:
+    """A scalar takes no index, so `s2` beside it is another column."""
+    places = [
         Place(name, tuple(map(int, re.findall(r"\d+", index[0]))))
-        for name in names
+        for name in n_axes
         if column[: len(name)].lower() == name.lower() and (index := _INDEX.fullmatch(column, len(name)))
     ]
+    return [place for place in places if n_axes[place.name] or not place.index]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
@@ -32,9 +32,21 @@ def read_history(history: Any, n_axes: Mapping[str, int]) -> History:
         history = read_json(history, Decimal)
     if isinstance(history, str | PathLike):
         return _from_columns(_file_columns(Path(history)), n_axes, _numerals(Path(history)))
+    if _has_arrays_for_cells(history):
+        history = [
+            dict(zip(history, row, strict=True)) for row in zip(*(history[name] for name in history), strict=False)
+        ]
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
         return _from_rows([flattened(row) for row in history], n_axes)
     return _from_columns(as_table(history), n_axes, {})
+
+
+def _has_arrays_for_cells(history: Any) -> bool:
+    """As in a mapping from each name to its values by iteration, or a DataFrame of the mappings."""
+    if not hasattr(history, "keys"):
+        return False
+    columns = [history[name] for name in history.keys()]  # noqa: SIM118
+    return all(isinstance(own, Sized) for own in columns) and any(np.ndim(next(iter(own), 0)) for own in columns)
 
 
 def _from_rows(rows: list[dict[str, Any]], n_axes: Mapping[str, int]) -> History:

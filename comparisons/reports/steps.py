@@ -11,7 +11,7 @@ from em import Cause
 from em.storage import SCHEMA, plain
 
 if TYPE_CHECKING:
-    from comparisons.audits.steps import StepReport
+    from comparisons.audits.steps import Entry, StepReport
 
 CHECKS = {
     StepCheck.MATCHES_EM: "every step must give what a true EM step gives",
@@ -42,19 +42,16 @@ def statuses(report: "StepReport") -> dict[StepCheck, Status]:
 
 
 def entries(report: "StepReport") -> Grid:
-    rows = [
-        [
-            ("" if entry.is_indexed else ": ").join([entry.parameter, entry.place]),
-            f"{entry.returned:.8g}",
-            f"{entry.exact:.8g}",
-        ]
-        for entry in report.entries
-    ]
+    rows = [[_label(entry), f"{entry.returned:.8g}", f"{entry.exact:.8g}"] for entry in report.entries]
     if report.kind != StepKind.WRONG:
         return Grid(["in one step", "given", "true EM step"], rows)
     return Grid(
         ["in one wrong step", "given", "true EM step" if StepCheck.MATCHES_EM in report.checks else "maximum"], rows
     )
+
+
+def _label(entry: "Entry") -> str:
+    return entry.parameter + entry.place if entry.is_indexed else f"{entry.parameter}: {entry.place}"
 
 
 def step_text(report: "StepReport") -> str:

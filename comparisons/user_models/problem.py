@@ -98,11 +98,6 @@ class ModelProblem:
         """Without a mixture nothing is hidden, and the step goes to the nearest maximum."""
         return self.twin.m_step(self.twin.responsibilities(vector), vector)
 
-    def entries(self, vector: Array) -> Array:
-        """Of the variables that the likelihood depends on."""
-        values = self.twin.parameters(vector)
-        return np.concatenate([values[name].ravel() for name in self.model.in_likelihood])
-
     def level(self, vector: Array) -> float:
         return self.twin.target("likelihood")(vector)[0]
 

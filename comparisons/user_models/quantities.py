@@ -1,6 +1,7 @@
 """The scalars that a report on a user's model lists."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,6 +34,12 @@ def stacked(each: Sequence[Parameters]) -> Parameters:
 
 def flat(values: Parameters) -> Array:
     return np.concatenate([np.ravel(value) for value in values.values()])
+
+
+def shaped(entries: Array, shapes: Mapping[str, tuple[int, ...]]) -> Parameters:
+    """The inverse of `flat`."""
+    parts = np.split(entries, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
 
 def _distinct(entries: list[Quantity], shown: Parameters) -> list[Quantity]:

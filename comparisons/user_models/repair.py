@@ -8,7 +8,7 @@ import numpy as np
 
 import bayes
 from comparisons.user_models.estimate import ModelEstimate
-from comparisons.user_models.quantities import flat
+from comparisons.user_models.quantities import flat, shaped
 from comparisons.user_models.report import ModelFit
 from comparisons.verdict.checks.evidence import Evidence
 from comparisons.verdict.words import LeftOut
@@ -41,8 +41,9 @@ class Repair:
     @cached_property
     def fit(self) -> ModelFit:
         errors = self._uncertainty.standard_errors
-        shaped = self._shaped(np.full_like(errors, np.nan) if self._why_all_are_left_out else errors)
-        return ModelFit(self.estimated(self.estimate.parameters), self.estimate.log_likelihood, shaped)
+        if self._why_all_are_left_out:
+            errors = np.full_like(errors, np.nan)
+        return ModelFit(self.estimated(self.estimate.parameters), self.estimate.log_likelihood, self._shaped(errors))
 
     def left_out(self, quantity: Quantity) -> LeftOut | None:
         """Why it has no standard error, and is not compared with the posterior."""
@@ -86,6 +87,4 @@ class Repair:
         return bayes.uncertainty(twin, self.estimate.vector, lambda own: flat(self.estimated(twin.parameters(own))))
 
     def _shaped(self, entries: Array) -> Parameters:
-        shapes = self.estimated.shapes
-        parts = np.split(entries, np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])[:-1])
-        return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+        return shaped(entries, self.estimated.shapes)

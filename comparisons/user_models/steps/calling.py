@@ -39,7 +39,11 @@ class UserStep:
         try:
             result = self.function(handed_over(self.estimated(values)))
         except Exception as error:
-            shapes = ", ".join(f"{name!r} {shape}" for name, shape in self.estimated.shapes.items())
-            text = f"the step raised {error!r}. It is called as step(estimates), and the estimates are {shapes}"
+            shown = ", ".join(f"{name!r}: {_briefly(value)}" for name, value in self.estimated(values).items())
+            text = f"the step raised {error!r}. It is called as step(estimates), here with {{{shown}}}"
             raise InputError(text) from error
         return parameters_in(result, self.estimated.names)
+
+
+def _briefly(value: np.ndarray) -> str:
+    return " ".join(np.array2string(value, precision=4, separator=", ", threshold=12).split())

@@ -33,9 +33,10 @@ def is_numerical_error(trials: Sequence[Trial]) -> bool:
         return True
     twin = trials[0].problem.twin
     errors = np.array([twin.model.coordinates(own.aligned) - twin.model.coordinates(own.exact) for own in trials])
-    clear = errors / twin.frame.units / AGREEMENT
-    leans = (clear.min(0) > 1) | (clear.max(0) < -1)
-    return not (leans & (np.abs(clear).max(0) < max(own.gap for own in trials) / AGREEMENT * _CLEAR)).any()
+    errors /= twin.frame.units
+    leans = (errors.min(0) > AGREEMENT) | (errors.max(0) < -AGREEMENT)
+    determined = np.abs(errors).max(0) < _CLEAR * max(trial.gap for trial in trials)  # or the gaps would show it
+    return not (leans & determined).any()
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,12 @@ class Diagnosis:
     @cached_property
     def entries(self) -> tuple[Entry, ...]:
         trial, model = self.example, self.estimated.model
-        entries = [
-            Entry(
-                name,
-                place(model, name, index),
-                float(trial.aligned[name][index]),
-                float(exact),
-                fixed=False,
-            )
-            for name in self._culprits_first
-            for index, exact in np.ndenumerate(trial.exact[name])
-            if not np.isclose(trial.aligned[name][index], exact, _SAME_ENTRY, 0)
-        ]
+        entries = []
+        for name in self._culprits_first:
+            for index, exact in np.ndenumerate(trial.exact[name]):
+                returned = float(trial.aligned[name][index])
+                if not np.isclose(returned, exact, _SAME_ENTRY, 0):
+                    entries.append(Entry(name, place(model, name, index), returned, float(exact), fixed=False))
         return tuple(entries[:MOST_ENTRIES])
 
     @property
@@ -71,13 +66,10 @@ class Diagnosis:
     def of_wrong_steps(self, n_steps: int, opening: str = "") -> StepReport:
         problem = self.example.problem
         stage, slip = self._slip() if problem.has_mixture else (None, None)
+        blame = f"The {stage} is wrong. That is what results when {slip}." if slip else ""
         if stage is None and (right := self._right_variable()):
-            stage, blame = (
-                Stage.M_STEP,
-                f"The M-step is wrong: {right!r} comes out right, so the responsibilities are right.",
-            )
-        else:
-            blame = f"The {stage} is wrong. That is what results when {slip}." if slip else ""
+            stage = Stage.M_STEP
+            blame = f"The M-step is wrong: {right!r} comes out right, so the responsibilities are right."
         target = "a true EM step gives" if problem.has_mixture else "the maximum has"
         found = sentence(self.entries[0], target) if self.entries else f"{self.parameter!r} is wrong."
         return StepReport(

@@ -14,6 +14,7 @@ from comparisons.audits.words import Excuse, StepCheck, StepKind
 from comparisons.progress import silent
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.problem import ModelProblem
+from comparisons.user_models.quantities import flat, shaped
 from comparisons.user_models.steps.calling import UserStep
 from comparisons.user_models.steps.diagnosis import (
     NUMERICAL,
@@ -59,7 +60,7 @@ def _report(step: UserStep, tried: Sequence[Trial]) -> StepReport:
         text = "There is no exact step to compare with: the M-step has no smooth maximum inside the model's range."
         return StepReport({}, 0, (Finding(Cause.OPTIMISER_FAILED, text),))
     maximum = _maximum(problem)
-    at_maximum = None if maximum is None else step.trial(problem.twin.parameters(maximum.vector))
+    at_maximum = None if maximum is None else _from_maximum(step, maximum)
     report = _exact(trials, at_maximum) if problem.has_mixture else None
     if report is None:
         step.refuse_misspelling(trials[0])
@@ -71,7 +72,7 @@ def _report(step: UserStep, tried: Sequence[Trial]) -> StepReport:
 
 
 def _maximum(problem: ModelProblem) -> bayes.Quadratic | None:
-    """None if it is degenerate or on a boundary, since a right step may divide by zero there."""
+    """None if there is no sound one."""
     search = bayes.Search(problem.twin, problem.rng, lambda values: not problem.degeneracy.of(values))
     for _ in range(_ROUNDS):
         search.run_round()
@@ -79,9 +80,26 @@ def _maximum(problem: ModelProblem) -> bayes.Quadratic | None:
         end = problem.maximum_from(optimum.parameters)
         estimate = ModelEstimate(problem, problem.twin.parameters(end.vector))
         if end.converged and not estimate.degenerate:
-            on_boundary = bayes.uncertainty(problem.twin, end.vector, problem.entries).on_boundary.any()
-            return None if estimate.is_redundant or on_boundary else end
+            return None if estimate.is_redundant else end
     return None
+
+
+def _from_maximum(step: UserStep, maximum: bayes.Quadratic) -> Trial | None:
+    """On a boundary a right step may divide by zero, or stop at a limit of its own. The entries there are not judged."""
+    problem, estimated = step.problem, step.estimated
+    values = problem.twin.parameters(maximum.vector)
+    found = bayes.uncertainty(problem.twin, maximum.vector, lambda own: flat(estimated(problem.twin.parameters(own))))
+    if not found.on_boundary.any():
+        return step.trial(values)
+    try:
+        trial = step.trial(values)
+    except InputError:
+        return None
+    on_boundary = shaped(found.on_boundary, estimated.shapes)
+    kept = {name: np.where(own, values[name], trial.returned[name]) for name, own in on_boundary.items()}
+    trial_inside = Trial(problem, values, trial.returned | kept)
+    keeps_labels = trial_inside.move <= trial.move + AGREEMENT
+    return trial_inside if trial.is_in_range and trial_inside.is_in_range and keeps_labels else None
 
 
 def _exact(trials: Sequence[Trial], at_maximum: Trial | None) -> StepReport | None:
