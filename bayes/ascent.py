@@ -45,6 +45,8 @@ class Quadratic:
     """Its columns are the principal axes, each one standard error long."""
     least_curvature: float
     """Along the axes that it was measured on; negative at a saddle."""
+    newton_gain: float = np.inf
+    """What a Newton step would gain, if the target curved downward along every axis."""
 
     @property
     def curves_upward(self) -> bool:
@@ -137,4 +139,4 @@ class Ascent:
         new_scale = principal / np.sqrt(np.maximum(np.abs(curvatures), _FLATTEST * (principal**2).sum(0)))
         newton_gain = ((gradient @ new_scale) ** 2).sum() / 2
         converged = bool(newton_gain < _NEGLIGIBLE_GAIN + _ROUNDING * abs(value))
-        return Quadratic(vector, value, converged, new_scale, float(curvatures.min()))
+        return Quadratic(vector, value, converged, new_scale, float(curvatures.min()), float(newton_gain))

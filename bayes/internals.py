@@ -16,7 +16,7 @@ from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.transforms import Ordered, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp as conditional_logp
-from pymc.logprob.transforms import ChainedTransform, LogTransform, SimplexTransform
+from pymc.logprob.transforms import ChainedTransform, CircularTransform, LogTransform, SimplexTransform
 from pymc.logprob.utils import ParameterValueError as ParameterValueError
 from pymc.logprob.utils import local_remove_check_parameter
 from pymc.logprob.utils import replace_rvs_by_values as replace_rvs_by_values
@@ -104,6 +104,10 @@ def summands(total: Tensor) -> list[Tensor]:
 def distribution_name(rv: Tensor) -> str:
     name, *_ = getattr(rv.owner.op, "_print_name", None) or [type(rv.owner.op).__name__]
     return name.lstrip("_")
+
+
+def is_circular(transform: Any) -> bool:
+    return isinstance(transform, CircularTransform)
 
 
 def is_simplex(transform: Any) -> bool:

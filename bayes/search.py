@@ -1,4 +1,4 @@
-"""PyMC's own search for the likelihood's highest maximum, a round at a time. It never sees an EM estimate.
+"""PyMC's own search for the likelihood's highest maximum, a round at a time. It has starts of its own.
 
 The first round has fresh starts only, and later ones also moves from the best fits. The most promising starts of a
 round climb PyMC's gradient. Large data is scouted on a sample.
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import softmax
 
-from bayes.arrays import Array
+from bayes.arrays import Array, Named
 from bayes.ascent import Ascent
 from bayes.optima import SAME, Optimum, by_level
 from bayes.samples import HOPELESS, scout
@@ -155,6 +155,11 @@ class Search:
                 self._carried.append(optimum.value)
                 start, _ = starts.sharpened(softmax(starts.log_terms(optimum.parameters), 0), FIRST_STEPS)
                 self._all.climb(replace(start, hits=optimum.hits))
+
+    @np.errstate(all="ignore")
+    def start_from(self, parameters: Named) -> None:
+        """Let later moves start from a fit that was found elsewhere. This search is then no evidence for that fit."""
+        self._scout.climb(Optimum(parameters, -np.inf, converged=False))
 
     def converge(self, optimum: Optimum) -> None:
         """Go on from a listed maximum with the curvature's help. On a long ridge a brief ascent stops short."""

@@ -17,7 +17,12 @@ _ROUNDS = 8  # of measuring and climbing; each mends a scale that was off by som
 _SETTLED = 1e-2  # a round that gains less was in the right units
 _BENT = 0.1  # a second difference of the terms that is far above rounding, and still about quadratic
 _DECADES = 30  # either way from 1, in which a unit is looked for
-_ASIDE = 0.3  # in units: far enough from equal components, at which a model can seem to have fewer parameters
+_ASIDE = (
+    0.3,
+    0.6,
+    1.0,
+    1.0,
+)  # in units; scores that are nearly dependent only near equal components are not at all these
 _DIFFERENCE = 1e-4  # in units
 _DEPENDENT = 1e-8  # a singular value of the unit scores that differences cannot tell from 0
 
@@ -49,10 +54,11 @@ class Frame:
     def measured(self, terms: Terms, linear: Array) -> Self:
         """With the units and axes that suit its centre."""
         units = _units(terms, self.centre, linear)
-        aside = self.centre + _ASIDE * units * np.random.default_rng(0).standard_normal(len(units))
-        if not np.isfinite(terms(aside)).all():
-            aside = self.centre
-        return replace(self, axes=units[:, None] * _decorrelating(terms, aside, units), units=units)
+        directions = np.random.default_rng(0).standard_normal((len(_ASIDE), len(units)))
+        aside = [self.centre + reach * units * own for reach, own in zip(_ASIDE, directions, strict=True)]
+        points = [point for point in aside if np.isfinite(terms(point)).all()] or [self.centre]
+        scores = np.hstack([_scores(terms, point, units) for point in points])
+        return replace(self, axes=units[:, None] * _decorrelating(scores), units=units)
 
 
 def _units(terms: Terms, centre: Array, linear: Array) -> Array:
@@ -78,11 +84,19 @@ def _unit(terms: Terms, centre: Array, direction: Array) -> float:
     return 10.0**decade * min(1 / np.sqrt(bend(decade) or _BENT), 10 / np.sqrt(_BENT))
 
 
-def _decorrelating(terms: Terms, point: Array, units: Array) -> Array:
-    """The inverse root of the scores' correlations, as of an intercept with the slope on a calendar year."""
-    steps = _DIFFERENCE * np.diag(units)
-    scores = np.nan_to_num([terms(point + step) - terms(point - step) for step in steps], posinf=0, neginf=0)
-    lengths = np.linalg.norm(scores, axis=1, keepdims=True)
-    directions, sizes, _ = np.linalg.svd(scores / np.where(lengths > 0, lengths, 1), full_matrices=False)
+def _scores(terms: Terms, point: Array, units: Array) -> Array:
+    """(coordinates, terms), each row of length 1 or 0."""
+    changes = [terms(point + step) - terms(point - step) for step in _DIFFERENCE * np.diag(units)]
+    return _of_unit_length(np.nan_to_num(changes, posinf=0, neginf=0))
+
+
+def _of_unit_length(rows: Array) -> Array:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths > 0, lengths, 1)
+
+
+def _decorrelating(scores: Array) -> Array:
+    """The inverse root of their correlations, as of an intercept with the slope on a calendar year."""
+    directions, sizes, _ = np.linalg.svd(_of_unit_length(scores), full_matrices=False)
     stretches = np.where(sizes > _DEPENDENT, 1 / sizes, 1)
-    return np.eye(len(units)) + (directions * (stretches - 1)) @ directions.T
+    return np.eye(len(scores)) + (directions * (stretches - 1)) @ directions.T

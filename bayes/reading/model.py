@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from bayes.arrays import Array, Named, Tensor
 from bayes.errors import ModelError
-from bayes.internals import ParameterValueError, distribution_name, interpreted, new_model, support_points
+from bayes.internals import ParameterValueError, distribution_name, interpreted, is_circular, new_model, support_points
 from bayes.reading.graphs import Graphs, MixtureGraphs
 from bayes.reading.refusals import refuse_latent_rows, refuse_unreadable
 
@@ -112,6 +112,12 @@ class UserModel:
             if not (finite and np.abs(again[name] - value).max() <= _ROUND_TRIP * np.abs(value).max()):
                 return name
         return None
+
+    def unwrapped(self, values: Named, reference: Named) -> Named:
+        """With each angle within half a turn of its value in `reference`. Any leading axes are draws."""
+        angles = [rv.name for rv, transform in self.graphs.transforms.items() if is_circular(transform)]
+        turns = {name: np.round((values[name] - reference[name]) / math.tau) for name in angles}
+        return values | {name: values[name] - math.tau * turns[name] for name in angles}
 
     def coordinates(self, values: Named) -> Array:
         return np.concatenate([own.ravel() for own in self._forward(values).values()])

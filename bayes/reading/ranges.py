@@ -34,12 +34,13 @@ class Ranges:
             upper[name] = np.where(reached, np.maximum(down, up), np.inf)
         return cls(lower, upper, simplices)
 
+    @np.errstate(invalid="ignore")
     def off_bounds(self, values: Named, central: Named) -> Named:
         """With the entries that are on a bound moved a hair towards `central`, so that they have coordinates."""
         moved = {}
         for name, value in values.items():
-            on_a_bound = (value == self.lower[name]) | (value == self.upper[name])
-            moved[name] = np.where(on_a_bound, value + TOUCHING * (central[name] - value), value)
+            on_a_bound = np.isfinite(value) & ((value == self.lower[name]) | (value == self.upper[name]))
+            moved[name] = value + TOUCHING * np.where(on_a_bound, central[name] - value, 0)
         return moved
 
     @np.errstate(invalid="ignore")

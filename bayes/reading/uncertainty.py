@@ -14,6 +14,7 @@ _DIFFERENCE = 1e-3  # in standard errors
 _FLAT = 0.5  # along its own axes a proper maximum has curvature 1, and a ridge or a boundary about 0
 _MOVES = 0.1  # of its standard error; a quantity that moves less along the flat axes does so by their errors
 _FAR = (9.0, 45.0)  # flat axes, which bring a logarithm back from a small value, or from the least
+_KINK = 1e-4  # a fall over one difference along a flat axis: a hundred times that along a curved one
 _LEAK = 1e-3  # of the fall one way; a flat axis is not measured so exactly that the other way shows none
 _SATURATED = 1e-3  # of the way from the vector 0; what moves less along a whole flat axis is at an end of its range
 _PROBE, _QUADRATIC = 0.05, 0.2  # so many standard errors out, the fall must be the quadratic's to within this share
@@ -50,8 +51,11 @@ def uncertainty(twin: Twin, vector: Array, quantities: Callable[[Array], Array])
     for i in np.flatnonzero(loose):
         direction = flat_axes @ drifts[i] / lengths[i]
         on_boundary[i] = saturated[i] or any(_falls_one_way(target, vector, far * direction) for far in _FAR)
-    rough = not all(_is_quadratic(target, vector, _PROBE * axis) for axis in axes.T)
-    return Uncertainty(np.where(loose | rough, np.nan, errors), on_boundary, loose & ~on_boundary, rough)
+    rough = not all(abs(_fall(target, vector, _PROBE * axis) / _PROBE**2 - 1) < _QUADRATIC for axis in axes.T)
+    if rough or not all(_fall(target, vector, _DIFFERENCE * axis) < _KINK for axis in flat_axes.T):
+        nowhere = np.zeros(len(errors), bool)
+        return Uncertainty(np.full(len(errors), np.nan), nowhere, nowhere, rough=True)
+    return Uncertainty(np.where(loose, np.nan, errors), on_boundary, loose & ~on_boundary, rough=False)
 
 
 def slopes(function: Callable[[Array], Array], vector: Array, axes: Array) -> Array:
@@ -67,6 +71,6 @@ def _falls_one_way(target: Target, vector: Array, move: Array) -> bool:
     return bool(less < max(SAME, min(_LEAK * more, 1)) and more > SAME)
 
 
-def _is_quadratic(target: Target, vector: Array, step: Array) -> bool:
-    fall = 2 * target(vector)[0] - target(vector + step)[0] - target(vector - step)[0]
-    return abs(fall / _PROBE**2 - 1) < _QUADRATIC
+def _fall(target: Target, vector: Array, step: Array) -> float:
+    """Both ways together."""
+    return 2 * target(vector)[0] - target(vector + step)[0] - target(vector - step)[0]

@@ -3,6 +3,9 @@
 A component's *thinness* is exp(-2 g), where g is how much higher its mean log-density is on its own rows than the
 pooled fit's is on all. For a normal, that is its variance over the pooled one. How many rows it can sit on exactly
 is found by trying.
+
+A density's height also depends on where its rows lie, as a lognormal's does. So a small component is as thin, too, as
+its log-density is more sharply curved in some parameter than the pooled fit's. For a normal that is the same number.
 """
 
 from functools import cached_property
@@ -19,6 +22,9 @@ _ONE_VALUE = 1.001  # values; under one row in 2,000 is then on another
 _SHRINKING_ITERATIONS = 300  # enough to follow a spike for some powers of ten
 _REFITTING_STEPS = 3  # the other components have only a few rows to take in
 _SPIKE, _CERTAIN_SPIKE = np.log(1e3), np.log(1e9)  # of a row's density over any at the pooled fit
+_DIFFERENCE, _LEAST_CURVATURE = 1e-3, 0.05  # in units, along which a parameter that acts has a curvature near 1
+_BY_CHANCE = 25.0  # the closest two of a thousand rows gain about this
+_SHARPER = 1e4  # times the curvature: a spike a hundredth as wide as what it replaces
 _ALL_BUT_EMPTY = 1e-3  # rows; nothing then holds the component in place, and it gains nothing
 
 
@@ -69,12 +75,19 @@ class DegeneracyRule:
         return Degeneracy(Kind.COLLAPSED, int(thinness.argmin()), float(held[thinness.argmin()].sum()))
 
     def rests_on_few_rows(self, better: Parameters, estimate: Parameters) -> bool:
-        """Whether it has more small components; or without a mixture, is no higher but for its few best rows."""
+        """Whether it has more small components; or without a mixture, is no higher but for its few best terms.
+
+        A term may stand for many rows, so there the gain must also be one that chance gives, or come from a spike.
+        """
         if self._twin.rows.discrete:
             return False
         if self._model.why_no_mixture:
             gains = np.sort(self._model.terms(better) - self._model.terms(estimate))
-            return bool(gains[: -clumps.FEW_ROWS].sum() <= 0)
+            old, new = (
+                self._curvatures(self._twin.coordinates(own), self._twin.possible) for own in (estimate, better)
+            )
+            is_spike = np.nanmax(new / old.clip(_LEAST_CURVATURE)) > _SHARPER
+            return bool(gains[: -clumps.FEW_ROWS].sum() <= 0 and (gains.sum() < _BY_CHANCE or is_spike))
         return self._n_small(better) > self._n_small(estimate)
 
     def _n_small(self, values: Parameters) -> int:
@@ -92,6 +105,8 @@ class DegeneracyRule:
         own, m = held[component], held[component].sum()
         unresolved = _mean(own, log_density[component]) > self._highest_log_density
         most_rows = max(self._n_parameters[component] - 1, 1)
+        if _ALL_BUT_EMPTY <= m < clumps.FEW_ROWS * most_rows:
+            thinness = min(thinness, self._bluntness(component, values, held))
         suspect = unresolved or thinness < clumps.THIN or clumps.may_be_chance(m, most_rows, np.array(thinness))
         if m < _ALL_BUT_EMPTY or not suspect or not (d := self._rows_to_sit_on(component)):
             return None
@@ -127,6 +142,26 @@ class DegeneracyRule:
     def _thinness(self, held: Array, log_density: Array) -> Array:
         pooled = _mean(self._twin.possible * self._twin.counts, self._pooled_log_density)
         return np.exp(-2 * (_mean(held, log_density) - pooled))
+
+    def _bluntness(self, component: int, values: Parameters, held: Array) -> float:
+        """The least ratio, over the parameters, of the pooled fit's curvature to the component's."""
+        pooled = self._pooled_curvatures[:, component]
+        own = self._curvatures(self._twin.coordinates(values), held)[:, component]
+        return float(np.min(pooled / np.nan_to_num(own, nan=np.inf), where=pooled > _LEAST_CURVATURE, initial=1))
+
+    def _curvatures(self, vector: Array, held: Array) -> Array:
+        """Of each component's mean log-density along each of the model's coordinates, in units: (coordinates, K)."""
+        twin = self._twin
+        level = twin.log_density(vector)
+        bends = (
+            twin.log_density(vector + step) - 2 * level + twin.log_density(vector - step)
+            for step in _DIFFERENCE * twin.own_axes.T
+        )
+        return np.abs([_mean(held, bend) for bend in bends]) / _DIFFERENCE**2
+
+    @cached_property
+    def _pooled_curvatures(self) -> Array:
+        return self._curvatures(np.zeros(self._twin.size), self._twin.possible * self._twin.counts)
 
     def _rows_to_sit_on(self, component: int) -> int:
         """One for a normal, two for a line, D for a full covariance; none if the scale is shared or fixed."""

@@ -14,16 +14,17 @@ from em import Array, Cause, Finding, Parameters
 type Part = tuple[str, ...]
 """Variables that play one part in different components, and so are updated by one formula."""
 
+_STATIONARY = 1e-4  # a point with less to gain by its slope is a saddle, where a right loop rests too
 _SETTLED = 1e-5  # of an exact step's gain; a loop whose last step gained less is at rest
 
 
 def systematic(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> Fault | None:
     """The wrong formula that keeps a fit `gain` below the maximum, if its pattern shows."""
     problem = estimate.problem
+    if bayes.Ascent.of(problem.twin, "likelihood").quadratic(estimate.vector).newton_gain < _STATIONARY:
+        return None
     responsibilities = problem.twin.responsibilities(estimate.vector)
     gains = gains_by_part(problem, given.estimated, responsibilities, estimate.vector)
-    if not sum(gains.values()) > 0:
-        return None
     after = problem.twin.m_step(responsibilities, estimate.vector)
     losses = _losses_by_part(estimate, given.estimated, list(gains), responsibilities, after)
     # The other updates may have used the wrong value, or the right one.

@@ -60,6 +60,7 @@ def read_estimates(
     )
 
 
+@np.errstate(invalid="ignore")
 def _possible(estimated: bayes.Estimated, estimates: Parameters, half_units: Parameters) -> Parameters:
     """The free variables' values. A covariance that has collapsed until it is singular is opened by a hair."""
     model = estimated.model

@@ -22,6 +22,7 @@ from comparisons.verdict.words import Status
 from em import Parameters
 
 _IDLE_ROUNDS, _IDLE_ROUNDS_IN_A_CROWD = 2, 6  # that find no new maximum near the top, before a further search ends
+_HOPS_A_COORDINATE, _MOST_HOPS, _HOP_ITERATIONS = 4, 80, 100  # about the work of two rounds
 
 
 def judge(estimate: ModelEstimate, given: GivenEstimates, progress: Progress) -> tuple[Evidence, float]:
@@ -60,9 +61,15 @@ def judge(estimate: ModelEstimate, given: GivenEstimates, progress: Progress) ->
 
 
 def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameters]:
-    """The higher optima of a second search, in the place of EM's. It goes on while new ones turn up near `level`."""
+    """The higher optima of a second search, which also moves from the estimate.
+
+    It takes the place of EM's searches, and like them goes on while new optima turn up near `level`.
+    """
     problem = estimate.problem
+    if not problem.has_mixture:
+        yield from _hops(estimate, level)
     search = bayes.Search(problem.twin, problem.rng, estimate.is_sound)
+    search.start_from(estimate.parameters)
     known, idle = [level], 0
     while not search.exhausted and idle < (_IDLE_ROUNDS_IN_A_CROWD if len(known) > 1 else _IDLE_ROUNDS):
         search.run_round()
@@ -74,3 +81,18 @@ def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameter
                 idle = 0
                 if optimum.value > level:
                     yield optimum.parameters
+
+
+def _hops(estimate: ModelEstimate, level: float) -> Iterator[Parameters]:
+    """The higher ends of ascents from the estimate with one coordinate drawn anew.
+
+    If a mixture is hidden in the model, that moves a component which another duplicates.
+    """
+    twin, rng = estimate.problem.twin, estimate.problem.rng
+    ascent = bayes.Ascent.of(twin, "likelihood")
+    from_pooled = np.linalg.solve(twin.own_axes, estimate.vector)
+    for index in rng.permutation(np.tile(np.arange(twin.size), _HOPS_A_COORDINATE))[:_MOST_HOPS]:
+        hop = twin.own_axes[:, index] * (rng.standard_normal() - from_pooled[index])
+        run = ascent.run(estimate.vector + hop, iterations=_HOP_ITERATIONS)
+        if run.value > level + tolerances.SAME_OPTIMUM:
+            yield twin.parameters(run.vector)

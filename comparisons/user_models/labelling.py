@@ -46,7 +46,8 @@ class Labelling:
 
     def named_after(self, values: Parameters, reference: Parameters) -> Parameters:
         """With each component in the place of the one that holds the most similar rows in `reference`."""
-        return self.in_order(values, self.order_like(self._responsibilities(values), reference))
+        in_order = self.in_order(values, self.order_like(self._responsibilities(values), reference))
+        return self.twin.model.unwrapped(in_order, reference)
 
     def order_like(self, responsibilities: Array, reference: Parameters, rows: Array | slice = slice(None)) -> Array:
         """The order that does the same for components with these responsibilities, (K, rows)."""

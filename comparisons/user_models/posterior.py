@@ -158,6 +158,7 @@ class _Labeller:
             mean = np.take_along_axis(responsibilities, orders[..., None], axis=1).mean(0)
             orders = orders[:, self.labelling.order_like(mean, self.reference, self.rows)]
             draws, permutations = _by_chain(moved(moves, raw, orders), n_chains), orders.reshape(permutations.shape)
+        draws = twin.model.unwrapped(draws, self.reference)
         account, diagnostics = account_of(alignment, chains.draws, draws, twin.k, _METHOD)
         return Alignment(permutations, draws, account, diagnostics)
 

@@ -85,7 +85,7 @@ def _maximum(problem: ModelProblem) -> bayes.Quadratic | None:
 
 
 def _from_maximum(step: UserStep, maximum: bayes.Quadratic) -> Trial | None:
-    """On a boundary a right step may divide by zero, or stop at a limit of its own. The entries there are not judged."""
+    """On a boundary a right step may divide by zero, or stop at a limit of its own. Those entries are not judged."""
     problem, estimated = step.problem, step.estimated
     values = problem.twin.parameters(maximum.vector)
     found = bayes.uncertainty(problem.twin, maximum.vector, lambda own: flat(estimated(problem.twin.parameters(own))))

@@ -165,6 +165,7 @@ def test_rounding_is_forgiven_within_half_a_standard_error(hand_em, decimals, ve
         ({"sigma": ...}, {}, "there is no 'sigma'"),
         ({"sigma": ..., "sigmas": [1, 1]}, {}, "Is 'sigmas' meant for it"),
         ({"sigma": [0.1, -0.1]}, {}, "'sigma' is .* not inside the range"),
+        ({"sigma": [np.inf, 1.5]}, {}, r"'sigma' is \[inf 1.5\]"),
         ({"w": [0.55, 0.55]}, {}, "'w' is .* not inside the range"),
         ({"beta": [1, 2]}, {}, "'beta' has the shape"),
         ({}, {"family": em.Gaussian()}, "`family` does not go with a PyMC model"),

@@ -9,8 +9,7 @@ from scipy import stats
 import comparisons
 import em
 
-rng = np.random.default_rng(2)
-Y = rng.normal(np.repeat([-2.0, 3.0], [60, 90]), np.repeat([1.0, 1.5], [60, 90]))
+Y = np.random.default_rng(2).normal(np.repeat([-2.0, 3.0], [60, 90]), np.repeat([1.0, 1.5], [60, 90]))
 
 
 def gaussian_fit(y, **options):
@@ -54,13 +53,13 @@ def test_units_change_nothing(unit):
     assert off.verdict.em == "refuted"
 
 
-def test_many_rows_are_searched_on_a_sample():
+def test_many_rows_are_searched_on_a_sample(rng):
     y = rng.normal(np.repeat([-2.0, 3.0], [12_000, 18_000]))
     report = comparisons.audit(normals(y), gaussian_fit(y), posterior=False)
     assert report.verdict.em == "confirmed"
 
 
-def test_a_slope_on_a_calendar_year_has_least_squares_errors():
+def test_a_slope_on_a_calendar_year_has_least_squares_errors(rng):
     year = 2000 + np.arange(80) / 20
     design, y = np.column_stack([np.ones(80), year]), 0.5 * (year - 2000) + rng.normal(size=80)
     with pm.Model() as model:
@@ -123,7 +122,7 @@ def test_the_genetic_linkage_model_has_raos_maximum():
     assert comparisons.check_step(lambda values: {"t": step(values)["t"] * 0.99}, model).kind == "wrong"
 
 
-def test_degrees_of_freedom_that_run_to_infinity_are_a_boundary():
+def test_degrees_of_freedom_that_run_to_infinity_are_a_boundary(rng):
     y = rng.uniform(size=400)
     with pm.Model() as model:
         pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=pm.Normal("mu"), sigma=pm.HalfNormal("sigma"), observed=y)

@@ -158,3 +158,37 @@ def test_a_short_history_that_is_not_exact_is_left_open(hand_em):
     report = comparisons.check_history(case.model, case.path("ecm", 2))
     assert (report.verdict, report.kind, report.causes) == ("inconclusive", None, ["stopped_early"])
     assert (report.parameter, report.iteration) == ("sigma", 1)
+
+
+@pytest.mark.parametrize("steps", [2, 4, 8, 16])
+def test_no_length_of_history_passes_a_small_bias(hand_em, steps):
+    case = hand_em.lines()
+    assert not comparisons.check_history(case.model, case.path("flexmix", steps)).ok
+
+
+def test_the_variable_that_is_off_at_rest_is_blamed_before_one_that_is_only_inexact(hand_em):
+    case = hand_em.lines()
+    path = case.path(steps=0)
+    for _ in range(60):
+        new = case.step(path[-1], "ecm")
+        path.append(new | {"w": (88 * new["w"] + [3, 0]) / 91})
+    report = comparisons.check_history(case.model, path)
+    assert (report.kind, report.parameter) == ("wrong", "w")
+
+
+def test_histories_as_people_keep_them(hand_em):
+    case = hand_em.lines()
+    path = case.path(steps=6)
+    as_r_names = as_table(path).rename(columns=lambda name: name.replace("_", ".") + ".")
+    for history in (
+        [*path, path[-1]],
+        pd.DataFrame(path),
+        {name: [row[name] for row in path] for name in path[0]},
+        as_r_names,
+        as_table(path).reindex(range(20)),
+    ):
+        report = comparisons.check_history(case.model, history)
+        assert (report.kind, report.n_steps) == ("exact", 6)
+
+    case = hand_em.censored()
+    assert comparisons.check_history(case.model, as_table(case.path(steps=40)).assign(sigma2=1.0)).ok
