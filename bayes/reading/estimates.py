@@ -124,9 +124,8 @@ class Estimated:
     def _missed(self, values: Named, estimates: Named, half_units: Named) -> str | None:
         for name, found in self._deterministics(values).items():
             given = estimates[name]
-            allowed = _ROUNDING_SPREAD * half_units[name] + _SOLVED * (
-                np.abs(given) + _FLOOR * (np.abs(given).max() or 1.0)
-            )
+            size = np.abs(given) + _FLOOR * (np.abs(given).max() or 1.0)
+            allowed = _ROUNDING_SPREAD * half_units[name] + _SOLVED * size
             if not (np.abs(found - given) <= allowed).all():
                 return name
         return None

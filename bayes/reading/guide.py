@@ -19,7 +19,9 @@ _SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix whose Cholesky
 
 
 def has_gaussian_guide(rows: Rows) -> bool:
-    return rows.k > 1 and not rows.discrete and bool((np.ptp(rows.responses, axis=0) > 0).all())
+    responses = rows.responses
+    has_rows = len(responses) > rows.k * (responses.shape[1] + 2)
+    return rows.k > 1 and not rows.discrete and has_rows and bool((np.ptp(responses, axis=0) > 0).all())
 
 
 def relies_on_guide(rows: Rows) -> bool:
@@ -36,7 +38,7 @@ def guided_starts(
     A regression's line is a thin group in the response and a predictor together.
     """
     varied = [column for column in rows.predictors.T if len(np.unique(column)) > _MANY_VALUES]
-    columns = np.column_stack([rows.responses, *varied[:1]])
+    columns = _independent([*rows.responses.T, *varied[:1]])
     guide = Mixture(Gaussian("full"), columns, rows.k, counts=rows.counts)
     fewest = columns.shape[1] + 1
 
@@ -62,3 +64,12 @@ def guided_starts(
             else:
                 starts.append(start)
         yield starts
+
+
+def _independent(columns: list[Array]) -> Array:
+    """Without those that the others determine, as the last of proportions that add up to 1."""
+    kept = columns[:1]
+    for column in columns[1:]:
+        if np.linalg.eigvalsh(np.corrcoef([*kept, column])).min() > _SINGULAR:
+            kept.append(column)
+    return np.column_stack(kept)

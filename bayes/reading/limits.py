@@ -67,9 +67,8 @@ def _last_active(terms: Terms, coordinates: Array, index: int, first: float, sig
     places = first + sign * np.arange(_OF_LOG_ODDS)
     effects = (np.linalg.norm(after - before) for before, after in pairwise(map(at, places)))
     least = min(_INERT, _OF_FIRST_EFFECT * next(effects))
-    return next(
-        (float(place) for place, effect in zip(places[1:], effects, strict=False) if effect < least), sign * np.inf
-    )
+    idle = (float(place) for place, effect in zip(places[1:], effects, strict=False) if effect < least)
+    return next(idle, sign * np.inf)
 
 
 def _n_bounds(model: UserModel, ranges: Ranges) -> Array:

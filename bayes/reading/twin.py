@@ -25,6 +25,7 @@ from bayes.samples import drawn_rows
 from bayes.twin import TOUCHING, Goal, Soundness, Target
 
 _IMPOSSIBLE = -1e290  # the compiled sum puts a huge number in the place of log 0
+_SPIKE = 1.0  # far more than rounding adds to a log-likelihood, and far less than such a spike
 _MOST_TERMS = 20_000  # enough to measure units on
 _REACHES = (0.3, 1.0, 3.0)  # of scattered starts, in units
 _ONE_IN = 6  # of the scattered starts that are asked for go to a mixture, whose groupings do more
@@ -152,10 +153,8 @@ class UserTwin:
     def target(self, goal: Goal) -> Target:
         if goal == "likelihood":
             return self._framed(self._of_coordinates(self._none_held, _ON))
-        call, arguments = (
-            self._graph.call,
-            (self._none_held, _ON, _ON if goal == "posterior" else _OFF, *self._graph.data),
-        )
+        call = self._graph.call
+        arguments = self._none_held, _ON, _ON if goal == "posterior" else _OFF, *self._graph.data
 
         def with_prior(coordinates: Array) -> tuple[float, Array]:
             value, gradient, log_prior, gradient_of_prior, *_ = call(coordinates, *arguments)
@@ -198,6 +197,13 @@ class UserTwin:
         """By the model's own logp, which shares no arithmetic with the targets."""
         return self.model.log_likelihood(parameters)
 
+    def loses_a_spike(self, parameters: Named) -> bool:
+        """Whether they owe their likelihood to a spike so narrow that their vector, by its rounding, misses the row."""
+        if self.rows.discrete or (self.model.coordinates(parameters) > self._upper).any():
+            return False
+        value, _ = self.target("likelihood")(self.coordinates(parameters))
+        return self.log_likelihood(parameters) > value + _SPIKE
+
     def _placed(self, vector: Array) -> Array:
         return np.clip(self.frame.centre + self.frame.axes @ vector, self._lower, self._upper)
 
@@ -205,9 +211,8 @@ class UserTwin:
         try:
             return Results(*self._graph.call(coordinates, self._none_held, _ON, _OFF, *self._graph.data))
         except np.linalg.LinAlgError:
-            return Results(
-                *(np.full_like(own, np.nan) for own in self._results(self.model.coordinates(self.model.initial)))
-            )
+            at_initial = self._results(self.model.coordinates(self.model.initial))
+            return Results(*(np.full_like(own, np.nan) for own in at_initial))
 
     def _of_coordinates(self, held: Array, mixed: Array) -> Target:
         call, arguments = self._graph.call, (held, mixed, _OFF, *self._graph.data)

@@ -21,10 +21,7 @@ _SHRINKS = 1e-2  # a component that gets this thin on a single row has a scale o
 _ONE_VALUE = 1.001  # values; under one row in 2,000 is then on another
 _SHRINKING_ITERATIONS = 300  # enough to follow a spike for some powers of ten
 _REFITTING_STEPS = 3  # the other components have only a few rows to take in
-_SPIKE, _CERTAIN_SPIKE = np.log(1e3), np.log(1e9)  # of a row's density over any at the pooled fit
 _DIFFERENCE, _LEAST_CURVATURE = 1e-3, 0.05  # in units, along which a parameter that acts has a curvature near 1
-_BY_CHANCE = 25.0  # the closest two of a thousand rows gain about this
-_SHARPER = 1e4  # times the curvature: a spike a hundredth as wide as what it replaces
 _ALL_BUT_EMPTY = 1e-3  # rows; nothing then holds the component in place, and it gains nothing
 
 
@@ -45,8 +42,6 @@ class DegeneracyRule:
             return Degeneracy(Kind.IMPOSSIBLE if twin.rows.discrete else Kind.UNBOUNDED, 0, 0)
         if twin.rows.discrete:
             return None
-        if twin.k == 1:
-            return Degeneracy(Kind.UNBOUNDED, 0, 0) if self._rise(vector) > _CERTAIN_SPIKE else None
         held = softmax(log_terms, axis=0) * twin.counts
         log_density = twin.log_density(vector)
         for component, thinness in enumerate(self._thinness(held, log_density)):
@@ -58,6 +53,10 @@ class DegeneracyRule:
     def ahead(self, values: Parameters) -> Degeneracy | None:
         """The same for values from anywhere. A spike that a ridge or a bound held open closes in one exact step."""
         twin = self._twin
+        if twin.loses_a_spike(values):
+            log_terms = self._model.unchecked_log_terms(values)
+            component = int(log_terms.max(1).argmax())
+            return Degeneracy(Kind.COLLAPSED, component, float(softmax(log_terms, axis=0)[component] @ twin.counts))
         reason = self.of(values)
         if twin.rows.discrete or (reason and reason.kind in (Kind.IMPOSSIBLE, Kind.UNBOUNDED, Kind.COLLAPSED)):
             return reason
@@ -66,8 +65,6 @@ class DegeneracyRule:
         end = twin.m_step(responsibilities, vector)
         if end.converged:
             return reason
-        if twin.k == 1:
-            return Degeneracy(Kind.UNBOUNDED, 0, 0) if self._rise(end.vector) > _SPIKE else None
         held = responsibilities * twin.counts
         thinness = np.nan_to_num(self._thinness(held, twin.log_density(end.vector)), nan=1)
         if thinness.min() > clumps.NOISE:
@@ -75,29 +72,12 @@ class DegeneracyRule:
         return Degeneracy(Kind.COLLAPSED, int(thinness.argmin()), float(held[thinness.argmin()].sum()))
 
     def rests_on_few_rows(self, better: Parameters, estimate: Parameters) -> bool:
-        """Whether it has more small components; or without a mixture, is no higher but for its few best terms.
-
-        A term may stand for many rows, so there the gain must also be one that chance gives, or come from a spike.
-        """
-        if self._twin.rows.discrete:
-            return False
-        if self._model.why_no_mixture:
-            gains = np.sort(self._model.terms(better) - self._model.terms(estimate))
-            old, new = (
-                self._curvatures(self._twin.coordinates(own), self._twin.possible) for own in (estimate, better)
-            )
-            is_spike = np.nanmax(new / old.clip(_LEAST_CURVATURE)) > _SHARPER
-            return bool(gains[: -clumps.FEW_ROWS].sum() <= 0 and (gains.sum() < _BY_CHANCE or is_spike))
-        return self._n_small(better) > self._n_small(estimate)
+        return not self._twin.rows.discrete and self._n_small(better) > self._n_small(estimate)
 
     def _n_small(self, values: Parameters) -> int:
         twin = self._twin
         sizes = twin.responsibilities(twin.coordinates(values)) @ twin.counts
         return int((clumps.is_small(sizes, twin.rows.responses.shape[1]) | (sizes < self._n_parameters)).sum())
-
-    def _rise(self, vector: Array) -> float:
-        log_terms = self._twin.log_terms()
-        return float(log_terms(vector).max() - log_terms(np.zeros_like(vector)).max())
 
     def _fault(
         self, component: int, values: Parameters, held: Array, log_density: Array, thinness: float
@@ -129,9 +109,8 @@ class DegeneracyRule:
         for _ in range(_REFITTING_STEPS):
             log_terms = np.where(others[:, None], twin.log_terms()(twin.coordinates(without)), -np.inf)
             without = twin.summaries.sharp(softmax(log_terms, axis=0), without)
-        gain = (
-            logsumexp(self._resolved(values), axis=0) - logsumexp(self._resolved(without)[others], axis=0)
-        ) @ twin.counts
+        with_it = logsumexp(self._resolved(values), axis=0)
+        gain = (with_it - logsumexp(self._resolved(without)[others], axis=0)) @ twin.counts
         return bool(clumps.is_chance(gain, m, d, twin.rows.n_observations, self._n_parameters[component]))
 
     def _resolved(self, values: Parameters) -> Array:

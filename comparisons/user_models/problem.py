@@ -13,6 +13,7 @@ from comparisons.audits.trial_points import MOST_RETREATS, SHARES_OF_A_START, is
 from comparisons.progress import Progress
 from comparisons.user_models.degeneracy import DegeneracyRule
 from comparisons.user_models.labelling import Labelling
+from comparisons.user_models.spikes import SpikeRule
 from comparisons.verdict.tolerances import rounding_noise
 from em import Array, InputError, Parameters
 from em.phrases import option
@@ -72,7 +73,9 @@ class ModelProblem:
         return Labelling.of(self.twin, self.as_written, self.trial_points(_PROVING_POINTS))
 
     @cached_property
-    def degeneracy(self) -> DegeneracyRule:
+    def degeneracy(self) -> DegeneracyRule | SpikeRule:
+        if self.twin.k == 1:
+            return SpikeRule(self.twin)
         return DegeneracyRule(self.twin, *self.trial_points(1))
 
     @cached_property

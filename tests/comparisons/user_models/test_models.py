@@ -96,11 +96,25 @@ def test_a_mixture_in_a_potential_is_checked_without_its_components(in_a_potenti
     assert report.repaired.log_likelihood == pytest.approx(em.fit(Y, em.Gaussian(), 2).log_likelihood, abs=1e-5)
 
 
-def test_a_spike_in_a_potential_is_refuted(in_a_potential):
-    spike = {"w": [1 / 150, 149 / 150], "mu": [Y[0], Y.mean()], "sigma": [1e-12, Y.std()]}
+@pytest.mark.parametrize("sd", [0, 1e-12, 1e-20, 1e-100])
+def test_a_spike_is_refuted_however_narrow(in_a_potential, sd):
+    spike = {"w": [1 / 150, 149 / 150], "mu": [Y[0], Y.mean()], "sigma": [sd, Y.std()]}
     report = comparisons.audit(in_a_potential, spike, likelihood="rows", posterior=False)
     assert report.verdict.em == "refuted"
     assert "grows without limit" in report.findings[-1].message
+    report = comparisons.audit(normals(), spike, posterior=False)
+    assert report.verdict.em == "refuted"
+    assert "has 1 row and collapses" in report.findings[-1].message
+
+
+def test_a_potential_that_is_one_number_is_no_spike():
+    values, counts = np.unique(Y.round(1), return_counts=True)
+    with pm.Model() as model:
+        w, mu = pm.Dirichlet("w", np.ones(2)), pm.Normal("mu", 0, 10, shape=2)
+        mixture = pm.NormalMixture.dist(w, mu, pm.HalfNormal("sigma", 5, shape=2))
+        pm.Potential("total", pt.dot(counts, pm.logp(mixture, values)))
+    report = comparisons.audit(model, gaussian_fit(Y.round(1)), likelihood="total", posterior=False)
+    assert (report.verdict.em, report.verdict.causes) == ("confirmed", [])
 
 
 def test_the_genetic_linkage_model_has_raos_maximum():
