@@ -1,6 +1,6 @@
 """Someone's estimates as values of their model's free variables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -60,6 +60,7 @@ class Estimated:
         for name in self.names:
             if name not in estimates:
                 raise self._lacking(name, estimates)
+            _refuse_other_order(name, estimates[name], list(self.model.labels(name).values()))
         return {name: _array(name, estimates[name], shape) for name, shape in self.shapes.items()}
 
     def values(self, estimates: Named, half_units: Named | None = None) -> Named:
@@ -151,6 +152,16 @@ def _adding_up(proportions: Array, half_units: Array) -> Array:
     totals = proportions.sum(-1, keepdims=True)
     explained = np.abs(totals - 1) <= half_units.sum(-1, keepdims=True) + _UNIT_SUM
     return proportions / np.where(explained, totals, 1)
+
+
+def _refuse_other_order(name: str, estimate: Any, labels: list[Sequence[object] | None]) -> None:
+    """Entries are read by position, so an estimate from pandas or xarray must not have the model's labels elsewhere."""
+    axes = list(getattr(estimate, "axes", None) or getattr(estimate, "indexes", {}).values())
+    known = [list(own) for own in labels if own is not None]
+    for index, own in zip(axes, labels, strict=False):
+        is_a_mix_up = any(set(index) == set(other) for other in known) and list(index) != list(own or ())
+        if is_a_mix_up and not isinstance(next(iter(index)), int):
+            raise ModelError(f"{name!r} has the labels {list(index)} where the model has {own}; put it in that order")
 
 
 def _array(name: str, estimate: Any, shape: tuple[int, ...]) -> Array:

@@ -20,7 +20,7 @@ from comparisons.user_models.table import rows
 from comparisons.verdict.crosscheck import Options, first_of_each_cause, one_blas_thread
 from comparisons.verdict.posterior.agreement import agreement
 from comparisons.verdict.report import Verdict
-from em import generator
+from em import Cause, Finding, generator
 from em.phrases import some_of
 
 _TELLING_POINTS = 3  # at which constant and repeated entries show
@@ -50,6 +50,11 @@ def examine(given: GivenEstimates, options: Options) -> ModelReport:
     posterior_verdict, of_posterior = agreement(table, posterior, prior="prior")
 
     findings = first_of_each_cause([*explained(evidence, fault), *repair.findings, *of_posterior, *misfit(predictive)])
+    if Cause.STOPPED_EARLY in findings:
+        advice = "If the loop had converged, its step is wrong: use check_step."
+        findings[Cause.STOPPED_EARLY] = Finding(
+            Cause.STOPPED_EARLY, f"{findings[Cause.STOPPED_EARLY].message} {advice}"
+        )
     better = None
     if found := evidence.others.better:
         better = ModelFit(

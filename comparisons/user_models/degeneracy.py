@@ -31,6 +31,8 @@ class DegeneracyRule:
     def __init__(self, twin: bayes.UserTwin, generic: Parameters) -> None:
         self._twin, self._model, self._generic = twin, twin.model, generic
         self._exact_rows: dict[int, int] = {}
+        self.spurious: list[tuple[float, Degeneracy]] = []
+        """The log-likelihood of each point that was rejected though it had not collapsed, and why."""
 
     @np.errstate(all="ignore")
     def of(self, values: Parameters) -> Degeneracy | None:
@@ -46,7 +48,10 @@ class DegeneracyRule:
         log_density = twin.log_density(vector)
         for component, thinness in enumerate(self._thinness(held, log_density)):
             if kind := self._fault(component, values, held, log_density, thinness):
-                return Degeneracy(kind, component, float(held[component].sum()))
+                reason = Degeneracy(kind, component, float(held[component].sum()))
+                if kind is not Kind.COLLAPSED:
+                    self.spurious.append((float(logsumexp(log_terms, axis=0) @ twin.counts), reason))
+                return reason
         return None
 
     @np.errstate(all="ignore")
@@ -72,12 +77,13 @@ class DegeneracyRule:
         return Degeneracy(Kind.COLLAPSED, int(thinness.argmin()), float(held[thinness.argmin()].sum()))
 
     def rests_on_few_rows(self, better: Parameters, estimate: Parameters) -> bool:
-        return not self._twin.rows.discrete and self._n_small(better) > self._n_small(estimate)
+        """Whether it has more small components, or more with fewer rows than parameters."""
+        return not self._twin.rows.discrete and bool((self._n_small(better) > self._n_small(estimate)).any())
 
-    def _n_small(self, values: Parameters) -> int:
+    def _n_small(self, values: Parameters) -> Array:
         twin = self._twin
         sizes = twin.responsibilities(twin.coordinates(values)) @ twin.counts
-        return int((clumps.is_small(sizes, twin.rows.responses.shape[1]) | (sizes < self._n_parameters)).sum())
+        return np.sum([clumps.is_small(sizes, twin.rows.responses.shape[1]), sizes < self._n_parameters + 1], axis=1)
 
     def _fault(
         self, component: int, values: Parameters, held: Array, log_density: Array, thinness: float
@@ -93,10 +99,12 @@ class DegeneracyRule:
         columns = self._twin.rows.responses.T
         on_one_value = any(clumps.n_values(column, own) < _ONE_VALUE for column in columns)
         on_noise = thinness < clumps.NOISE and any(clumps.has_few_values(column, own) for column in columns)
-        if on_one_value or on_noise or (thinness < clumps.THIN and round(m) <= d):
-            return Kind.COLLAPSED
-        if thinness ** (1 / len(columns)) < clumps.THIN and m <= clumps.twice_the_fewest(d):
-            return Kind.THIN
+        has_few_rows = round(m) <= clumps.twice_the_fewest(len(columns)) + max(d - len(columns), 0)
+        if on_one_value or on_noise or has_few_rows:
+            # In several columns `thinness` is a ratio of volumes, and says little of the narrowest direction.
+            narrowest = thinness if len(columns) == 1 else self._bluntness(component, values, held)
+            if narrowest < clumps.THIN:
+                return Kind.COLLAPSED if on_one_value or on_noise or round(m) <= d else Kind.THIN
         may_be_chance = clumps.may_be_chance(m, d, np.array(thinness))
         if (may_be_chance or unresolved) and self._is_chance(component, values, m, d):
             return Kind.CHANCE if may_be_chance else Kind.UNRESOLVED

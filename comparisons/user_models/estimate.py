@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from comparisons.user_models.problem import ModelProblem
+from comparisons.verdict.tolerances import SAME_OPTIMUM
 from em import Array, Cause, Degeneracy, Finding, Kind, Parameters, redundancy
 
 _AT_A_BOUND = 1e-6  # of the way from it to the pooled fit
@@ -90,5 +91,7 @@ class ModelEstimate:
         if not end.value > level or optimum.degenerate:
             return None
         if self.degenerate and optimum.is_redundant:  # it avoids the spike only by having fewer components
+            return None
+        if self.degenerate and abs(end.value - self.log_likelihood) < SAME_OPTIMUM:  # itself, at the rule's very edge
             return None
         return optimum.parameters

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.quantities import flat, shaped
 from comparisons.user_models.report import ModelFit
 from comparisons.verdict.checks.evidence import Evidence
+from comparisons.verdict.tolerances import SAME_OPTIMUM
 from comparisons.verdict.words import LeftOut
 from em import Array, Cause, Finding, Parameters, Quantity
 from em.phrases import some_of
@@ -68,9 +70,15 @@ class Repair:
 
     @property
     def notes(self) -> list[str]:
-        if self._uncertainty.rough and not self._why_all_are_left_out:
-            return ["There are no standard errors: the likelihood has no smooth peak at its maximum."]
-        return []
+        if self._why_all_are_left_out:
+            return []
+        notes = []
+        if self._uncertainty.rough:
+            notes.append("There are no standard errors: the likelihood has no smooth peak at its maximum.")
+        level, reason = max(self.estimate.problem.degeneracy.spurious, key=itemgetter(0), default=(-np.inf, None))
+        if level > self.estimate.log_likelihood + SAME_OPTIMUM:
+            notes.append(f"Higher fits were rejected, up to {level:.3f}, where {reason}.")
+        return notes
 
     def _labels(self, why: LeftOut) -> str:
         return some_of([quantity.label for quantity in self.quantities if self.left_out(quantity) == why])

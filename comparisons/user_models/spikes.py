@@ -20,6 +20,8 @@ UNBOUNDED = Degeneracy(Kind.UNBOUNDED, 0, 0)
 @dataclass(frozen=True)
 class SpikeRule:
     twin: bayes.UserTwin
+    spurious: tuple[tuple[float, Degeneracy], ...] = ()
+    """None can be told."""
 
     def of(self, values: Parameters) -> Degeneracy | None:
         """Why an optimum, or a point on the way to one, is degenerate."""

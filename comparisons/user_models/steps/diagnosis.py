@@ -14,7 +14,7 @@ from comparisons.audits.words import Stage, StepCheck
 from comparisons.user_models.faults import gains_by_part
 from comparisons.user_models.quantities import place
 from comparisons.user_models.steps.trials import AGREEMENT, Trial, shortfall
-from em import Cause, Finding
+from em import Cause, Finding, Parameters
 
 NUMERICAL = 1e-4
 """An optimiser at its usual tolerances leaves less than this of Q: a seventieth of a standard error."""
@@ -51,10 +51,11 @@ class Diagnosis:
     @cached_property
     def entries(self) -> tuple[Entry, ...]:
         trial, model = self.example, self.estimated.model
+        aligned, true = self.estimated(trial.aligned), self.estimated(trial.exact)
         entries = []
         for name in self._culprits_first:
-            for index, exact in np.ndenumerate(trial.exact[name]):
-                returned = float(trial.aligned[name][index])
+            for index, exact in np.ndenumerate(true[name]):
+                returned = float(aligned[name][index])
                 if not np.isclose(returned, exact, _SAME_ENTRY, 0):
                     entries.append(Entry(name, place(model, name, index), returned, float(exact), fixed=False))
         return tuple(entries[:MOST_ENTRIES])
@@ -93,10 +94,15 @@ class Diagnosis:
             )
             ranked = [name for part in sorted(gains, key=gains.__getitem__, reverse=True) for name in part]
             return sorted(dict.fromkeys(ranked), key=lambda name: self._is_right(trial, name))
-        return sorted(names, key=lambda name: not problem.model.out_of_range(trial.exact | {name: trial.aligned[name]}))
+        return sorted(
+            names, key=lambda name: not problem.model.out_of_range(self._exact_but(trial, name, trial.aligned))
+        )
+
+    def _exact_but(self, trial: Trial, name: str, values: Parameters) -> Parameters:
+        return trial.exact | {variable: values[variable] for variable in self.estimated.behind(name)}
 
     def _is_right(self, trial: Trial, name: str) -> bool:
-        return trial.gap_between(trial.exact, trial.exact | {name: trial.aligned[name]}) <= self.allowed
+        return trial.gap_between(trial.exact, self._exact_but(trial, name, trial.aligned)) <= self.allowed
 
     def _right_variable(self) -> str | None:
         """One that is always right although it moves, in steps that are clearly wrong."""
@@ -104,7 +110,7 @@ class Diagnosis:
             return None
         for name in self.estimated.names:
             moves = any(
-                trial.gap_between(trial.exact, trial.exact | {name: trial.before[name]}) > _CLEAR * self.allowed
+                trial.gap_between(trial.exact, self._exact_but(trial, name, trial.before)) > _CLEAR * self.allowed
                 for trial in self.trials
             )
             if moves and all(self._is_right(trial, name) for trial in self.trials):
@@ -112,7 +118,8 @@ class Diagnosis:
         return None
 
     def _slip(self) -> tuple[Stage | None, str | None]:
-        if all(np.array_equal(trial.returned[self.parameter], trial.before[self.parameter]) for trial in self.trials):
+        behind = self.estimated.behind(self.parameter)
+        if all(np.array_equal(trial.returned[name], trial.before[name]) for trial in self.trials for name in behind):
             return Stage.M_STEP, f"{self.parameter!r} is never updated"
         trials = self.trials[:_TRIALS_OF_A_SLIP]
         for text, responsibilities in WRONG_RESPONSIBILITIES.items():

@@ -13,7 +13,7 @@ from scipy import optimize, special, stats
 import bayes
 import comparisons
 import em
-from comparisons.audits.history_columns import places
+from comparisons.audits.history_columns import axes_by_name, places
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "weibull.py"))
 WEIBULL = EXAMPLE["Weibull"]()
@@ -271,7 +271,7 @@ def test_names_that_could_be_taken_for_each_other(columns, read):
     class Confusing(em.Family):
         parameters = tuple(map(em.Real, ["mu", "mu1", "a", "A"]))
 
-    assert [(place.name, *place.index) for place in places(columns, Confusing()).values()] == read
+    assert [(place.name, *place.index) for place in places(columns, axes_by_name(Confusing())).values()] == read
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -119,3 +119,26 @@ def test_smoothed_weights_are_wrong_where_a_rate_is_on_its_boundary(rng):
     assert comparisons.check_step(step, model).kind == "exact"
     smoothed = comparisons.check_step(lambda values: step(values, added=1), model)
     assert (smoothed.kind, smoothed.parameter) == ("wrong", "w")
+
+
+@pytest.mark.parametrize(("rows", "is_real"), [(4, False), (7, True)])
+def test_a_small_tight_line_is_real_if_it_has_enough_rows(rng, user_models, rows, is_real):
+    x = np.concatenate([rng.uniform(0, 4, 80 - rows), np.linspace(0.2, 3.8, rows)])
+    on_line = np.arange(80) >= 80 - rows
+    y = np.where(on_line, 14 - x + rng.normal(0, 0.02, 80), x + rng.normal(size=80))
+    beta = np.column_stack([np.polyfit(x[own], y[own], 1)[::-1] for own in (~on_line, on_line)])
+    sigma = [
+        np.std(y[own] - np.polyval(line[::-1], x[own])) for own, line in zip((~on_line, on_line), beta.T, strict=True)
+    ]
+    estimates = {"w": [1 - rows / 80, rows / 80], "beta": beta, "sigma": sigma}
+    report = comparisons.audit(user_models.lines(x, y).model, estimates, posterior=False)
+    assert ("degenerate" not in report.verdict.causes) == (report.verdict.em == "confirmed") == is_real
+
+
+def test_a_higher_fit_that_is_rejected_is_named(rng):
+    y = np.concatenate([rng.normal(0, 1, 100), rng.normal(2, 1, 60), [7.0, 7.01, 7.02]])
+    fit = em.fit(y, em.Gaussian(), 2, tol=1e-12)
+    rejected = max(optimum.log_likelihood for optimum in fit.optima if "under 0.001" in str(optimum.degenerate))
+    model = comparisons.compare(y, em.Gaussian(), 2, posterior=False).pymc_model
+    report = comparisons.audit(model, fit.parameters, posterior=False)
+    assert f"Higher fits were rejected, up to {rejected:.3f}" in report.notes[-1]

@@ -1,6 +1,7 @@
 """The ways in which users write a model, and what an audit makes of each."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -168,3 +169,34 @@ def test_a_latent_variable_for_each_row_is_refused():
     for call in (lambda: comparisons.audit(model, {"mu": [0, 1]}), lambda: comparisons.check_step(dict, model)):
         with pytest.raises(em.InputError, match="Marginalise it"):
             call()
+
+
+def test_a_history_of_deterministics_is_diagnosed_in_their_names():
+    with pm.Model() as model:
+        variance = pm.Deterministic("variance", pm.HalfNormal("sigma", 5, shape=2) ** 2)
+        pm.NormalMixture("y", pm.Dirichlet("w", np.ones(2)), pm.Normal("mu", 0, 10, shape=2), variance**0.5, observed=Y)
+
+    def history(lost_rows, about_old_means=False):
+        rows = [{"w": np.array([0.3, 0.7]), "mu": np.array([-1.0, 1.0]), "variance": np.array([4.0, 9.0])}]
+        for _ in range(80):
+            old = rows[-1]
+            r = old["w"] * stats.norm.pdf(Y[:, None], old["mu"], old["variance"] ** 0.5)
+            r /= r.sum(1, keepdims=True)
+            mu = Y @ r / r.sum(0)
+            squares = (r * (Y[:, None] - (old["mu"] if about_old_means else mu)) ** 2).sum(0)
+            rows.append({"w": r.mean(0), "mu": mu, "variance": squares / (r.sum(0) - lost_rows)})
+        return rows
+
+    reports = [comparisons.check_history(model, rows) for rows in (history(0), history(0, True), history(1))]
+    assert [(report.kind, report.parameter) for report in reports] == [
+        ("exact", None),
+        ("valid", "variance"),
+        ("wrong", "variance"),
+    ]
+
+
+def test_labels_in_another_order_are_refused():
+    with pm.Model(coords={"group": ["low", "high"]}) as model:
+        pm.NormalMixture("y", pm.Dirichlet("w", np.ones(2), dims="group"), [-2, 3], 1, observed=Y)
+    with pytest.raises(em.InputError, match="put it in that order"):
+        comparisons.audit(model, {"w": pd.Series({"high": 0.6, "low": 0.4})})
