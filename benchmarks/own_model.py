@@ -12,7 +12,7 @@ from whole_process import MIXCHECK
 import comparisons
 from em.storage import to_json
 
-SIZES = (200, 10_000, 1_000_000)
+SIZES = (200, 10_000, 100_000)
 MOST_SAMPLED = 10_000
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace
+from pytensor.graph import clone_replace
 from pytensor.graph.traversal import toposort
 
 from bayes.arrays import Array, Tensor
@@ -35,15 +35,22 @@ def with_row_inputs(
     """
     if n < _FEWEST_ROWS:
         return outputs, ()
-    known = [own for own in _known(vector, outputs[0]) if own.ndim]
-    values = interpreted({}, known)({})
-    by_row = {own: _row_input(own, data, n) for own, data in zip(known, values, strict=True) if n in data.shape}
+    known = _known(vector, outputs[0])
+    values = dict(zip(known, interpreted({}, known)({}), strict=True))
+    by_row = {own: _row_input(own, data, n) for own, data in values.items() if n in data.shape}
+    if not by_row:
+        return outputs, ()
+    first = next(iter(by_row.values()))
+    replaced = {own: new.variable for own, new in by_row.items()}
+    for own, data in values.items():
+        if own not in by_row and data.ndim < 2 and data.dtype.kind == "i" and n in data:
+            replaced[own] = _shape_with(data, n, first.variable.shape[first.axis]).astype(own.dtype)
     rows = np.linspace(0, n - 1, _TRIED_ROWS).astype(int)
     inputs = {"vector": vector} | {str(i): own.variable for i, own in enumerate(by_row.values())}
     some = {"vector": point} | {str(i): own.on_rows(rows).data for i, own in enumerate(by_row.values())}
     whole = interpreted({"vector": vector}, outputs)({"vector": point})
     try:
-        changed: Tensor = graph_replace(outputs, [(own, new.variable) for own, new in by_row.items()], strict=False)
+        changed: Tensor = clone_replace(outputs, list(replaced.items()), rebuild_strict=False)
         found = interpreted(inputs, changed)(some)
     except (ValueError, TypeError, IndexError, AssertionError):  # the graph has the number of rows in it
         return outputs, ()
@@ -63,6 +70,11 @@ def _known(vector: Tensor, output: Tensor) -> list[Tensor]:
             depending.update(node.outputs)
             known |= {own: None for own in node.inputs if own not in depending and isinstance(own.type, pt.TensorType)}
     return list(known)
+
+
+def _shape_with(lengths: Array, n: int, rows: Tensor) -> Tensor:
+    """A shape, or one length, with the input's own number of rows in the place of n."""
+    return pt.stack([rows if length == n else length for length in lengths.tolist()]) if lengths.ndim else rows
 
 
 def _row_input(known: Tensor, data: Array, n: int) -> RowInput:

@@ -37,11 +37,18 @@ class Trial:
         return self.problem.twin.responsibilities(self.start)
 
     @cached_property
+    def _from_start(self) -> bayes.Quadratic:
+        return self.problem.twin.m_step(self.responsibilities, self.start)
+
+    @cached_property
+    def _first_gap(self) -> float:
+        return self._gap_from(self.problem.twin.parameters(self._from_start.vector))
+
+    @cached_property
     def _m_step(self) -> bayes.Quadratic:
         """Q may have several maxima, or a slow way up. The returned point is then a second start."""
-        twin = self.problem.twin
-        end = twin.m_step(self.responsibilities, self.start)
-        if self.is_in_range and self.gap_between(twin.parameters(end.vector), self.returned) > AGREEMENT:
+        twin, end = self.problem.twin, self._from_start
+        if self.is_in_range and self._first_gap > AGREEMENT:
             aligned = self._in_order_of(twin.parameters(end.vector))
             other = twin.m_step(self.responsibilities, twin.coordinates(aligned))
             if other.converged and (not end.converged or other.value > end.value + self.problem.noise(end.value)):
@@ -60,12 +67,12 @@ class Trial:
     @cached_property
     def gap(self) -> float:
         """From the exact step."""
-        return self.gap_between(self.exact, self.returned) if np.isfinite(self.level) else np.inf
+        return self._first_gap if self._m_step is self._from_start else self._gap_from(self.exact)
 
     @cached_property
     def move(self) -> float:
         """The gap from where it began."""
-        return self.gap_between(self.before, self.returned) if np.isfinite(self.level) else np.inf
+        return self._gap_from(self.before)
 
     @cached_property
     def level(self) -> float:
@@ -99,6 +106,9 @@ class Trial:
         if self.problem.has_mixture and len(others := model.other_terms(first) - model.other_terms(second)):
             squares += np.mean(others**2)
         return float(np.nan_to_num(np.sqrt(squares), nan=np.inf))
+
+    def _gap_from(self, values: Parameters) -> float:
+        return self.gap_between(values, self.returned) if np.isfinite(self.level) else np.inf
 
     def _in_order_of(self, values: Parameters) -> Parameters:
         _, order = linear_sum_assignment(self._costs(values, self.returned))
