@@ -18,6 +18,8 @@ from .optima import local_optima as local_optima
 from .priors import Prior as Prior
 from .reading.estimates import Estimated as Estimated
 from .reading.estimates import refuse_out_of_range as refuse_out_of_range
+from .reading.guide import guide_columns as guide_columns
+from .reading.guide import has_gaussian_guide as has_gaussian_guide
 from .reading.model import UserModel as UserModel
 from .reading.model import Variable as Variable
 from .reading.refusals import potentials_in_doubt as potentials_in_doubt

@@ -29,16 +29,20 @@ def relies_on_guide(rows: Rows) -> bool:
     return has_gaussian_guide(rows) and rows.responses.shape[1] > 1
 
 
+def guide_columns(rows: Rows) -> Array:
+    """A regression's line is a thin group in the response and a predictor together."""
+    varied = [column for column in rows.predictors.T if len(np.unique(column)) > _MANY_VALUES]
+    return _independent([*rows.responses.T, *varied[:1]])
+
+
 def guided_starts(
     rows: Rows, carry: Callable[[Array], Array | None], rng: np.random.Generator
 ) -> Iterator[list[Array]]:
     """Round by round, starts from the new maxima of a Gaussian mixture on the same rows.
 
     `carry` takes responsibilities to a vector of the user's model, or to None if that is degenerate.
-    A regression's line is a thin group in the response and a predictor together.
     """
-    varied = [column for column in rows.predictors.T if len(np.unique(column)) > _MANY_VALUES]
-    columns = _independent([*rows.responses.T, *varied[:1]])
+    columns = guide_columns(rows)
     guide = Mixture(Gaussian("full"), columns, rows.k, counts=rows.counts)
     fewest = columns.shape[1] + 1
 

@@ -99,7 +99,7 @@ class UserTwin:
 
     def other_starts(self, n: int, rng: np.random.Generator, is_sound: Soundness) -> Iterator[list[Array]]:
         """Points around the pooled fit, and a guide's optima. A guide must be compiled, so most models wait for it."""
-        guided = guided_starts(self.rows, partial(self._carried, is_sound), rng)
+        guided = guided_starts(self.rows, partial(self.carried, is_sound=is_sound), rng)
         for done in count():
             if relies_on_guide(self.rows) or (has_gaussian_guide(self.rows) and done >= _UNGUIDED_ROUNDS):
                 yield next(guided)
@@ -112,8 +112,11 @@ class UserTwin:
         vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
         return vectors
 
-    def _carried(self, is_sound: Soundness, grouping: Array) -> Array | None:
-        """The M-step's curvature suits the ascent better than the frame does, where a group is thin."""
+    def carried(self, grouping: Array, is_sound: Soundness) -> Array | None:
+        """Where another model's responsibilities lead in this one; None if that is degenerate.
+
+        The M-step's curvature suits the ascent better than the frame does, where a group is thin.
+        """
         of_q = Ascent.unlimited(self.expected(grouping * self.possible))
         start = self.coordinates(self.summaries.rough(grouping))
         for _ in range(_CARRYING_RUNS):

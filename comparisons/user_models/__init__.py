@@ -1,1 +1,1 @@
-"""The checks of any EM against a PyMC model that its author wrote. `em` has no part in them."""
+"""The checks of any EM against a PyMC model that its author wrote."""

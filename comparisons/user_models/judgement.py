@@ -19,7 +19,7 @@ from comparisons.verdict.checks.nearest_optimum import NearestOptimum, nearest_o
 from comparisons.verdict.checks.other_optima import other_optima
 from comparisons.verdict.checks.same_optimum import OF_DEGENERATE_FIT, same_optimum
 from comparisons.verdict.words import Status
-from em import Parameters
+from em import Gaussian, InputError, Parameters, Settings, prepare, solve
 
 _IDLE_ROUNDS, _IDLE_ROUNDS_IN_A_CROWD = 2, 6  # that find no new maximum near the top, before a further search ends
 _HOPS_A_COORDINATE, _MOST_HOPS, _HOP_ITERATIONS = 4, 80, 100  # about the work of two rounds
@@ -47,6 +47,8 @@ def judge(estimate: ModelEstimate, given: GivenEstimates, progress: Progress) ->
 
     progress("Searching in PyMC", None)
     starts = [optimum.parameters for optimum in nearest.higher]
+    if bayes.has_gaussian_guide(twin.rows):
+        starts += _from_gaussian_fit(estimate)
     others = other_optima(estimate, twin, level, starts, _further_search(estimate, level), rng)
     evidence = Evidence(
         estimate=estimate,
@@ -63,7 +65,7 @@ def judge(estimate: ModelEstimate, given: GivenEstimates, progress: Progress) ->
 def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameters]:
     """The higher optima of a second search, which also moves from the estimate.
 
-    It takes the place of EM's searches, and like them goes on while new optima turn up near `level`.
+    Like EM's searches of a built-in family, it goes on while new optima turn up near `level`.
     """
     problem = estimate.problem
     if not problem.has_mixture:
@@ -72,7 +74,7 @@ def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameter
     search.start_from(estimate.parameters)
     known, idle = [level], 0
     while not search.exhausted and idle < (_IDLE_ROUNDS_IN_A_CROWD if len(known) > 1 else _IDLE_ROUNDS):
-        search.run_round()
+        search.run_round(on_all_rows=search.rounds == 1)  # once, for what a sample does not show
         idle += 1
         for optimum in search.maxima:
             is_new = min(abs(optimum.value - other) for other in known) > tolerances.SAME_OPTIMUM
@@ -81,6 +83,18 @@ def _further_search(estimate: ModelEstimate, level: float) -> Iterator[Parameter
                 idle = 0
                 if optimum.value > level:
                     yield optimum.parameters
+
+
+def _from_gaussian_fit(estimate: ModelEstimate) -> Iterator[Parameters]:
+    """Where the groups of EM's own Gaussian fit lead. Its search finds a rare group among many rows."""
+    twin = estimate.problem.twin
+    try:
+        problem = prepare(bayes.guide_columns(twin.rows), Gaussian(), twin.k, counts=twin.counts)
+    except InputError:  # the rows are beyond what that family takes
+        return
+    fit = solve(problem, None, Settings(), estimate.problem.rng)
+    if (vector := twin.carried(np.nan_to_num(fit.responsibilities().T), estimate.is_sound)) is not None:
+        yield twin.parameters(vector)
 
 
 def _hops(estimate: ModelEstimate, level: float) -> Iterator[Parameters]:

@@ -60,6 +60,15 @@ def test_many_rows_are_searched_on_a_sample(rng):
     assert report.verdict.em == "confirmed"
 
 
+def test_a_group_too_rare_for_a_sample_is_found(rng):
+    y = np.concatenate([rng.standard_t(30, 30_000), rng.normal(3, 0.005, 40)])
+    broad = gaussian_fit(y, start={"weights": [0.5, 0.5], "means": [0, 0], "sds": [0.8, 1.2]})
+    report = comparisons.audit(normals(y), broad, posterior=False)
+    rare = em.fit(y, em.Gaussian(), 2, start={"weights": [0.999, 0.001], "means": [0, 3], "sds": [1, 0.01]})
+    assert (report.verdict.em, report.verdict.causes) == ("refuted", ["local_optimum"])
+    assert report.better.log_likelihood == pytest.approx(rare.log_likelihood, abs=1e-3)
+
+
 def test_a_slope_on_a_calendar_year_has_least_squares_errors(rng):
     year = 2000 + np.arange(80) / 20
     design, y = np.column_stack([np.ones(80), year]), 0.5 * (year - 2000) + rng.normal(size=80)
