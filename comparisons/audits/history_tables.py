@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,9 +34,8 @@ def read_history(history: Any, n_axes: Mapping[str, int]) -> History:
     if isinstance(history, str | PathLike):
         return _from_columns(_file_columns(Path(history)), n_axes, _numerals(Path(history)))
     if _has_arrays_for_cells(history):
-        history = [
-            dict(zip(history, row, strict=True)) for row in zip(*(history[name] for name in history), strict=False)
-        ]
+        rows = zip_longest(*(history[name] for name in history))
+        history = [dict(zip(history, row, strict=True)) for row in rows]
     if isinstance(history, Sequence) and history and all(isinstance(row, Mapping) for row in history):
         return _from_rows([flattened(row) for row in history], n_axes)
     return _from_columns(as_table(history), n_axes, {})

@@ -70,9 +70,9 @@ def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
     if args.file is not None:
         raise InputError("a PyMC model holds its own data; give either FILE or --model")
     refuse_beside_a_model({name: vars(args)[name] for name in _OF_DATA_AND_FAMILY})
-    likelihood = (
-        None if args.likelihood is None else [name.strip() for name in args.likelihood.split(",") if name.strip()]
-    )
+    likelihood = None
+    if args.likelihood is not None:
+        likelihood = [name.strip() for name in args.likelihood.split(",") if name.strip()]
     estimates = inputs.json_argument(args.fit, Decimal)
     model = load_model(args.model)
     if args.history is not None:

@@ -190,5 +190,10 @@ def test_histories_as_people_keep_them(hand_em):
         report = comparisons.check_history(case.model, history)
         assert (report.kind, report.n_steps) == ("exact", 6)
 
+    ragged = {name: [row[name] for row in path] for name in path[0]}
+    ragged["sigma"].pop()
+    with pytest.raises(em.InputError, match="iteration 6 of the history lacks values of 'sigma'"):
+        comparisons.check_history(case.model, ragged)
+
     case = hand_em.censored()
     assert comparisons.check_history(case.model, as_table(case.path(steps=40)).assign(sigma2=1.0)).ok
