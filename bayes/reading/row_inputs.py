@@ -13,6 +13,7 @@ from bayes.internals import interpreted
 
 _FEWEST_ROWS = 50  # with fewer, another axis may be as long by chance; and no sample is taken of so few
 _TRIED_ROWS = 37  # as many as no model has columns or components
+_ASIDE = (0.1, 1e-3, 1e-6)  # from the initial values, where a coefficient of 0 would hide what it multiplies
 _ROUNDING = 1e-10  # of a term, between a sum over few rows and the same sum among many
 
 
@@ -27,7 +28,7 @@ class RowInput:
 
 
 def with_row_inputs(
-    vector: Tensor, outputs: list[Tensor], point: Array, n: int
+    vector: Tensor, outputs: list[Tensor], initial: Array, n: int
 ) -> tuple[list[Tensor], tuple[RowInput, ...]]:
     """The first two outputs are (K, rows). Unless some rows alone are shown to give their own terms, nothing changes.
 
@@ -45,17 +46,22 @@ def with_row_inputs(
     for own, data in values.items():
         if own not in by_row and data.ndim < 2 and data.dtype.kind == "i" and n in data:
             replaced[own] = _shape_with(data, n, first.variable.shape[first.axis]).astype(own.dtype)
+    on_all_rows = interpreted({"vector": vector}, outputs)
+    direction = np.random.default_rng(0).standard_normal(len(initial))
+    for point in initial + np.outer(_ASIDE, direction):
+        whole = on_all_rows({"vector": point})
+        if np.isfinite(whole[0].max(0)).all():
+            break
     rows = np.linspace(0, n - 1, _TRIED_ROWS).astype(int)
     inputs = {"vector": vector} | {str(i): own.variable for i, own in enumerate(by_row.values())}
     some = {"vector": point} | {str(i): own.on_rows(rows).data for i, own in enumerate(by_row.values())}
-    whole = interpreted({"vector": vector}, outputs)({"vector": point})
     try:
         changed: Tensor = clone_replace(outputs, list(replaced.items()), rebuild_strict=False)
         found = interpreted(inputs, changed)(some)
     except (ValueError, TypeError, IndexError, AssertionError):  # the graph has the number of rows in it
         return outputs, ()
     same = all(
-        ours.shape == theirs.shape and np.allclose(ours, theirs, _ROUNDING, 0, equal_nan=True)
+        ours.shape == theirs.shape and np.allclose(ours, theirs, _ROUNDING, 0)
         for ours, theirs in zip(found, [*(own[:, rows] for own in whole[:2]), *whole[2:]], strict=True)
     )
     return (changed, tuple(by_row.values())) if same else (outputs, ())
