@@ -17,12 +17,7 @@ _ROUNDS = 8  # of measuring and climbing; each mends a scale that was off by som
 _SETTLED = 1e-2  # a round that gains less was in the right units
 _BENT = 0.1  # a second difference of the terms that is far above rounding, and still about quadratic
 _DECADES = 30  # either way from 1, in which a unit is looked for
-_ASIDE = (
-    0.3,
-    0.6,
-    1.0,
-    1.0,
-)  # in units; scores that are nearly dependent only near equal components are not at all these
+_ASIDE = (0.3, 0.6, 1.0, 1.0)  # in units; near equal components, scores can seem dependent that are not
 _DIFFERENCE = 1e-4  # in units
 _DEPENDENT = 1e-8  # a singular value of the unit scores that differences cannot tell from 0
 

@@ -12,7 +12,7 @@ from bayes.arrays import Array, Tensor
 from bayes.internals import interpreted
 
 _FEWEST_ROWS = 50  # with fewer, another axis may be as long by chance; and no sample is taken of so few
-_TRIED_ROWS = 37  # as many as no model has columns or components
+_TRIED_ROWS = 37  # fewer than any data that is tried, and an unlikely length for another axis
 _ASIDE = (0.1, 1e-3, 1e-6)  # from the initial values, where a coefficient of 0 would hide what it multiplies
 _ROUNDING = 1e-10  # of a term, between a sum over few rows and the same sum among many
 
