@@ -12,6 +12,9 @@ from .modes import Mode as Mode
 from .modes import find_map as find_map
 from .modes import find_modes as find_modes
 from .modes import map_deviations as map_deviations
+from .named import flat as flat
+from .named import shaped as shaped
+from .named import stacked as stacked
 from .optima import LocalOptima as LocalOptima
 from .optima import Optimum as Optimum
 from .optima import local_optima as local_optima

@@ -72,7 +72,7 @@ def compiled(model: UserModel, rows: Rows) -> Compiled:
         outputs, row_inputs = with_row_inputs(vector, outputs, model.coordinates(model.initial), len(rows.counts))
         inputs = [vector, *(own.variable for own in row_inputs)]
         key = structure(inputs, pt.stack([own.sum() for own in outputs]))
-        return Compiled(_compiled(_Graph(key, inputs, rows_solved_together(outputs))), rows.counts, row_inputs)
+        return Compiled(_compiled(_Graph(key, inputs, outputs)), rows.counts, row_inputs)
 
 
 def _of_vector(model: UserModel) -> tuple[Tensor, list[Tensor]]:
@@ -101,7 +101,7 @@ def _of_vector(model: UserModel) -> tuple[Tensor, list[Tensor]]:
 @lru_cache(_KEPT)
 def _compiled(graph: _Graph) -> Callable[..., Any]:
     vector, *data = graph.inputs
-    log_terms, log_density, other_terms, log_prior, log_jacobian = graph.outputs
+    log_terms, log_density, other_terms, log_prior, log_jacobian = rows_solved_together(graph.outputs)
     held, mixed, jacobian, counts = pt.matrix("held"), pt.scalar("mixed"), pt.scalar("jacobian"), pt.vector("counts")
     by_row, slopes = log_sum_exp(log_terms, counts, 1)
     value = pt.switch(mixed, (counts * by_row).sum(), pt.switch(held > 0, held * log_terms, 0).sum())

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayes.arrays import Array
+from bayes.named import flat
 from bayes.reading.frame import Terms
 from bayes.reading.model import UserModel
 from bayes.reading.ranges import Ranges
@@ -21,13 +22,9 @@ _CURVED = 1e-6  # of a first difference; a smaller second one is rounding
 
 def is_linear(model: UserModel, coordinates: Array) -> Array:
     """Which coordinates move the values in proportion, as a logarithm does not."""
-
-    def flat(own: Array) -> Array:
-        return np.concatenate([value.ravel() for value in model.values(own).values()])
-
-    level, linear = flat(coordinates), []
+    level, linear = flat(model.values(coordinates)), []
     for step in np.eye(len(coordinates)):
-        up, down = flat(coordinates + step), flat(coordinates + 2 * step)
+        up, down = flat(model.values(coordinates + step)), flat(model.values(coordinates + 2 * step))
         linear.append(np.abs(down - 2 * up + level).max() <= _CURVED * np.abs(up - level).max())
     return np.array(linear)
 

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from bayes.arrays import Array, Named, Tensor
 from bayes.errors import ModelError
 from bayes.internals import ParameterValueError, distribution_name, interpreted, is_circular, new_model, support_points
+from bayes.named import flat, shaped
 from bayes.reading.graphs import Graphs, MixtureGraphs
 from bayes.reading.refusals import refuse_latent_rows, refuse_unreadable
 
@@ -120,13 +121,11 @@ class UserModel:
         return values | {name: values[name] - math.tau * turns[name] for name in angles}
 
     def coordinates(self, values: Named) -> Array:
-        return np.concatenate([own.ravel() for own in self._forward(values).values()])
+        return flat(self._forward(values))
 
     def split(self, vector: Array) -> Named:
         """A vector as each variable's coordinates."""
-        shapes = {name: variable.coordinate_shape for name, variable in self.variables.items()}
-        parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
-        return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+        return shaped(vector, {name: variable.coordinate_shape for name, variable in self.variables.items()})
 
     def values(self, vector: Array) -> Named:
         return self._backward(self.split(vector))

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic
 from bayes.errors import ModelError
+from bayes.named import stacked
 from bayes.reading.compiled import Compiled, Results, compiled
 from bayes.reading.frame import Frame
 from bayes.reading.guide import guided_starts, has_gaussian_guide, relies_on_guide
@@ -142,8 +143,7 @@ class UserTwin:
     def parameters(self, vectors: Array) -> Named:
         if vectors.ndim == 1:
             return self.model.values(self._placed(vectors))
-        each = [self.parameters(vector) for vector in vectors]
-        return {name: np.array([values[name] for values in each]) for name in each[0]}
+        return stacked([self.parameters(vector) for vector in vectors])
 
     def active_parameters(self, vector: Array) -> Named:
         """The same for a start, with no entry so far out that it no longer acts."""

@@ -29,10 +29,11 @@ def systematic(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> F
     losses = _losses_by_part(estimate, given.estimated, list(gains), responsibilities, after)
     # The other updates may have used the wrong value, or the right one.
     elsewhere, worst = min(_most_of(gains), _most_of(losses))
-    if finding := _inflation(estimate, responsibilities, after.vector, elsewhere, gain):
+    step_gain = problem.level(after.vector) - problem.level(estimate.vector)
+    if finding := _inflation(estimate, responsibilities, after.vector, elsewhere, step_gain, gain):
         return Fault(finding)
     fault = alone(" and ".join(worst), elsewhere, gain) if len(gains) > 1 else None
-    return fault or _at_rest(estimate, given, gain)
+    return fault or _at_rest(given, step_gain, gain)
 
 
 def _most_of(by_part: dict[Part, float]) -> tuple[float, Part]:
@@ -76,7 +77,7 @@ def gains_by_part(
 
 
 def _inflation(
-    estimate: ModelEstimate, responsibilities: Array, after: Array, elsewhere: float, gain: float
+    estimate: ModelEstimate, responsibilities: Array, after: Array, elsewhere: float, step_gain: float, gain: float
 ) -> Finding | None:
     """Of normal components' variances. A regression's denominator may lose a row for each coefficient."""
     problem, twin = estimate.problem, estimate.problem.twin
@@ -84,7 +85,7 @@ def _inflation(
     if given is None:
         return None
     exact = _covariances(problem, twin.parameters(after))
-    if exact is None or not _holds_the_gain(given, exact, responsibilities @ twin.counts, estimate.gain_of_a_step()):
+    if exact is None or not _holds_the_gain(given, exact, responsibilities @ twin.counts, step_gain):
         return None
     all_rows = np.full(twin.k, problem.n_observations)
     for sizes in (responsibilities @ twin.counts, all_rows):
@@ -112,13 +113,13 @@ def _covariances(problem: ModelProblem, values: Parameters) -> Array | None:
     return by_row[0] if (by_row == by_row[0]).all() else None
 
 
-def _at_rest(estimate: ModelEstimate, given: GivenEstimates, gain: float) -> Fault | None:
+def _at_rest(given: GivenEstimates, step_gain: float, gain: float) -> Fault | None:
     """A history that has stopped moving where an exact step would not."""
     history = given.log_likelihoods
     if not (given.history and len(history) > 2):
         return None
     last_change = abs(history[-1] - history[-2]) + 2 * np.nanmax(given.history.half_units())
-    if not last_change < _SETTLED * estimate.gain_of_a_step():
+    if not last_change < _SETTLED * step_gain:
         return None
     message = (
         f"The history shows that the loop had come to rest, but an exact step goes on, and {gain:.3g} of "

@@ -10,12 +10,11 @@ import bayes
 from comparisons.labels import Alignment, align
 from comparisons.labels.modelled.moves import moved
 from comparisons.labels.modelled.relabelling import account_of
-from comparisons.labels.modelled.stored import one_by_one
+from comparisons.labels.modelled.stored import Derived
 from comparisons.progress import Progress
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.labelling import Labelling
 from comparisons.user_models.problem import ModelProblem
-from comparisons.user_models.quantities import stacked
 from comparisons.user_models.report import ModelMode, ModelPosterior
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior.estimates import starts_among, the_map
@@ -109,8 +108,7 @@ def _with_deterministics(model: bayes.UserModel, draws: Parameters, wanted: Sequ
     kept = {name: graph for name, graph in graphs.items() if name in wanted or sizes[name] < n_rows}
     if not kept:
         return draws
-    evaluate = model.evaluator(kept)
-    computed = stacked([evaluate(values) for values in one_by_one(_in_a_row(draws))])
+    computed = Derived(model.evaluator(kept))(_in_a_row(draws))
     return draws | _by_chain(computed, len(next(iter(draws.values()))))
 
 

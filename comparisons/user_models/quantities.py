@@ -1,19 +1,18 @@
 """The scalars that a report on a user's model lists."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 import bayes
-from em import Array, Parameters, Quantity
+from em import Parameters, Quantity
 
 _SAME = 1e-12  # relative; two orders of the same arithmetic
 
 
 def quantities(estimated: bayes.Estimated, points: Sequence[Parameters]) -> list[Quantity]:
     """Labelled as ArviZ does. Of a deterministic, those that are constant or repeated at `points` are left out."""
-    shown = stacked([estimated(values) for values in points])
+    shown = bayes.stacked([estimated(values) for values in points])
     found = []
     for name, shape in estimated.shapes.items():
         own = [Quantity(name + place(estimated.model, name, index), name, index) for index in np.ndindex(shape)]
@@ -26,20 +25,6 @@ def place(model: bayes.UserModel, name: str, index: tuple[int, ...]) -> str:
     axes = model.labels(name).values()
     labels = [str(i if own is None else own[i]) for i, own in zip(index, axes, strict=True)]
     return f"[{', '.join(labels)}]" if labels else ""
-
-
-def stacked(each: Sequence[Parameters]) -> Parameters:
-    return {name: np.array([own[name] for own in each]) for name in each[0]}
-
-
-def flat(values: Parameters) -> Array:
-    return np.concatenate([np.ravel(value) for value in values.values()])
-
-
-def shaped(entries: Array, shapes: Mapping[str, tuple[int, ...]]) -> Parameters:
-    """The inverse of `flat`."""
-    parts = np.split(entries, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
-    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
 
 def _distinct(entries: list[Quantity], shown: Parameters) -> list[Quantity]:

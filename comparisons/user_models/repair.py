@@ -9,7 +9,6 @@ import numpy as np
 
 import bayes
 from comparisons.user_models.estimate import ModelEstimate
-from comparisons.user_models.quantities import flat, shaped
 from comparisons.user_models.report import ModelFit
 from comparisons.verdict.checks.evidence import Evidence
 from comparisons.verdict.tolerances import SAME_OPTIMUM
@@ -92,7 +91,9 @@ class Repair:
     @cached_property
     def _uncertainty(self) -> bayes.Uncertainty:
         twin = self.estimate.problem.twin
-        return bayes.uncertainty(twin, self.estimate.vector, lambda own: flat(self.estimated(twin.parameters(own))))
+        return bayes.uncertainty(
+            twin, self.estimate.vector, lambda own: bayes.flat(self.estimated(twin.parameters(own)))
+        )
 
     def _shaped(self, entries: Array) -> Parameters:
-        return shaped(entries, self.estimated.shapes)
+        return bayes.shaped(entries, self.estimated.shapes)

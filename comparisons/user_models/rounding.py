@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 import bayes
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.given import GivenEstimates
-from comparisons.user_models.quantities import flat
 from em import Array
 
 _FULL_PRECISION = 1e-12  # relative; no likelihood that float64 can compute notices less
@@ -29,8 +28,8 @@ def unrounded(estimate: ModelEstimate, given: GivenEstimates) -> Unrounded:
     """Scaling proportions to add up to one, or solving for a deterministic, may have moved a value further."""
     twin, start = estimate.problem.twin, estimate.vector
     best = Unrounded(start)
-    written, half_units = flat(given.estimates), flat(given.half_units)
-    limits = half_units + np.abs(flat(given.estimated(estimate.parameters)) - written)
+    written, half_units = bayes.flat(given.estimates), bayes.flat(given.half_units)
+    limits = half_units + np.abs(bayes.flat(given.estimated(estimate.parameters)) - written)
     if (limits <= _FULL_PRECISION * np.abs(written)).all():
         return best
     limits = np.maximum(limits, _FULL_PRECISION * np.abs(written))
@@ -38,7 +37,7 @@ def unrounded(estimate: ModelEstimate, given: GivenEstimates) -> Unrounded:
     level = estimate.problem.level(start)
 
     def offsets(vector: Array) -> Array:
-        return np.nan_to_num((flat(given.estimated(twin.parameters(vector))) - written) / limits)
+        return np.nan_to_num((bayes.flat(given.estimated(twin.parameters(vector))) - written) / limits)
 
     # Axes along which one step neither leaves the limits by far, nor goes far past the maximum.
     scale = ascent.quadratic(start).scale

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from bayes import UserModel
+from bayes import UserModel, stacked
 from comparisons.labels.layout import sampled
 from comparisons.labels.modelled.moves import Draws
 from em import InputError
@@ -62,8 +62,7 @@ class Derived:
         return cls(model.evaluator(wanted))
 
     def __call__(self, draws: Draws) -> Draws:
-        each = [self.function(values) for values in one_by_one(draws)]
-        return {name: np.array([own[name] for own in each]) for name in each[0]}
+        return stacked([self.function(values) for values in one_by_one(draws)])
 
 
 def one_by_one(draws: Draws) -> list[Draws]:

@@ -14,7 +14,6 @@ from comparisons.audits.words import Excuse, StepCheck, StepKind
 from comparisons.progress import silent
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.problem import ModelProblem
-from comparisons.user_models.quantities import flat, shaped
 from comparisons.user_models.steps.calling import UserStep
 from comparisons.user_models.steps.diagnosis import (
     NUMERICAL,
@@ -88,14 +87,16 @@ def _from_maximum(step: UserStep, maximum: bayes.Quadratic) -> Trial | None:
     """On a boundary a right step may divide by zero, or stop at a limit of its own. Those entries are not judged."""
     problem, estimated = step.problem, step.estimated
     values = problem.twin.parameters(maximum.vector)
-    found = bayes.uncertainty(problem.twin, maximum.vector, lambda own: flat(estimated(problem.twin.parameters(own))))
+    found = bayes.uncertainty(
+        problem.twin, maximum.vector, lambda own: bayes.flat(estimated(problem.twin.parameters(own)))
+    )
     if not found.on_boundary.any():
         return step.trial(values)
     try:
         trial = step.trial(values)
     except InputError:
         return None
-    on_boundary = shaped(found.on_boundary, estimated.shapes)
+    on_boundary = bayes.shaped(found.on_boundary, estimated.shapes)
     kept = {name: np.where(own, values[name], trial.returned[name]) for name, own in on_boundary.items()}
     trial_inside = Trial(problem, values, trial.returned | kept)
     keeps_labels = trial_inside.move <= trial.move + AGREEMENT

@@ -16,7 +16,6 @@ from comparisons.audits.precision import Written
 from comparisons.audits.trials import greatest_effect
 from comparisons.audits.words import Excuse
 from comparisons.user_models.problem import ModelProblem
-from comparisons.user_models.quantities import flat
 from comparisons.user_models.steps.diagnosis import (
     NUMERICAL,
 )
@@ -118,7 +117,7 @@ def read_rows(model: bayes.UserModel, history: Any, digits: int | None) -> tuple
         ]
     except bayes.ModelError as error:
         raise InputError(f"in the history, {error}") from None
-    while rows and np.isnan(flat(rows[-1].estimates)).all():  # what is left of a table that was made in advance
+    while rows and np.isnan(bayes.flat(rows[-1].estimates)).all():  # what is left of a table that was made in advance
         rows.pop()
     if len(rows) < 2:
         raise InputError("the history needs at least two rows")
