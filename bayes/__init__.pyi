@@ -12,6 +12,7 @@ from .modes import Mode as Mode
 from .modes import find_map as find_map
 from .modes import find_modes as find_modes
 from .modes import map_deviations as map_deviations
+from .modes import solution_of as solution_of
 from .named import flat as flat
 from .named import shaped as shaped
 from .named import stacked as stacked
@@ -31,11 +32,13 @@ from .reading.twin import UserTwin as UserTwin
 from .reading.uncertainty import Uncertainty as Uncertainty
 from .reading.uncertainty import slopes as slopes
 from .reading.uncertainty import uncertainty as uncertainty
-from .sampling import Chains as Chains
-from .sampling import Effort as Effort
-from .sampling import sample as sample
+from .sampling.sampler import Chains as Chains
+from .sampling.sampler import Sampler as Sampler
+from .sampling.schedule import Kernel as Kernel
 from .search import Search as Search
 from .trace import model_datatree as model_datatree
 from .trace import to_datatree as to_datatree
+from .trace import with_log_likelihood as with_log_likelihood
 from .twin import TOUCHING as TOUCHING
+from .twin import Labellings as Labellings
 from .twin import Twin as Twin

@@ -1,25 +1,29 @@
-"""All that reaches into the internals of PyTensor and nutpie. Their versions are bounded for this file's sake."""
+"""All that reaches into the internals of PyTensor and PyMC. Their versions are bounded for this file's sake."""
 
-import ctypes
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.blocking import RaveledVars
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.distribution import support_point as support_point
 from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.transforms import Ordered, _default_transform
+from pymc.exceptions import SamplingError
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp as conditional_logp
 from pymc.logprob.transforms import ChainedTransform, CircularTransform, LogTransform, SimplexTransform
 from pymc.logprob.utils import ParameterValueError as ParameterValueError
 from pymc.logprob.utils import local_remove_check_parameter
 from pymc.logprob.utils import replace_rvs_by_values as replace_rvs_by_values
+from pymc.step_methods.hmc.quadpotential import QuadPotentialDiag
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.compile.ops import ViewOp
@@ -47,15 +51,6 @@ _FLAGS = {
 }
 """PyTensor's defaults for the flags that would alter or stop a graph."""
 _BUILDING = threading.RLock()  # the flags are the whole process's
-_GIL_WAS_HELD = 0  # PyGILState_LOCKED
-_STATISTICS = {
-    "diverging": "diverging",
-    "lp": "logp",
-    "n_steps": "n_steps",
-    "energy": "energy",
-    "step_size": "step_size",
-}
-"""ArviZ's name and nutpie's for each statistic that is kept."""
 
 
 @contextmanager
@@ -229,71 +224,49 @@ def forward_substitution(lower: Array, right: Array) -> Array:
     return np.moveaxis(z, 0, -1)
 
 
-class Chain:
-    """One chain of nutpie's NUTS, running in its own thread from a standard normal start."""
-
-    def __init__(
-        self, make_target: Callable[[], Target], size: int, *, draws: int, tune: int, target_accept: float, seed: int
-    ) -> None:
-        import nutpie  # takes seconds, which a check without the posterior need not wait for
-        from nutpie.compiled_pyfunc import from_pyfunc
-
-        self._tune, self._length = tune, tune + draws
-        self._record = record = _Recorder(tune + draws)
-        model = from_pyfunc(
-            ndim=size,
-            make_logp_fn=make_target,
-            make_expand_fn=lambda *_: record,
-            expanded_dtypes=[np.dtype(float)],
-            expanded_shapes=[(size,)],
-            expanded_names=["vector"],
-            make_initial_point_fn=lambda own_seed: np.random.default_rng(own_seed).standard_normal(size),
-        )
-        self._sampler = nutpie.sample(
-            model,
-            draws=draws,
-            tune=tune,
-            target_accept=target_accept,
-            chains=1,
-            cores=1,
-            seed=seed,
-            progress_bar=False,
-            blocking=False,
-            return_raw_trace=True,
-        )
-
-    @property
-    def progress(self) -> float:
-        return self._record.done / self._length
-
-    def cancel(self) -> None:
-        self._sampler.cancel()
-
-    def result(self, timeout: float) -> tuple[Array, Named]:
-        """The draws after warm-up, (draws, size), and their statistics. Raises TimeoutError until they are ready."""
-        import pyarrow
-
-        (draws,), (statistics,) = self._sampler.wait(timeout=timeout).get_arrow_trace()
-        vectors = pyarrow.record_batch(draws).slice(self._tune)["vector"]
-        kept = pyarrow.record_batch(statistics).slice(self._tune)
-        named = {name: kept[own].to_numpy(zero_copy_only=False) for name, own in _STATISTICS.items()}
-        return vectors.flatten().to_numpy().reshape(len(vectors), -1), named
+@dataclass(frozen=True)
+class Trajectory:
+    end: Array
+    value: float
+    n_steps: int
+    diverged: bool
 
 
-class _Recorder:
-    """Hands each draw back to nutpie, and counts them.
+class Nuts:
+    """PyMC's NUTS, one transition at a time, on any target that is about a standard normal.
 
-    Python builds and drops a thread state for every call from nutpie's thread, which costs more than a small gradient.
-    One more reference, held from the first draw to the last, keeps that state alive.
+    nutpie's would be quicker, but it runs whole chains, and no other move can come between its transitions.
     """
 
-    def __init__(self, length: int) -> None:
-        self.done, self._length = 0, length
+    def __init__(self, size: int, target_accept: float, rng: np.random.Generator) -> None:
+        self.target_accept, self._origin = target_accept, RaveledVars(np.zeros(size), ())
+        self._target: Target
+        self._shortening = 1.0
+        function = SimpleNamespace(
+            _pytensor_function=lambda white: self._target(white),
+            _raveled_inputs=True,
+            _extra_vars_shared={},
+            dtype="float64",
+        )
+        of_momenta, of_trees = rng.spawn(2)
+        with new_model() as model:
+            pm.Flat("white", shape=size)
+            self._step = pm.NUTS(
+                model=model,
+                initial_point={"white": self._origin.data},
+                logp_dlogp_func=function,
+                potential=QuadPotentialDiag(np.ones(size), dtype="float64", rng=of_momenta),
+                step_scale=1.0,
+                step_rand=lambda step_size, rng: step_size * self._shortening,
+                target_accept=target_accept,
+                rng=of_trees,
+            )
 
-    def __call__(self, vector: Array) -> Named:
-        self.done += 1
-        if self.done == 1:
-            ctypes.pythonapi.PyGILState_Ensure()
-        elif self.done == self._length:
-            ctypes.pythonapi.PyGILState_Release(_GIL_WAS_HELD)
-        return {"vector": vector}
+    def from_origin(self, target: Target, *, tunes: bool, shortening: float = 1.0) -> Trajectory:
+        """`shortening` multiplies the step size."""
+        self._target, self._step.tune, self._shortening = target, tunes, shortening
+        try:
+            end, (statistics,) = self._step.astep(self._origin)
+        except SamplingError:  # the target is not finite at the origin
+            return Trajectory(self._origin.data, np.nan, 0, diverged=True)
+        return Trajectory(end.data, statistics["model_logp"], int(statistics["tree_size"]), statistics["diverging"])

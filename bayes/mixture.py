@@ -15,11 +15,15 @@ from bayes.arrays import Array, Axes, Named
 from bayes.compiled import BY_ROW, GRADIENT, LOG_TERMS, SWITCHES, TARGET, compiled
 from bayes.families import bind
 from bayes.families.bound import simplex_coordinates
+from bayes.families.conjugate import log_or_impossible
 from bayes.families.statement import check_parameters
 from bayes.family import Family
+from bayes.gibbs.mixing import Mixing
+from bayes.gibbs.sweeps import Gibbs
+from bayes.named import shaped
 from bayes.repeats import has_many_repeats, tallied
 from bayes.samples import drawn_rows
-from bayes.twin import TOUCHING, Goal, Soundness, Target
+from bayes.twin import TOUCHING, Goal, Labellings, Soundness, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _FEWEST_BLOCK_ROWS = 256  # with fewer, the work on the parameters outweighs the work on the rows
@@ -129,8 +133,27 @@ class Mixture:
     def groups(self) -> Array:
         settings = [value for prior in self.priors.values() for value in prior.settings.values()]
         traits = np.hstack([value.reshape(self.k, -1) for value in (*settings, *self._fixed.values())])
-        _, groups = np.unique(np.nan_to_num(traits, nan=np.inf), axis=0, return_inverse=True)
-        return groups
+        return _equal_rows(np.nan_to_num(traits, nan=np.inf))
+
+    @property
+    def labellings(self) -> Labellings:
+        """Components with the same free parameters can trade them, while what is fixed stays in its place."""
+        free = {name: np.isnan(held).reshape(self.k, -1).all(1) for name, held in self._fixed.items()}
+
+        def reordered(parameters: Named, order: Array) -> Named:
+            return {name: own[np.where(free[name], order, np.arange(self.k))] for name, own in parameters.items()}
+
+        return Labellings(self.groups, _equal_rows(np.column_stack(list(free.values()))), reordered)
+
+    def gibbs(self) -> Gibbs | None:
+        places = shaped(np.arange(len(self._held)), dict(zip(self.graph.variables, self._shapes, strict=True)))
+        if (family := self.summaries.conjugate(places, np.isnan(self._held))) is None:
+            return None
+        weights, free = self._inputs["held_weights"].copy(), self._free_weights
+        weights[free] = self._inputs["free_mass"]
+        concentration = np.array(self.priors["weights"].settings["concentration"][free], float)
+        mixing = Mixing(np.array(family.counts, float), log_or_impossible(weights), free, concentration)
+        return Gibbs(family, mixing, self._held)
 
     @property
     def pymc_model(self) -> pm.Model:
@@ -228,6 +251,12 @@ class Mixture:
         for vector in vectors:
             buffer[self._free] = vector
             yield [self.graph.call(*own) for own in arguments]
+
+
+def _equal_rows(table: Array) -> Array:
+    """A number for each row, the same for equal ones."""
+    _, numbers = np.unique(table, axis=0, return_inverse=True)
+    return numbers
 
 
 def _by_row(blocks: list[Any]) -> Array:

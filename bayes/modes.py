@@ -13,13 +13,14 @@ from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic
 from bayes.errors import ModelError
 from bayes.groupings import random_starts
-from bayes.optima import Optimum, by_level
+from bayes.optima import SAME, Optimum, by_level
 from bayes.samples import HOPELESS, scout
 from bayes.twin import INSIDE, Twin
 
 _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
+_MOST_MODES = 12  # a jump looks at each
 _MOST_CARRIED = 3  # of a sample's modes go on to all the rows
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
 _IMPORTANCE_DRAWS = 1000  # give a mass to a few percent
@@ -58,6 +59,18 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     masses = softmax([_log_mass(twin, end, rng) for end in maxima]) if len(maxima) > 1 else np.ones(1)
     order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS]
     return [Mode(twin.parameters(maxima[i].vector), float(masses[i]), maxima[i]) for i in order]
+
+
+def with_modes_near(twin: Twin, modes: Sequence[Mode], draws: Array, rng: np.random.Generator) -> Sequence[Mode]:
+    """The same sequence, unless some of the draws climb to other modes. Those follow it, with no mass yet."""
+    if len(modes) >= _MOST_MODES:
+        return modes
+    known = np.array([mode.laplace.value for mode in modes])
+    ends = _distinct_ends(twin, draws, rng)
+    new = [end for end in ends if end.converged and not end.curves_upward and np.abs(known - end.value).min() > SAME]
+    if not new:
+        return modes
+    return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)][:_MOST_MODES]
 
 
 def _distinct_ends(twin: Twin, starts: Iterable[Array], rng: np.random.Generator) -> list[Quadratic]:
@@ -107,6 +120,12 @@ def find_map(twin: Twin, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> 
     ends = [ascent.converge(mode.laplace.vector, mode.laplace.scale) for mode in modes]
     ends += [ascent.converge(twin.coordinates(hint, INSIDE)) for hint in hints]
     return [Optimum.at(twin, end) for end in ends]
+
+
+def solution_of(twin: Twin, parameters: Named) -> float | None:
+    """The log-likelihood to which an ascent of the likelihood alone leads from these parameters."""
+    end = Ascent.of(twin, "likelihood").converge(twin.coordinates(parameters))
+    return end.value if np.isfinite(end.value) else None
 
 
 def map_deviations(twin: Twin, parameters: Named) -> Named | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray
 
-from bayes.arrays import Axes, Named
+from bayes.arrays import Array, Axes, Named
 
 _LEAD = ("chain", "draw")
 
@@ -35,6 +35,13 @@ def model_datatree(
     named = {dim: list(own) for name in draws for dim, own in labels(name).items() if own is not None}
     numbered = {dim: np.arange(length) for dim, length in posterior.sizes.items()}
     return _tree(posterior.assign_coords(numbered | named).assign_attrs(attributes), statistics)
+
+
+def with_log_likelihood(trace: xarray.DataTree, name: str, values: Array) -> xarray.DataTree:
+    """With the group `log_likelihood`, from (chain, draw, observation)."""
+    coordinates = {dim: trace["posterior"][dim] for dim in _LEAD} | {"observation": np.arange(values.shape[-1])}
+    group = xarray.Dataset({stored_name(name): ((*_LEAD, "observation"), values)}, coordinates)
+    return trace.assign(log_likelihood=xarray.DataTree(group))
 
 
 def _tree(posterior: xarray.Dataset, statistics: Named) -> xarray.DataTree:

@@ -1,11 +1,13 @@
 """What the checks, the search and the sampler need of a mixture on PyMC's side."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol, Self
 
 import numpy as np
 
 from bayes.arrays import Array, Named
+from bayes.gibbs.sweeps import Gibbs
 
 type Target = Callable[[Array], tuple[float, Array]]
 """A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
@@ -18,6 +20,18 @@ TOUCHING = 1e-12
 """So near a boundary that no log-likelihood tells the difference, with coordinates that are still finite."""
 INSIDE = 0.01
 """Far enough from a boundary for the gradient to act."""
+
+
+@dataclass(frozen=True)
+class Labellings:
+    """How a mixture's components can be numbered otherwise. Each array has a number for each component."""
+
+    groups: Array
+    """Equal for two whose exchange leaves the posterior as it is."""
+    classes: Array
+    """Equal for two that can be exchanged at all."""
+    reordered: Callable[[Named, Array], Named]
+    """The parameters with component `order[c]` in the place of c."""
 
 
 class Summaries(Protocol):
@@ -103,6 +117,9 @@ class Twin(Protocol):
 
     def log_terms(self) -> Callable[[Array], Array]:
         """From a vector to log(weight × density), (K, rows). Like a target, it has its own buffer."""
+
+    def gibbs(self) -> Gibbs | None:
+        """A sampler through the allocations, where the priors are conjugate."""
 
     def log_likelihood(self, parameters: Named) -> float:
         """The total at any parameters, on a boundary too."""

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-import bayes
 import em
 from comparisons.reports.figures.canvas import DATA, EM, POSTERIOR, panels, with_legend
 from comparisons.studies.truth import read_truth
 from comparisons.verdict.posterior.estimates import BayesianFit
+from comparisons.verdict.posterior.sampling import Request
 from comparisons.verdict.twin import twin
 from comparisons.workers import runner
 from em import Array, Family, Problem
@@ -76,7 +76,7 @@ def simulation(seed: int, draws: int, task: tuple[str, bool, int]) -> tuple[dict
     truth = read_truth({"weights": weights} | case.draw(rng), case.family)
     problem = truth.simulate(case.rows, rng)
     mixture = twin(problem, case.prior | (case.wrong if control else {}))
-    posterior = BayesianFit.search(problem, mixture, rng).posterior(truth.point, rng, bayes.Effort(draws))
+    posterior = BayesianFit.search(problem, mixture, rng).posterior(truth.point, rng, Request(draws))
     points = posterior.points.reshape(-1, *truth.point.shape)
     thinned = points[np.linspace(0, len(points) - 1, KEPT).astype(int)]
     values = quantities(problem, np.concatenate([truth.point[None], thinned]))

@@ -38,6 +38,7 @@ class Cause(Word):
     # These are about the posterior.
     MISFIT = auto()
     MULTIMODAL = auto()
+    OTHER_SOLUTION = auto()
     POOR_MIXING = auto()
     PRIOR = auto()
     SKEW = auto()

@@ -118,6 +118,10 @@ class Problem:
         """(..., K, rows), by default of the rows `in_memory`."""
         return e_step(self.model, self.model.unpack(points), (rows or self.in_memory).block())[0]
 
+    def by_row(self, points: Array, rows: Data) -> Array:
+        """The log-likelihood of one observation of each row, (..., rows)."""
+        return e_step(self.model, self.model.unpack(points), rows.block())[1]
+
     # EM
 
     def step(self, points: Array) -> Step:
@@ -213,10 +217,6 @@ class Problem:
         A component moves only within its group, by default that of the fixed values.
         """
         return matching.match(self.model, self.sample, reference, other, groups)
-
-    def nearest(self, references: Array, points: Array, rows: Data) -> Array:
-        """For each point, the index of the reference that shares the rows out most like it, in any labelling."""
-        return matching.nearest(self.model, rows, references, points)
 
 
 def _as_batch(points: Array) -> Array:

@@ -8,7 +8,10 @@ from scipy.special import logit
 
 from bayes.arrays import Array, Named, Tensor
 from bayes.families.bound import BoundFamily, Observed, all_rows
+from bayes.families.conjugate import Tallied, log_or_impossible, of_tallies
 from bayes.family import Family
+from bayes.gibbs.sweeps import Conjugate
+from bayes.gibbs.tallies import LOGIT
 from bayes.priors import Beta, Prior
 
 
@@ -28,6 +31,16 @@ class BoundBinomial(BoundFamily[Binomial]):
 
     def coordinates(self, parameters: Named, margin: float) -> Named:
         return {"p": logit(np.clip(parameters["p"], margin, 1 - margin))}
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate:
+        (successes, trials), prior, held = self.values.T, self.priors["p"].settings, self.held["p"]
+        p = Tallied(
+            rows=np.array([successes, trials - successes]),
+            prior=np.column_stack([prior["alpha"], prior["beta"]]),
+            held=log_or_impossible(np.column_stack([held, 1 - held])),
+            places=places["p"],
+        )
+        return of_tallies(LOGIT, [p], self.counts)
 
     def positions(self) -> Array:
         successes, trials = self.values.T

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 
 from bayes.arrays import Array, Named, Symbol, Tensor
 from bayes.family import Family
+from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Prior
 
 _MOST_OBSERVATIONS = 2**20  # give any summary that a prior needs to about four digits
@@ -170,6 +171,10 @@ class BoundFamily[F: Family](ABC):
     def parameters(self, outputs: Named) -> Named:
         """The reported parameters from the graph's outputs, which may lead with draw axes."""
         return outputs
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate | None:
+        """Its part of a Gibbs sampler, if it has one. `places` are those of each PyMC variable in a state."""
+        return None
 
     # The starts: see `twin.Summaries`
 

@@ -10,13 +10,15 @@ import pytensor.tensor as pt
 
 from bayes.arrays import Array, Named, Symbol, Tensor
 from bayes.families.bound import BoundFamily, Components, Observed, all_rows, or_held, simplex_coordinates
+from bayes.families.conjugate import IMPOSSIBLE, Tallied, log_or_impossible, of_tallies
 from bayes.families.independent import independent
 from bayes.family import Family
+from bayes.gibbs.sweeps import Conjugate
+from bayes.gibbs.tallies import SIMPLEX
 from bayes.priors import Dirichlet, Prior
 from bayes.twin import TOUCHING
 
 _BLANK = -1
-_IMPOSSIBLE = -1e200  # stands for log 0, which the matrix product would multiply by 0
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class BoundCategorical(BoundFamily[Categorical]):
             variable = self._prior_for(batch.shape).symbolic(batch.name, symbol).variable(batch.name)
             probs = outputs[batch.name] = or_held(variable, symbol(f"{batch.name}:held", 3))
             by_level = pm.logp(pm.Categorical.dist(probs[:, :, None, :]), pt.arange(probs.shape[-1]))
-            flat = pt.maximum(by_level, _IMPOSSIBLE).reshape((probs.shape[0], -1))
+            flat = pt.maximum(by_level, IMPOSSIBLE).reshape((probs.shape[0], -1))
             log_densities.append(flat @ symbol(f"{batch.name}:indicators", 2))
         return Components(sum(log_densities), outputs)
 
@@ -113,6 +115,15 @@ class BoundCategorical(BoundFamily[Categorical]):
         for batch in self._batches:
             found |= zip(batch.parameters, np.moveaxis(outputs[batch.name], -2, 0), strict=True)
         return found
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate:
+        columns = []
+        for batch in self._batches:
+            indicators = batch.indicators(self.values).reshape(*batch.shape, -1)
+            for j, name in enumerate(batch.parameters):
+                prior, held = self.prior_of(name).settings["concentration"], log_or_impossible(self.held[name])
+                columns.append(Tallied(indicators[j], prior, held, places[batch.name][:, j, 0]))
+        return of_tallies(SIMPLEX, columns, self.counts)
 
     def positions(self) -> Array:
         return np.concatenate([batch.indicators(self.values) for batch in self._batches]).T.astype(float)

@@ -8,7 +8,9 @@ import pymc as pm
 
 from bayes.arrays import Array, Named, Tensor
 from bayes.families.bound import BoundFamily, Frame, Observed, all_rows
+from bayes.families.conjugate import of_rate
 from bayes.family import Family
+from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Gamma, Prior
 
 
@@ -38,6 +40,11 @@ class BoundExponential(BoundFamily[Exponential]):
 
     def coordinates(self, parameters: Named, margin: float) -> Named:
         return {"rate": np.log(np.maximum(parameters["rate"] * self._mean, np.finfo(float).tiny))}
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate:
+        waits, prior = self.values.ravel() / self._mean, self.priors["rate"].settings
+        prior = prior | {"rate": prior["rate"] / self._mean}
+        return of_rate(np.ones(len(waits)), waits, prior, self.held["rate"] * self._mean, places["rate"], self.counts)
 
     def positions(self) -> Array:
         return np.cbrt(self.values)

@@ -7,7 +7,9 @@ import pymc as pm
 
 from bayes.arrays import Array, Named, Tensor
 from bayes.families.bound import BoundFamily, Observed, all_rows
+from bayes.families.conjugate import of_rate
 from bayes.family import Family
+from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Gamma, Prior
 
 
@@ -28,6 +30,10 @@ class BoundPoisson(BoundFamily[Poisson]):
 
     def coordinates(self, parameters: Named, margin: float) -> Named:
         return {"rate": np.log(np.maximum(parameters["rate"], margin))}
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate:
+        events, prior = self.values.ravel(), self.priors["rate"].settings
+        return of_rate(events, np.ones(len(events)), prior, self.held["rate"], places["rate"], self.counts)
 
     def positions(self) -> Array:
         return np.sqrt(self.values)

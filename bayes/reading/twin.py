@@ -165,6 +165,9 @@ class UserTwin:
 
         return self._framed(with_prior, limited=goal == "map")
 
+    def gibbs(self) -> None:
+        return None
+
     def expected(self, responsibilities: Array) -> Target:
         """Q: the log-likelihood of the rows and their components, averaged over these responsibilities, (K, rows)."""
         return self._framed(self._of_coordinates(np.ascontiguousarray(responsibilities * self.counts), _OFF))
@@ -195,6 +198,11 @@ class UserTwin:
         """The log-likelihood of one observation of each of these rows, (vectors, rows)."""
         log_terms = self.log_terms()
         return np.logaddexp.reduce([log_terms(vector)[:, rows] for vector in vectors], axis=1)
+
+    @property
+    def has_other_terms(self) -> bool:
+        """Whether the log-likelihood has more to it than the rows."""
+        return bool(len(self._results(self.frame.centre).other_terms))
 
     def log_likelihood(self, parameters: Named) -> float:
         """By the model's own logp, which shares no arithmetic with the targets."""

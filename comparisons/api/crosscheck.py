@@ -1,6 +1,6 @@
 """The cross-check of EM's own fit, or of a fit made elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
@@ -30,32 +30,37 @@ def compare(
     accelerate: bool = True,
     prior: Any = None,
     posterior: bool = True,
-    draws: int = Options.draws,
+    draws: int | None = None,
+    within_mode: int | None = None,
     strict: bool = False,
     truth: Any = None,
     order_by: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    before_sampling: Callable[[Report], object] | None = None,
 ) -> Report:
     """Fit as `em.fit` does, and cross-check the result. Bad input raises `em.InputError`.
 
     `prior` holds changes to the priors, and `posterior=False` skips sampling. `draws` is the length of a chain in the
-    first round. `strict` refutes a fit that is only close. `truth` holds parameters to show beside the fits.
+    first round, and `within_mode` keeps only the draws in the mode of that number. `strict` refutes a fit that is only
+    close. `truth` holds parameters to show beside the fits. `before_sampling` gets the report without the posterior.
     """
     options = Options(
         prior=prior,
         posterior=posterior,
         draws=draws,
+        within_mode=within_mode,
         strict=strict,
         truth=truth,
         order_by=order_by,
         seed=seed,
         progress=progress,
+        before_sampling=before_sampling,
     )
     problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
     progress("Running EM", None)
     fit = solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed), order_by)
-    return Report.of(check(fit, options))
+    return Report.by(check, fit, options)
 
 
 def audit(
@@ -72,12 +77,14 @@ def audit(
     digits: int | None = None,
     prior: Any = None,
     posterior: bool = True,
-    draws: int = Options.draws,
+    draws: int | None = None,
+    within_mode: int | None = None,
     strict: bool = False,
     truth: Any = None,
     order_by: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    before_sampling: Callable[[Any], object] | None = None,
 ) -> AuditReport | ModelAuditReport:
     """Judge a result, never code. Bad input raises `em.InputError`.
 
@@ -93,19 +100,21 @@ def audit(
         prior=prior,
         posterior=posterior,
         draws=draws,
+        within_mode=within_mode,
         strict=strict,
         truth=truth,
         order_by=order_by,
         seed=seed,
         progress=progress,
+        before_sampling=before_sampling,
     )
     if not is_model(x):
         refuse_without_a_model({"log_likelihood": log_likelihood, "history": history, "likelihood": likelihood})
         given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
-        return AuditReport.of(examine(given, options))
+        return AuditReport.by(examine, given, options)
     refuse_beside_a_model({"family": family, "fixed": fixed, "counts": counts, "columns": columns})
     refuse_beside_a_model({"prior": prior, "truth": truth, "order_by": order_by})
     with as_input_errors():
         model = read_model(x, likelihood)
         estimates = read_estimates(model, fitted, log_likelihood=log_likelihood, history=history, digits=digits)
-        return ModelAuditReport.of(user_models.examine(estimates, options))
+        return ModelAuditReport.by(user_models.examine, estimates, options)

@@ -12,7 +12,7 @@ from comparisons.audits.predictive import misfit, predictive_check
 from comparisons.audits.report import AuditReport, Offset
 from comparisons.verdict import tolerances
 from comparisons.verdict.checks.evidence import Evidence
-from comparisons.verdict.crosscheck import CrossCheck, Options, one_blas_thread, refitted
+from comparisons.verdict.crosscheck import Comparison, CrossCheck, Options, one_blas_thread, refitted
 from comparisons.verdict.judgement import Judgement
 from comparisons.verdict.words import Status
 from em import Cause, Finding, Fit, InputError, Settings, fit_at, flattened, generator, solve
@@ -29,22 +29,24 @@ def examine(given: Given, options: Options) -> AuditReport:
     judgement = crosscheck.judge(fit, half_units=given.half_units, float32_noise=given.history_noise)
     likelihood_check = with_claim(judgement.same_likelihood, given, fit.log_likelihood, judgement.shortfall)
     findings = [*likelihood_check.findings, *explained(judgement, _systematic_fault(judgement, given))]
-
-    comparison = crosscheck.compare(_repaired(judgement, options), judgement, at_maximum=True)
-    predictive = []
-    if comparison.posterior:
-        predictive = predictive_check(given.problem, comparison.posterior, generator(options.seed))
-    findings += [*comparison.findings, *misfit(predictive)]
-
-    report = crosscheck.report(replace(judgement, same_likelihood=likelihood_check), comparison, findings)
     as_given = replace(fit, converged=judgement.same_optimum.status == Status.HOLDS)
-    return AuditReport(
-        **vars(replace(report, fit=as_given)),
-        repaired=comparison.fit,
-        offsets=_offsets(fit, comparison.fit),
-        predictive=predictive,
-        notes=given.notes,
-    )
+
+    def report(comparison: Comparison) -> AuditReport:
+        predictive = []
+        if comparison.posterior:
+            predictive = predictive_check(given.problem, comparison.posterior, generator(options.seed))
+        all_findings = [*findings, *comparison.agreement.findings, *misfit(predictive)]
+        plain = crosscheck.report(replace(judgement, same_likelihood=likelihood_check), comparison, all_findings)
+        return AuditReport(
+            **vars(replace(plain, fit=as_given)),
+            repaired=comparison.fit,
+            offsets=_offsets(fit, comparison.fit),
+            predictive=predictive,
+            notes=given.notes,
+        )
+
+    repaired = _repaired(judgement, options)
+    return crosscheck.compare(repaired, judgement, repaired.log_likelihood, report)
 
 
 def _as_fit(given: Given) -> Fit:

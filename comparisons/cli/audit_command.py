@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from comparisons.cli import options, outputs
 from comparisons.cli.model_file import load_model, path_and_name
-from comparisons.progress import Progress
 from em import InputError
 
 if TYPE_CHECKING:
@@ -55,10 +54,12 @@ def run(args: argparse.Namespace) -> int:
         with inputs.opened(args) as source, outputs.progress_bar():
             steps = _check_history(args, source, family)
         return outputs.deliver(args, steps)
+    output = outputs.CheckOutput(args)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        report = _audit(args, source, family, chosen, progress)
-    outputs.write_trace(args.trace, report)
-    return outputs.deliver(args, report)
+        report = _audit(
+            args, source, family, chosen | {"progress": progress, "before_sampling": output.before_sampling}
+        )
+    return output.deliver(report)
 
 
 def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
@@ -79,10 +80,11 @@ def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
         with outputs.progress_bar():
             steps = check_history(model, args.history, likelihood=likelihood, digits=args.digits)
         return outputs.deliver(args, steps)
+    output = outputs.CheckOutput(args)
     with outputs.progress_bar() as progress:
-        report = audit(model, estimates, likelihood=likelihood, digits=args.digits, progress=progress, **chosen)
-    outputs.write_trace(args.trace, report)
-    return outputs.deliver(args, report)
+        chosen |= {"progress": progress, "before_sampling": output.before_sampling}
+        report = audit(model, estimates, likelihood=likelihood, digits=args.digits, **chosen)
+    return output.deliver(report)
 
 
 def _family(args: argparse.Namespace) -> "Family | None":
@@ -110,7 +112,7 @@ def _check_history(args: argparse.Namespace, source: "Source", family: "Family |
 
 
 def _audit(
-    args: argparse.Namespace, source: "Source", family: "Family | None", chosen: "CheckOptions", progress: Progress
+    args: argparse.Namespace, source: "Source", family: "Family | None", chosen: "CheckOptions"
 ) -> "AuditReport":
     from comparisons.audits.given import read_given
     from comparisons.cli import duration, inputs
@@ -127,9 +129,9 @@ def _audit(
     )
     given = given.on(source.noted(given.problem))
     duration.announce_check(given.problem, posterior=not args.no_posterior)
-    progress("Loading PyMC", None)
+    chosen["progress"]("Loading PyMC", None)
     from comparisons.audits.auditing import examine
     from comparisons.reports.results.crosscheck import AuditReport
     from comparisons.verdict.crosscheck import Options
 
-    return AuditReport.of(examine(given, Options(**chosen, progress=progress)))
+    return AuditReport.by(examine, given, Options(**chosen))

@@ -19,6 +19,7 @@ def run(args: argparse.Namespace) -> int:
 
     outputs.check_paths(args)
     chosen = inputs.check_options(args)
+    output = outputs.CheckOutput(args, lambda report: outputs.steps(args, report.fit))
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
         problem = source.problem(args, args.k)
         duration.announce_check(problem, posterior=not args.no_posterior)
@@ -27,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
         from comparisons.reports.results.crosscheck import Report
         from comparisons.verdict.crosscheck import Options, check
 
-        report = Report.of(check(fit, Options(**chosen, progress=progress)))
+        chosen |= {"progress": progress, "before_sampling": output.before_sampling}
+        report = Report.by(check, fit, Options(**chosen))
     if args.assignments:
         outputs.write_assignments(args.assignments, report.fit, source.table)
-    outputs.write_trace(args.trace, report)
-    return outputs.deliver(args, report, outputs.steps(args, report.fit))
+    return output.deliver(report)

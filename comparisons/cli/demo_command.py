@@ -44,13 +44,14 @@ def _show(args: argparse.Namespace, name: str) -> int:
 
     example = scenario(name)
     keywords: dict[str, Any] = {**example.options, **inputs.check_options(args)}
+    title = paragraph(example.story, f"== {name}: ")
+    if not args.name:
+        title = f"\n{title}"
+    output = outputs.CheckOutput(args, lambda report: f"{title}\n\n{outputs.steps(args, report.fit)}")
     with outputs.progress_bar() as progress:
         progress("Loading PyMC", None)
         from comparisons.api.crosscheck import compare
 
-        report = compare(example.x, example.family, example.k, **keywords, progress=progress)
-    title = paragraph(example.story, f"== {name}: ")
-    if not args.name:
-        title = f"\n{title}"
-    outputs.write_trace(args.trace, report)
-    return outputs.deliver(args, report, f"{title}\n\n{outputs.steps(args, report.fit)}")
+        keywords |= {"progress": progress, "before_sampling": output.before_sampling}
+        report = compare(example.x, example.family, example.k, **keywords)
+    return output.deliver(report)

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from comparisons.cli.options import DEFAULT_FAMILY, is_json_text
 from comparisons.files.reading import read_table
 from comparisons.files.table import ReadOptions, Table
+from comparisons.progress import Progress
 from em import FAMILIES, Family, InputError, Problem, Settings, prepare
 from em.storage import parse_json, read_json
 
@@ -79,7 +80,10 @@ class CheckOptions(TypedDict, total=False):
     prior: Any
     truth: Any
     draws: int
+    within_mode: int
     order_by: str
+    progress: Progress
+    before_sampling: Callable[[Any], object]
 
 
 def check_options(args: argparse.Namespace) -> CheckOptions:
@@ -92,6 +96,8 @@ def check_options(args: argparse.Namespace) -> CheckOptions:
         chosen["truth"] = parameters_argument(args.truth)
     if args.draws is not None:
         chosen["draws"] = args.draws
+    if args.within_mode is not None:
+        chosen["within_mode"] = args.within_mode
     if args.order_by is not None:
         chosen["order_by"] = args.order_by
     return chosen

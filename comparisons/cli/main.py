@@ -99,7 +99,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(exit_status.INTERRUPTED, "interrupted")
     except SystemExit:
         raise
-    except BaseException:  # a panic in nutpie is no Exception, and Python's own status for a crash would mean "refuted"
+    except (
+        BaseException
+    ):  # a panic in a Rust library is no Exception, and Python's own status for a crash would mean "refuted"
         traceback.print_exc()
         return _fail(exit_status.INTERNAL_ERROR, "internal error: this is a fault in mixcheck, not in your input")
 

@@ -97,7 +97,8 @@ def add_check(parser: argparse.ArgumentParser) -> None:
         metavar="JSON",
         help='changes to the priors, as JSON text or a file: {"weights": {"concentration": 4}}',
     )
-    add("--draws", type=int, metavar="N", help="draws a chain in the first round")
+    add("--draws", type=int, metavar="N", help="draws a chain in the first round (default: by their cost)")
+    add("--within-mode", type=int, metavar="N", help="compare within one mode of the posterior; 1 is the heaviest")
     add("--truth", metavar="JSON", help="true parameters, to show beside the fits")
     add("--strict", action="store_true", help="refute a fit that is only close")
     add("--trace", type=Path, metavar="FILE", help="save the relabelled draws as netCDF, for ArviZ")

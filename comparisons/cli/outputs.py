@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,6 @@ from em import write_whole
 
 if TYPE_CHECKING:
     from comparisons.files.table import Table
-    from comparisons.labels import Relabelled
     from comparisons.reports.results.base import Result
     from comparisons.reports.results.crosscheck import ModelAuditReport, Report
     from em import Fit
@@ -57,6 +57,7 @@ def progress_bar() -> Iterator[Progress]:
         progress.TimeElapsedColumn(),
         console=console.Console(stderr=True),
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda stage, share: bar.update(task, description=printable(stage), completed=min(share or 0, _NEARLY))
@@ -82,12 +83,37 @@ def emit(args: argparse.Namespace, text: str, record: Callable[[], Any]) -> None
     print(text)
 
 
-def deliver(args: argparse.Namespace, result: "Result", preface: str = "") -> int:
-    """Write the reports that were asked for, and return the result's exit status."""
+def deliver(args: argparse.Namespace, result: "Result", preface: str = "", printed: str = "") -> int:
+    """Write the reports that were asked for, less a start that is `printed` already; return the exit status."""
     if args.html:
         write_text(args.html, result.to_html(shlex.join(["mixcheck", *args.words])))
-    emit(args, preface + str(result), result.to_dict)
+    emit(args, (preface + str(result)).removeprefix(printed), result.to_dict)
     return result.exit_status
+
+
+@dataclass
+class CheckOutput:
+    """A cross-check's outputs. EM's verdict is printed as soon as it is known, and the rest after sampling."""
+
+    args: argparse.Namespace
+    preface: Callable[[Any], str] = lambda report: ""
+    _printed: str = ""
+
+    def before_sampling(self, report: "Report | ModelAuditReport") -> None:
+        from comparisons.reports.text import em_verdict
+
+        if self.args.json != "-":
+            self._printed = self.preface(report) + em_verdict(report)
+            print(self._printed, end="", flush=True)
+        elif sys.stderr.isatty():
+            print(em_verdict(report), end="", file=sys.stderr)
+
+    def deliver(self, report: "Report | ModelAuditReport") -> int:
+        from comparisons.verdict.posterior.pointwise import IN_A_FILE
+
+        if self.args.trace:
+            write_trace(self.args.trace, report.trace_within(IN_A_FILE))
+        return deliver(self.args, report, self.preface(report), self._printed)
 
 
 def steps(args: argparse.Namespace, fit: "Fit") -> str:
@@ -96,10 +122,9 @@ def steps(args: argparse.Namespace, fit: "Fit") -> str:
     return iterations_text(fit) + "\n\n" if args.steps else ""
 
 
-def write_trace(path: Path | None, result: "Report | ModelAuditReport | Relabelled") -> None:
-    if path:
-        with write_whole(path) as draft:
-            result.trace.to_netcdf(draft, engine="h5netcdf")
+def write_trace(path: Path, trace: Any) -> None:
+    with write_whole(path) as draft:
+        trace.to_netcdf(draft, engine="h5netcdf")
 
 
 def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:

@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
         method=args.method,
         order_by=args.order_by,
     )
-    outputs.write_trace(args.out, result)
+    if args.out:
+        outputs.write_trace(args.out, result.trace)
     outputs.emit(args, str(result.report), result.report.to_dict)
     print(f"Wrote {printable(args.out)}", file=sys.stderr)
     return DONE if result.report.ok else INCONCLUSIVE

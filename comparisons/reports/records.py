@@ -4,6 +4,7 @@ from importlib.metadata import version
 from platform import python_version
 from typing import TYPE_CHECKING, Any
 
+from comparisons.labels.diagnostics import finite
 from comparisons.reports import selection_text, user_models, wording
 from em import Bootstrap, Fit
 from em.storage import SCHEMA, plain, to_dict
@@ -14,12 +15,12 @@ if TYPE_CHECKING:
     from comparisons.studies.result import Study
     from comparisons.studies.sensitivity import Sensitivity
     from comparisons.user_models.report import ModelPosterior, ModelReport
-    from comparisons.verdict.posterior.estimates import Posterior
+    from comparisons.verdict.posterior.estimates import Peak, Posterior
     from comparisons.verdict.report import Report
 
 
 def versions() -> dict[str, str]:
-    packages = ("mixcheck", "numpy", "scipy", "numba", "pymc", "pytensor", "nutpie", "arviz")
+    packages = ("mixcheck", "numpy", "scipy", "numba", "pymc", "pytensor", "arviz")
     return {"python": python_version()} | {name: version(name) for name in packages}
 
 
@@ -48,7 +49,8 @@ def _outcome(report: "Report | ModelReport") -> dict[str, Any]:
         "checks": {check.name: {"status": check.status, "detail": check.detail} for check in report.checks},
         "gain": report.gain,
         "quantities": report.table,
-        "map": {"parameters": report.map.parameters},
+        "map": {"parameters": report.map.parameters, "solution": report.map.solution},
+        "other_solution": report.other_solution and _peak(report.other_solution),
         "posterior": report.posterior and _posterior(report.posterior),
         "label_switching": report.label_switching,
         "priors": report.priors,
@@ -60,22 +62,29 @@ def _outcome(report: "Report | ModelReport") -> dict[str, Any]:
 def _posterior(posterior: "Posterior | ModelPosterior") -> dict[str, Any]:
     sampled = posterior.sampled
     lower, upper = posterior.interval
-    chains, draws = sampled.vectors.shape[:2]
+    chains, draws = sampled.chains.vectors.shape[:2]
     return {
         "mean": posterior.mean,
         "sd": posterior.sd,
         "lower": lower,
         "upper": upper,
         "min_ess": posterior.min_ess,
-        "min_bulk_ess": sampled.alignment.diagnostics.ess_bulk,
-        "divergences": sampled.divergences,
+        "min_bulk_ess": sampled.diagnostics.ess_bulk,
+        "rhat": finite(sampled.diagnostics.rhat),
+        "sampler": sampled.chains.kernels,
+        "divergences": sampled.chains.divergences,
         "chains": chains,
         "draws": draws,
         "rounds": sampled.rounds,
-        "target_accept": sampled.effort.target_accept,
+        "target_accept": sampled.chains.target_accept,
         "mass": posterior.mass,
-        "modes": [{"mass": mode.mass, "parameters": mode.parameters} for mode in posterior.modes],
+        "within_mode": sampled.within_mode,
+        "modes": list(map(_peak, posterior.modes)),
     }
+
+
+def _peak(peak: "Peak") -> dict[str, Any]:
+    return {"mass": peak.mass, "solution": peak.solution, "parameters": peak.parameters}
 
 
 def audit_record(report: "AuditReport") -> dict[str, Any]:

@@ -10,19 +10,29 @@ from comparisons.reports.tables import Grid
 from em import Fit, Model, Probability, Simplex, flattened
 
 if TYPE_CHECKING:
-    from comparisons.verdict.posterior.estimates import Posterior
+    from comparisons.user_models.report import ModelReport
+    from comparisons.verdict.report import Report
 
-MOST_MODES = 6  # columns that fit the page
+_MOST_MODES = 5  # columns that fit the page
 _MOST_SOUND_OPTIMA = 4
 _MOST_REJECTED_OPTIMA = 2
 _PROPORTION_DECIMALS = 6  # so that one on its boundary reads 0, not 3e-17
 
 
-def modes(model: Model, posterior: "Posterior") -> Grid:
-    shown = posterior.modes[:MOST_MODES]
-    header = ["", *(f"mode {i}" for i, _ in enumerate(shown, 1))]
-    masses = ["mass", *(f"{mode.mass:.1%}" for mode in shown)]
-    return Grid(header, [masses, *_parameter_rows(model, [mode.parameters for mode in shown])])
+def modes(report: "Report") -> Grid:
+    header, first, columns = mode_columns(report)
+    return Grid(["", *header], [*first, *_parameter_rows(report.fit.model, columns)])
+
+
+def mode_columns(report: "Report | ModelReport") -> tuple[list[str], list[list[str]], list[dict[str, Any]]]:
+    """The headings of the estimate, the MAP and the modes; the rows above their parameters; and the parameters."""
+    fit, shown = report.compared_fit, report.posterior.modes[:_MOST_MODES] if report.posterior else ()
+    header = ["estimate", "MAP", *(f"mode {i}" for i, _ in enumerate(shown, 1))]
+    solutions = [fit.log_likelihood, report.map.solution, *(mode.solution for mode in shown)]
+    first = [["solution", *("-" if value is None else f"{value:.3f}" for value in solutions)]]
+    if shown:
+        first.insert(0, ["mass", "", "", *(f"{mode.mass:.1%}" for mode in shown)])
+    return header, first, [fit.parameters, report.map.parameters, *(mode.parameters for mode in shown)]
 
 
 def optima(fit: Fit) -> Grid:

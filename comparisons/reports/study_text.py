@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from comparisons.reports.numbers import number, span, with_error
 from comparisons.reports.tables import Grid
 from comparisons.reports.wording import data_sentence, model_sentence
-from comparisons.studies.outcome import Event, Method
+from comparisons.studies.outcome import Method
 from comparisons.terminal import blocks, labelled, paragraph, table
 from em.phrases import counted, option, some_of
 
@@ -90,8 +90,8 @@ def _place(cell: "Cell") -> list[str]:
 
 
 def rates(study: "Study") -> Grid:
-    rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in Event)] for cell in study.cells]
-    return Grid(["n", "separation", "prior", *Event], rows)
+    rows = [[*_place(cell), *(_percent(study.line(cell, event)) for event in study.events)] for cell in study.cells]
+    return Grid(["n", "separation", "prior", *study.events], rows)
 
 
 def performance(study: "Study", cell: "Cell") -> Grid:

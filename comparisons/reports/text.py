@@ -96,6 +96,8 @@ def model_audit_text(report: "ModelReport") -> str:
         "Better": wording.values_sentence(report.quantities, better.parameters, better.log_likelihood)
         if better
         else None,
+        "Other": wording.other_solution_sentence(report.quantities, report),
+        "Draws": wording.sampler_sentence(report),
         "Labels": " ".join(describe(account)) if account else None,
         "Model": user_models.model_sentence(report),
         "Data": user_models.data_sentence(report),
@@ -121,10 +123,14 @@ def _audit_text(report: "AuditReport | ModelReport", sections: dict[str, str | N
     return blocks(_verdicts(report), findings_text(report.findings), *shown, _checks(report), labelled(sections))
 
 
+def em_verdict(report: "Report | ModelReport") -> str:
+    """The lines with which a report starts."""
+    return paragraph(wording.em_sentence(report), f"EM result {report.verdict.em.upper()}: ") + "\n"
+
+
 def _verdicts(report: "Report | ModelReport") -> str:
-    em = paragraph(wording.em_sentence(report), f"EM result {report.verdict.em.upper()}: ")
     posterior = paragraph(wording.posterior_sentence(report), f"Posterior {report.verdict.posterior.upper()}: ")
-    return f"{em}\n{posterior}"
+    return em_verdict(report) + posterior
 
 
 def _estimates(report: "Outcome", estimator: str, most: int) -> str:
@@ -161,6 +167,8 @@ def _sections(report: "Report") -> dict[str, str | None]:
         "Search": wording.rejected_sentence(fit),
         "Rival": wording.near_optimum_sentence(fit),
         "Advice": wording.simpler_sentence(report),
+        "Other": wording.other_solution_sentence(fit.model.quantities, report),
+        "Draws": wording.sampler_sentence(report),
         "Labels": " ".join(describe(account)) if account and fit.model.k > 1 else None,
         "Model": wording.model_sentence(fit),
         "Data": wording.data_sentence(fit),

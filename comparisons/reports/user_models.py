@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from comparisons.reports.numbers import number
-from comparisons.reports.side_by_side import MOST_MODES
+from comparisons.reports.side_by_side import mode_columns
 from comparisons.reports.tables import Grid
 from em.phrases import counted, some_of
 
@@ -27,21 +27,17 @@ def data_sentence(report: "ModelReport") -> str:
     return f"{some_of(parts, _MOST_NAMES)}."
 
 
-def side_by_side(report: "ModelReport", header: list[str], first: list[str], columns: list["Parameters"]) -> Grid:
-    """`first` is a row that stands above those of the estimates."""
+def side_by_side(report: "ModelReport", header: list[str], first: list[list[str]], columns: list["Parameters"]) -> Grid:
+    """The `first` rows stand above those of the estimates."""
     rows = [[own.label, *(number(float(own.of(values))) for values in columns)] for own in report.quantities]
-    return Grid(["", *header], [first, *rows])
+    return Grid(["", *header], [*first, *rows])
 
 
 def with_better(report: "ModelReport") -> Grid:
     fits = [fit for fit in (report.fit, report.better) if fit]
     levels = ["log-likelihood", *(f"{fit.log_likelihood:.3f}" for fit in fits)]
-    return side_by_side(report, ["this fit", "better fit"], levels, [fit.parameters for fit in fits])
+    return side_by_side(report, ["this fit", "better fit"], [levels], [fit.parameters for fit in fits])
 
 
 def modes(report: "ModelReport") -> Grid:
-    shown = report.posterior.modes[:MOST_MODES] if report.posterior else ()
-    header = [f"mode {i}" for i, _ in enumerate(shown, 1)]
-    return side_by_side(
-        report, header, ["mass", *(f"{own.mass:.1%}" for own in shown)], [own.parameters for own in shown]
-    )
+    return side_by_side(report, *mode_columns(report))

@@ -20,6 +20,12 @@ _MOST_OPTIMA = 4
 _LIKELY_SHARE = 0.1  # of the runs: a program with ten starts is then likely to meet that optimum
 _FEWEST_LIKELY_RUNS = 5  # fewer say little about the share
 _LEAST_NEAR = 2  # in log-likelihood, a difference that AIC would not mind
+_KERNELS = {
+    "gibbs": "Gibbs sweeps (checked against PyMC's density)",
+    "nuts": "NUTS",
+    "independent": "independent proposals",
+    "swaps": "swaps of components",
+}
 
 SCOPE = (
     "Both sides assume this family and K, so neither verdict shows that the model suits the data: see mixcheck select."
@@ -77,8 +83,8 @@ def posterior_sentence(report: "Report | ModelReport") -> str:
     else:
         outside = sum(row.inside is False for row in compared)
         text = f"the 95% posterior interval misses {outside} of {len(compared)} {_compared_noun(report)}s"
-    if report.posterior and report.posterior.sampled.confined:
-        text += f", within the heaviest mode ({report.posterior.mass:.0%} of the mass)"
+    if report.posterior and report.posterior.sampled.within_mode:
+        text += f", within mode {report.posterior.sampled.within_mode} ({report.posterior.mass:.0%} of all draws)"
     worst = max(compared, key=lambda row: abs(row.gap or 0))
     text += f". The largest gap is {abs(worst.gap or 0):.2f} posterior sd ({worst.label})."
     if wide := sum(row.wide for row in compared):
@@ -136,9 +142,34 @@ def rejected_sentence(fit: Fit) -> str | None:
 
 
 def values_sentence(quantities: Sequence[Quantity], parameters: dict[str, Any], log_likelihood: float) -> str:
+    return f"log-likelihood {log_likelihood:.4f}: {_values(quantities, parameters)}."
+
+
+def _values(quantities: Sequence[Quantity], parameters: dict[str, Any]) -> str:
     flat = flattened(parameters)
-    values = [f"{quantity.label} {number(float(quantity.of(flat)))}" for quantity in quantities]
-    return f"log-likelihood {log_likelihood:.4f}: {some_of(values, _MOST_VALUES)}."
+    return some_of([f"{quantity.label} {number(float(quantity.of(flat)))}" for quantity in quantities], _MOST_VALUES)
+
+
+def other_solution_sentence(quantities: Sequence[Quantity], report: "Outcome") -> str | None:
+    """Of a mode. The MAP's values stand in the table."""
+    other = report.other_solution
+    if not other or other.mass is None:
+        return None
+    return f"The mode at another solution, with {other.mass:.0%} of the draws: {_values(quantities, other.parameters)}."
+
+
+def sampler_sentence(report: "Report | ModelReport") -> str | None:
+    if not report.posterior:
+        return None
+    sampled = report.posterior.sampled
+    n_chains, length, _ = sampled.chains.vectors.shape
+    *first, last = [_KERNELS[kernel] for kernel in sampled.chains.kernels]
+    kernels = f"{', '.join(first)} and {last}" if first else last
+    text = f"{counted(n_chains, 'chain')} of {length:,} by {kernels}"
+    text += f"; the least effective sample size is {sampled.diagnostics.ess:,.0f}."
+    if sampled.chains.gibbs_was_refused:
+        text += " Gibbs sweeps were dropped, since their draws did not follow PyMC's density."
+    return text
 
 
 def near_optimum_sentence(fit: Fit) -> str | None:

@@ -10,11 +10,12 @@ import bayes
 from comparisons.selection.candidates import Loo
 from comparisons.verdict.crosscheck import one_blas_thread
 from comparisons.verdict.posterior.estimates import BayesianFit
+from comparisons.verdict.posterior.sampling import Request
 from comparisons.verdict.twin import twin
 from em import Array, Fit, generator
 
 _PARETO_LIMIT = 0.7  # above it, the authors find a row's importance sampling unreliable
-_ROWS_AT_ONCE = 2000  # with 4,000 draws, 64 MB
+_DRAWS, _ROWS_AT_ONCE = 1000, 2000  # with four chains, 64 MB
 
 
 @one_blas_thread
@@ -22,17 +23,15 @@ def leave_one_out(fit: Fit, prior: Any, seed: int) -> Loo:
     """A row counted n times is left out once, n times over."""
     problem, rng = fit.fitted_problem, generator(seed)
     bayesian = BayesianFit.search(problem, twin(problem, prior), rng)
-    sampled = bayesian.posterior(fit.point, rng, bayes.Effort(), most_rounds=1).sampled
+    sampled = bayesian.posterior(fit.point, rng, Request(_DRAWS, most_rounds=1)).sampled
     counts = bayesian.twin.counts
-    by_row, pareto_shapes = _left_out_log_densities(bayesian.twin, sampled.vectors)
+    by_row, pareto_shapes = _left_out_log_densities(bayesian.twin, sampled.chains.vectors)
     total = float(by_row @ counts)
     error = float(np.sqrt((by_row - total / counts.sum()) ** 2 @ counts))
     doubts = []
     if influential := int(counts[pareto_shapes > _PARETO_LIMIT].sum()):
         doubts.append(f"{influential} rows with Pareto k over {_PARETO_LIMIT}")
     doubts += sampled.faults
-    if sampled.confined:
-        doubts.append("one mode of several")
     return Loo(-2 * total, 2 * error, "; ".join(doubts) or None)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bayes import Effort, Twin, map_deviations
+from bayes import Twin, map_deviations
 from comparisons.studies.design import Design, Sampling, Task
 from comparisons.studies.outcome import Estimate, Event, Method, Outcome
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior.agreement import agreement
 from comparisons.verdict.posterior.estimates import BayesianFit, Posterior
+from comparisons.verdict.posterior.sampling import Request
 from comparisons.verdict.posterior.table import Row, rows
 from comparisons.verdict.twin import twin
 from comparisons.verdict.words import PosteriorVerdict
@@ -44,13 +45,13 @@ def analyse(fit: Fit, prior: Any, reference: Array, sampling: Sampling, rng: np.
     with _COMPILING:
         mixture = twin(fit.fitted_problem, prior)
     bayesian = BayesianFit.search(fit.fitted_problem, mixture, rng)
-    mode = bayesian.map(reference)
-    posterior = bayesian.posterior(reference, rng, Effort(sampling.draws), most_rounds=sampling.most_rounds)
+    posterior = bayesian.posterior(reference, rng, Request(sampling.draws, sampling.most_rounds))
+    mode = bayesian.after(posterior).map(reference)
     table = rows(fit, mode, posterior)
     map_errors = _map_errors(mixture, fit.model, mode.point)
     outcome = Outcome(
         estimates={row.label: _estimates(row, map_errors.get(row.label)) for row in table},
-        events=_events(fit, posterior, table),
+        events=_events(fit, posterior, agreement(table, mode, posterior, maximum=None).verdict),
         min_ess=posterior.min_ess,
     )
     return Outcome.from_dict(plain(outcome))  # as a folder gives it back, so that a resumed study is the same
@@ -78,13 +79,11 @@ def _wald(value: float | None, error: float | None) -> Estimate:
     return Estimate(value, error, value - _Z * error, value + _Z * error)
 
 
-def _events(fit: Fit, posterior: Posterior, table: list[Row]) -> tuple[Event, ...]:
-    verdict, _ = agreement(table, posterior)
+def _events(fit: Fit, posterior: Posterior, verdict: PosteriorVerdict) -> tuple[Event, ...]:
     happened = {
         Event.SWITCHED: any(posterior.label_switching.switches),
         Event.DEGENERATE: fit.degenerate,
         Event.INCONCLUSIVE: verdict == PosteriorVerdict.INCONCLUSIVE,
-        Event.CONFINED: posterior.sampled.confined,
         Event.DIFFERS: verdict == PosteriorVerdict.DIFFERS,
     }
     return tuple(event for event in happened if happened[event])

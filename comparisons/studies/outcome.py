@@ -20,6 +20,7 @@ class Event(Word):
     DEGENERATE = auto()
     INCONCLUSIVE = auto()
     CONFINED = auto()
+    """Only in stored studies: the draws were those of the heaviest mode."""
     DIFFERS = auto()
     FAILED = auto()
 

@@ -88,6 +88,12 @@ class Study:
         return list(dict.fromkeys(line.cell for line in self.table))
 
     @property
+    def events(self) -> list[Event]:
+        """Those whose rates are worth showing."""
+        confined = any(Event.CONFINED in outcome.events for outcome in self.outcomes.values())
+        return [event for event in Event if confined or event != Event.CONFINED]
+
+    @property
     def failures(self) -> dict[str, int]:
         """How many replicates failed with each message."""
         messages = [outcome.failure for outcome in self.outcomes.values() if outcome.failure]

@@ -15,7 +15,7 @@ from comparisons.user_models.predictive import predictive_check
 from comparisons.user_models.problem import ModelProblem
 from comparisons.user_models.quantities import quantities
 from comparisons.user_models.repair import Repair
-from comparisons.user_models.report import Grouped, ModelFit, ModelMode, ModelReport, ModelSummary
+from comparisons.user_models.report import Grouped, ModelFit, ModelMode, ModelPosterior, ModelReport, ModelSummary
 from comparisons.user_models.table import rows
 from comparisons.verdict.crosscheck import Options, first_of_each_cause, one_blas_thread
 from comparisons.verdict.posterior.agreement import agreement
@@ -41,20 +41,7 @@ def examine(given: GivenEstimates, options: Options) -> ModelReport:
     listed = quantities(estimated, problem.trial_points(_TELLING_POINTS))
     repair = Repair.of(estimate, evidence, estimated, listed)
 
-    progress("Finding the posterior's modes", None)
-    bayesian = BayesianFit.search(problem, rng, evidence.others.of_twin, repair.estimate.parameters)
-    map = bayesian.map()
-    posterior = bayesian.posterior(estimated, rng, bayes.Effort(options.draws), progress) if options.posterior else None
-    predictive = predictive_check(problem.model, posterior, rng) if posterior else []
-    table = rows(repair, map, posterior, bayesian.twin)
-    posterior_verdict, of_posterior = agreement(table, posterior, prior="prior")
-
-    findings = first_of_each_cause([*explained(evidence, fault), *repair.findings, *of_posterior, *misfit(predictive)])
-    if Cause.STOPPED_EARLY in findings:
-        advice = "If the loop had converged, its step is wrong: use check_step."
-        findings[Cause.STOPPED_EARLY] = Finding(
-            Cause.STOPPED_EARLY, f"{findings[Cause.STOPPED_EARLY].message} {advice}"
-        )
+    findings = [*explained(evidence, fault), *repair.findings]
     better = None
     if found := evidence.others.better:
         better = ModelFit(
@@ -62,26 +49,49 @@ def examine(given: GivenEstimates, options: Options) -> ModelReport:
         )
     fit = ModelFit(given.estimates, estimate.log_likelihood, history=tuple(given.log_likelihoods))
     errors = repair.fit.standard_errors or {}
-    return ModelReport(
-        verdict=Verdict(evidence.verdict(options.strict), posterior_verdict, list(findings)),
-        checks=evidence.checks,
-        findings=tuple(findings.values()),
-        gain=evidence.nearest.gain,
-        table=table,
-        priors=problem.model.priors,
-        seed=options.seed,
-        model=_summary(problem),
-        quantities=listed,
-        fit=fit,
-        repaired=repair.fit,
-        better=better,
-        map=ModelMode(estimated(map)),
-        posterior=posterior,
-        offsets=[Offset.of(quantity, fit.parameters, repair.fit.parameters, errors) for quantity in listed],
-        predictive=predictive,
-        grouped=_grouped(repair.estimate),
-        notes=(*given.notes, *_notes(problem), *repair.notes),
+    maximum = None if repair.estimate.degenerate else repair.fit.log_likelihood
+    grouped = _grouped(repair.estimate)
+    progress("Finding the posterior's modes", None)
+    bayesian = BayesianFit.search(problem, rng, evidence.others.of_twin, repair.estimate.parameters)
+
+    def report(posterior: ModelPosterior | None) -> ModelReport:
+        at_map = (bayesian.after(posterior) if posterior else bayesian).map()
+        map = ModelMode(estimated(at_map), bayes.solution_of(problem.twin, at_map))
+        predictive = predictive_check(problem.model, posterior, rng) if posterior else []
+        compared = agreement(rows(repair, at_map, posterior, bayesian.twin), map, posterior, maximum, prior="prior")
+        by_cause = _with_advice(first_of_each_cause([*findings, *compared.findings, *misfit(predictive)]))
+        return ModelReport(
+            verdict=Verdict(evidence.verdict(options.strict), compared.verdict, list(by_cause)),
+            checks=evidence.checks,
+            findings=tuple(by_cause.values()),
+            gain=evidence.nearest.gain,
+            table=compared.table,
+            other_solution=compared.other_solution,
+            priors=problem.model.priors,
+            seed=options.seed,
+            model=_summary(problem),
+            quantities=listed,
+            fit=fit,
+            repaired=repair.fit,
+            better=better,
+            map=map,
+            posterior=posterior,
+            offsets=[Offset.of(quantity, fit.parameters, repair.fit.parameters, errors) for quantity in listed],
+            predictive=predictive,
+            grouped=grouped,
+            notes=(*given.notes, *_notes(problem), *repair.notes),
+        )
+
+    return options.in_two_steps(
+        lambda: report(None), lambda: report(bayesian.posterior(estimated, rng, options.request))
     )
+
+
+def _with_advice(findings: dict[Cause, Finding]) -> dict[Cause, Finding]:
+    if not (early := findings.get(Cause.STOPPED_EARLY)):
+        return findings
+    advice = "If the loop had converged, its step is wrong: use check_step."
+    return findings | {early.cause: Finding(early.cause, f"{early.message} {advice}")}
 
 
 def _summary(problem: ModelProblem) -> ModelSummary:

@@ -11,17 +11,17 @@ from comparisons.labels import Alignment, align
 from comparisons.labels.modelled.moves import moved
 from comparisons.labels.modelled.relabelling import account_of
 from comparisons.labels.modelled.stored import Derived
-from comparisons.progress import Progress
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.labelling import Labelling
 from comparisons.user_models.problem import ModelProblem
 from comparisons.user_models.report import ModelMode, ModelPosterior
 from comparisons.verdict import tolerances
-from comparisons.verdict.posterior.estimates import starts_among, the_map
-from comparisons.verdict.posterior.sampling import LABELLING_ROWS, Sampler
+from comparisons.verdict.posterior.estimates import solution_if_heavy, starts_among, the_map
+from comparisons.verdict.posterior.pointwise import Pointwise
+from comparisons.verdict.posterior.sampling import LABELLING_ROWS, Request, sample
 from em import Array, Parameters
 
-_MOST_LABELLINGS = 4  # of an optimum, as starts; chains start in no more modes
+_MOST_LABELLINGS = 4  # of an optimum, as starts; the sampler's swaps reach the others
 _METHOD = "stephens"
 
 
@@ -55,20 +55,38 @@ class BayesianFit:
         estimate = ModelEstimate(self.problem, values)
         return not estimate.degenerate and not estimate.is_redundant
 
-    def posterior(
-        self, estimated: bayes.Estimated, rng: np.random.Generator, effort: bayes.Effort, progress: Progress
-    ) -> ModelPosterior:
+    def posterior(self, estimated: bayes.Estimated, rng: np.random.Generator, request: Request) -> ModelPosterior:
         labelling, twin = self.problem.labelling, self.twin
         rows = rng.permutation(len(twin.counts))[:LABELLING_ROWS]
         labeller = _Labeller(twin, labelling, rows, self.reference)
-        sampled = Sampler(twin, self.modes, labeller, progress).run(rng, effort)
-        modes = [
-            ModelMode(estimated(labelling.named_after(own.parameters, self.reference)), own.mass) for own in self.modes
-        ]
+        sampled = sample(twin, self.modes, self._labellings, labeller.aligned, request, rng)
+        chains = sampled.chains
+        modes = []
+        for mode in chains.modes:
+            named = labelling.named_after(mode.parameters, self.reference)
+            modes.append(ModelMode(estimated(named), solution_if_heavy(self.problem.twin, mode), mode.mass))
         draws = _with_deterministics(twin.model, sampled.alignment.draws, estimated.names)
-        posterior = ModelPosterior(sampled, tuple(modes), draws, None, _switching(labelling, sampled.raw, draws))
-        attributes = {"mixcheck_schema": 1, "posterior_mass": posterior.mass}
-        return replace(posterior, trace=bayes.model_datatree(draws, sampled.statistics, twin.model.labels, attributes))
+        switching = _switching(labelling, chains.draws, draws)
+        posterior = ModelPosterior(sampled, tuple(modes), draws, None, switching, _pointwise(twin, chains.vectors))
+        trace = bayes.model_datatree(draws, chains.statistics, twin.model.labels, posterior.attributes)
+        return replace(posterior, trace=trace)
+
+    def after(self, posterior: ModelPosterior) -> Self:
+        """With the modes that sampling has found and weighed."""
+        return replace(self, modes=posterior.sampled.chains.modes)
+
+    @property
+    def _labellings(self) -> bayes.Labellings:
+        labelling = self.problem.labelling
+        return bayes.Labellings(labelling.symmetry.in_posterior, labelling.classes, labelling.in_order)
+
+
+def _pointwise(twin: bayes.UserTwin, vectors: Array) -> Pointwise | None:
+    """None where the model observes more than the mixture's rows."""
+    name, *others = twin.model.n_rows or ["observed"]
+    return (
+        None if twin.has_other_terms else Pointwise("observed" if others else name, vectors, twin.by_row, twin.counts)
+    )
 
 
 def _likeliest_labellings(problem: ModelProblem, values: Parameters) -> list[Parameters]:
@@ -148,7 +166,7 @@ class _Labeller:
                 responsibilities=lambda chunk: chunk["responsibilities"],
                 inputs=_by_chain({"responsibilities": responsibilities}, n_chains),
                 counts=twin.counts[self.rows],
-                pivot=int(chains.statistics["lp"].argmax()),
+                pivot=chains.highest,
                 groups=classes,
                 keep_overlap=bool(self.labelling.asymmetric_priors),
             )
@@ -159,10 +177,3 @@ class _Labeller:
         draws = twin.model.unwrapped(draws, self.reference)
         account, diagnostics = account_of(alignment, chains.draws, draws, twin.k, _METHOD)
         return Alignment(permutations, draws, account, diagnostics)
-
-    def nearest(self, modes: Sequence[bayes.Mode], chains: bayes.Chains) -> Array:
-        """By the rows' log-likelihoods, which no labelling changes."""
-        centres = self.twin.by_row(np.array([mode.laplace.vector for mode in modes]), self.rows)
-        draws = self.twin.by_row(chains.vectors.reshape(-1, self.twin.size), self.rows)
-        distances = [(draws - centre) ** 2 @ self.twin.counts[self.rows] for centre in centres]
-        return np.argmin(distances, axis=0).reshape(chains.vectors.shape[:2])

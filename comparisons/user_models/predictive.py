@@ -14,7 +14,7 @@ def predictive_check(model: bayes.UserModel, posterior: ModelPosterior, rng: np.
     """None can be made where a potential holds data, or an observed distribution cannot be drawn from."""
     if model.graphs.data_potentials or model.graphs.counts:
         return []
-    chains, length = posterior.sampled.vectors.shape[:2]
+    chains, length = posterior.sampled.chains.vectors.shape[:2]
     places = zip(rng.integers(chains, size=REPLICATES), rng.integers(length, size=REPLICATES), strict=True)
     draws = [{name: posterior.draws[name][chain, draw, ...] for name in model.variables} for chain, draw in places]
     try:

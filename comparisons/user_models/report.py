@@ -10,7 +10,8 @@ from comparisons.audits.predictive import Predictive
 from comparisons.audits.report import Offset
 from comparisons.labels import Account
 from comparisons.verdict.posterior.estimates import Sampled
-from comparisons.verdict.report import Outcome
+from comparisons.verdict.posterior.pointwise import Pointwise
+from comparisons.verdict.report import NO_DRAWS, Outcome
 from comparisons.verdict.tolerances import TAILS
 from em import Array, InputError, Parameters, Quantity
 
@@ -29,6 +30,8 @@ class ModelMode:
     """The MAP, or a mode with its share of the posterior's mass."""
 
     parameters: Parameters
+    solution: float | None
+    """The log-likelihood of the maximum to which the likelihood climbs from here."""
     mass: float | None = None
 
 
@@ -40,6 +43,11 @@ class ModelPosterior(Sampled[ModelMode]):
     """The same as an ArviZ DataTree."""
     switching: dict[str, tuple[Array, Array]]
     """Each entry that every component has, (chain, draw, K), as sampled and relabelled."""
+    pointwise: Pointwise | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A compiled model does not pickle."""
+        return vars(self) | {"pointwise": None}
 
     @property
     def mean(self) -> Parameters:
@@ -107,9 +115,8 @@ class ModelReport(Outcome):
     def label_switching(self) -> Account | None:
         return self.posterior.label_switching if self.posterior and self.posterior.switching else None
 
-    @property
-    def trace(self) -> Any:
-        """The relabelled draws as an ArviZ DataTree."""
+    def trace_within(self, most_cells: int) -> Any:
         if self.posterior is None:
-            raise InputError("there are no draws: the posterior was skipped")
-        return self.posterior.trace
+            raise InputError(NO_DRAWS)
+        trace, pointwise = self.posterior.trace, self.posterior.pointwise
+        return pointwise.added_to(trace, most_cells) if pointwise else trace

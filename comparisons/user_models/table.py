@@ -45,7 +45,9 @@ def _features(repair: Repair, map: Parameters, posterior: ModelPosterior | None,
         return dict(zip(labels, np.exp(log_likelihoods).T, strict=True))
 
     (at_map,) = twin.by_row(twin.coordinates(map)[None], chosen)
-    draws = named(sampled.by_row(posterior.sampled.vectors.reshape(-1, twin.size), chosen)) if posterior else None
+    draws = (
+        named(sampled.by_row(posterior.sampled.chains.vectors.reshape(-1, twin.size), chosen)) if posterior else None
+    )
     methods = Methods(named(at_estimate[chosen]), named(at_map), draws, truth=None)
     return [
         methods.row(label, itemgetter(label), LeftOut.ON_A_BOUNDARY if abs(at_estimate[row]) < _CERTAIN else None)

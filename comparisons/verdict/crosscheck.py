@@ -1,6 +1,6 @@
 """The main job: fit again in PyMC what EM has fitted, and say whether they agree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,13 +12,28 @@ import bayes
 from comparisons.progress import Progress, silent
 from comparisons.verdict.by_em.nested import simpler
 from comparisons.verdict.judgement import Judgement, judge
-from comparisons.verdict.posterior.agreement import agreement
+from comparisons.verdict.posterior.agreement import Agreement, agreement
 from comparisons.verdict.posterior.estimates import BayesianFit, Mode, Posterior
-from comparisons.verdict.posterior.table import Row, rows
+from comparisons.verdict.posterior.sampling import Request
+from comparisons.verdict.posterior.table import rows
 from comparisons.verdict.report import Report, Verdict
 from comparisons.verdict.twin import twin
-from comparisons.verdict.words import EmVerdict, PosteriorVerdict
-from em import Array, Cause, Finding, Fit, Parameters, Problem, Settings, generator, limits, reordered, solve
+from comparisons.verdict.words import EmVerdict
+from em import (
+    Array,
+    Cause,
+    Finding,
+    Fit,
+    InputError,
+    Parameters,
+    Problem,
+    Settings,
+    generator,
+    limits,
+    reordered,
+    solve,
+)
+from em.phrases import option
 
 FEWEST_DRAWS, MOST_DRAWS = 10, 100_000
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small; chains have threads
@@ -30,16 +45,36 @@ class Options:
 
     prior: Any = None
     posterior: bool = True
-    draws: int = 1000
+    draws: int | None = None
+    within_mode: int | None = None
     strict: bool = False
     truth: Any = None
     order_by: str | None = None
     seed: int = 0
     progress: Progress = silent
+    before_sampling: Callable[[Any], object] | None = None
+    """Gets the report as it stands without the posterior."""
 
     def __post_init__(self) -> None:
-        limits.whole_number("draws", self.draws, FEWEST_DRAWS, MOST_DRAWS)
+        if self.draws is not None:
+            limits.whole_number("draws", self.draws, FEWEST_DRAWS, MOST_DRAWS)
+        if self.within_mode is not None:
+            limits.whole_number("the mode's number", self.within_mode, 1)
+            if not self.posterior:
+                raise InputError(f"{option('within_mode')} needs the posterior; leave out {option('posterior', False)}")
         limits.whole_number("seed", self.seed, 0)
+
+    @property
+    def request(self) -> Request:
+        return Request(self.draws, within_mode=self.within_mode, progress=self.progress)
+
+    def in_two_steps[R](self, unsampled: Callable[[], R], sampled: Callable[[], R]) -> R:
+        """The report that is asked for, after showing the one without the posterior to whoever wants it."""
+        if not self.posterior:
+            return unsampled()
+        if self.before_sampling:
+            self.before_sampling(unsampled())
+        return sampled()
 
 
 @one_blas_thread
@@ -47,8 +82,12 @@ class Options:
 def check(fit: Fit, options: Options) -> Report:
     crosscheck = CrossCheck.of(fit.fitted_problem, options)
     judgement = crosscheck.judge(fit)
-    comparison = crosscheck.compare(fit, judgement, at_maximum=judgement.verdict() != EmVerdict.REFUTED)
-    return crosscheck.report(judgement, comparison, [*judgement.findings, *comparison.findings])
+    maximum = None if judgement.verdict() == EmVerdict.REFUTED else judgement.nearest.log_likelihood
+
+    def report(comparison: Comparison) -> Report:
+        return crosscheck.report(judgement, comparison, [*judgement.findings, *comparison.agreement.findings])
+
+    return crosscheck.compare(fit, judgement, maximum, report)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +98,7 @@ class Comparison:
     map: Mode
     posterior: Posterior | None
     truth: Array | None
-    table: list[Row]
-    verdict: PosteriorVerdict
-    findings: list[Finding]
+    agreement: Agreement
 
 
 @dataclass(frozen=True)
@@ -86,8 +123,11 @@ class CrossCheck:
         rng, progress = self.rng_of_checks, self.options.progress
         return judge(fit, self.twin, rng, progress, half_units=half_units, float32_noise=float32_noise)
 
-    def compare(self, fit: Fit, judgement: Judgement, *, at_maximum: bool) -> Comparison:
-        """Where the priors tell components apart and the likelihood does not, the fit takes the priors' order."""
+    def compare[R](self, fit: Fit, judgement: Judgement, maximum: float | None, report: Callable[[Comparison], R]) -> R:
+        """`maximum` is the log-likelihood of the one at which the fit is, if any.
+
+        Where the priors tell components apart and the likelihood does not, the fit takes the priors' order.
+        """
         problem, options, rng = fit.fitted_problem, self.options, self.rng_of_posterior
         options.progress("Finding the posterior's modes", None)
         bayesian = BayesianFit.search(problem, self.twin, rng, judgement.others.of_twin)
@@ -95,16 +135,15 @@ class CrossCheck:
         if len(set(self.twin.groups)) > len(set(fit.model.groups)):
             fit = reordered(fit, problem.match(bayesian.map_point, fit.point))
             order_by = None
-        map = bayesian.map(fit.point, order_by)
-        posterior = None
-        if options.posterior:
-            effort = bayes.Effort(options.draws)
-            posterior = bayesian.posterior(fit.point, rng, effort, order_by=order_by, progress=options.progress)
         truth = None if self.truth is None else self.truth[problem.match(fit.point, self.truth)]
-        table = rows(fit, map, posterior, truth)
-        verdict, findings = agreement(table, posterior, at_maximum=at_maximum)
-        return Comparison(
-            fit=fit, map=map, posterior=posterior, truth=truth, table=table, verdict=verdict, findings=findings
+
+        def beside(posterior: Posterior | None) -> R:
+            map = (bayesian.after(posterior) if posterior else bayesian).map(fit.point, order_by)
+            found = agreement(rows(fit, map, posterior, truth), map, posterior, None if fit.degenerate else maximum)
+            return report(Comparison(fit=fit, map=map, posterior=posterior, truth=truth, agreement=found))
+
+        return options.in_two_steps(
+            lambda: beside(None), lambda: beside(bayesian.posterior(fit.point, rng, options.request, order_by))
         )
 
     def report(self, judgement: Judgement, comparison: Comparison, findings: Sequence[Finding]) -> Report:
@@ -112,13 +151,14 @@ class CrossCheck:
         better = judgement.others.better
         return Report(
             fit=comparison.fit,
-            verdict=Verdict(judgement.verdict(self.options.strict), comparison.verdict, list(by_cause)),
+            verdict=Verdict(judgement.verdict(self.options.strict), comparison.agreement.verdict, list(by_cause)),
             checks=judgement.checks,
             findings=tuple(by_cause.values()),
             gain=judgement.nearest.gain,
             better=None if better is None else refitted(judgement.fit, better.parameters),
             simpler=simpler(comparison.fit, judgement.nested),
-            table=comparison.table,
+            table=comparison.agreement.table,
+            other_solution=comparison.agreement.other_solution,
             map=comparison.map,
             posterior=comparison.posterior,
             priors=self._priors_of_estimates(comparison.fit),

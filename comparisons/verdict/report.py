@@ -1,7 +1,8 @@
 """What a cross-check returns."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pymc as pm
@@ -9,11 +10,14 @@ import pymc as pm
 from comparisons.labels import Account
 from comparisons.verdict.by_em.nested import Simpler
 from comparisons.verdict.checks.check import Check
-from comparisons.verdict.posterior.estimates import Mode, Posterior
+from comparisons.verdict.posterior.estimates import Mode, Peak, Posterior
+from comparisons.verdict.posterior.pointwise import IN_MEMORY, Pointwise
 from comparisons.verdict.posterior.table import Row
 from comparisons.verdict.twin import pymc_model
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 from em import Array, Cause, Finding, Fit, InputError
+
+NO_DRAWS = "there are no draws: the posterior was skipped"
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Outcome:
+class Outcome(ABC):
     """A verdict and its evidence, whatever the model."""
 
     verdict: Verdict
@@ -33,9 +37,24 @@ class Outcome:
     gain: float
     """The log-likelihood that PyMC gains from the estimate."""
     table: list[Row]
+    other_solution: Peak | None
+    """The MAP or the mode that the cause of this name is about."""
     priors: dict[str, str]
     """Of each parameter that is estimated, as text."""
     seed: int
+
+    @cached_property
+    def trace(self) -> Any:
+        """The relabelled draws as an ArviZ DataTree, with pointwise log-likelihoods unless they are too many."""
+        return self.trace_within(IN_MEMORY)
+
+    @abstractmethod
+    def trace_within(self, most_cells: int) -> Any:
+        """The same, for another limit on draws × observations."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what can be built again: a PyMC model does not pickle, and a trace is large."""
+        return {name: value for name, value in vars(self).items() if name not in ("pymc_model", "trace")}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -63,18 +82,17 @@ class Report(Outcome):
     def label_switching(self) -> Account | None:
         return self.posterior.label_switching if self.posterior else None
 
-    @property
-    def trace(self) -> Any:
-        """The relabelled draws as an ArviZ DataTree."""
+    def trace_within(self, most_cells: int) -> Any:
         if self.posterior is None:
-            raise InputError("there are no draws: the posterior was skipped")
-        return self.posterior.trace
+            raise InputError(NO_DRAWS)
+        problem = self.fit.fitted_problem
+        rows = problem.informative_rows
+        pointwise = Pointwise(
+            "observed", self.posterior.points, partial(problem.by_row, rows=rows), rows.multiplicities
+        )
+        return pointwise.added_to(self.posterior.trace, most_cells)
 
     @cached_property
     def pymc_model(self) -> pm.Model:
         """An ordinary PyMC model of the same mixture, priors and data, built on first use."""
         return pymc_model(self.fit.fitted_problem, self.given_prior)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A PyMC model does not pickle, and can be built again."""
-        return {name: value for name, value in vars(self).items() if name != "pymc_model"}

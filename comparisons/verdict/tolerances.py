@@ -22,10 +22,12 @@ INTERVAL = 0.95
 TAILS = (0.5 - INTERVAL / 2, 0.5 + INTERVAL / 2)
 MODE_MATTERS = 0.05
 """A mode with less mass hardly moves a 95% interval."""
-MODE_SAMPLED = 0.02
-"""A chain starts in every mode this heavy, which leaves room for error in the estimated masses."""
-MODE_DOMINATES = 0.5
-"""A lighter mode cannot speak for the posterior."""
+MODE_FOLLOWED = 0.01
+"""From a lighter mode the likelihood is not climbed: it counts as lying at the estimate's solution."""
+SAME_SOLUTION = 0.01
+"""Ascents that end so close in log-likelihood have one solution. Towards a boundary, they stop a little apart."""
+MOST_OF_THE_MASS = 0.5
+"""With more than this at other solutions, the posterior is about those and not about the estimate's."""
 
 
 def float64_noise(problem: Problem, log_likelihood: float) -> float:

@@ -12,8 +12,10 @@ import pytensor.tensor as pt
 from bayes.arrays import Array, Named, Symbol, Tensor
 from bayes.families.bound import BoundFamily, Components, Observed, all_rows, without_lone_axis
 from bayes.families.gaussian import density
+from bayes.families.gaussian.conjugate import of_normals
 from bayes.families.gaussian.covariances import SQUARES, InverseWishart, Structure
 from bayes.families.gaussian.family import Gaussian, moments
+from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Prior
 from bayes.twin import TOUCHING
 
@@ -142,6 +144,9 @@ class BoundGaussian(BoundFamily[Gaussian]):
         else:
             covariances = (self._unit / outputs["factor"])[..., None] ** 2 * np.eye(self._structure.d)
         return {"means": self._centre + self._unit * outputs["means"], "covariances": covariances}
+
+    def conjugate(self, places: Named, free: Array) -> Conjugate | None:
+        return of_normals((self.values - self._centre) / self._unit, self.counts, self.inputs(self.held), places, free)
 
     # The starts
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import EM, INK, MAP, POSTERIOR, colour, literal, panels, with_legend
-from comparisons.studies.outcome import Event, Method
+from comparisons.studies.outcome import Method
 from comparisons.verdict.tolerances import INTERVAL
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def gap(study: "Study", prior: str | None = None, quantities: Sequence[str] | No
 
 def rates(study: "Study", prior: str | None = None) -> Figure:
     """How often labels switched, fits were degenerate, runs were inconclusive, and so on."""
-    series = [_Series(event, colour(i), event) for i, event in enumerate(Event)]
+    series = [_Series(event, colour(i), event) for i, event in enumerate(study.events)]
     figure = _by_size(study, prior, {"share of replicates": series}, 3.4)
     figure.axes[0].set_ylim(-0.03, 1.03)
     return figure

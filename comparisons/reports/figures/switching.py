@@ -27,7 +27,7 @@ def chains(report: "Report") -> Figure:
     quantity = max(entries.values(), key=lambda own: parting(_entry(relabelled, own)))
     component, *_ = quantity.index
     return before_and_after(
-        _entry(posterior.sampled.raw, quantity),
+        _entry(posterior.sampled.chains.draws, quantity),
         _entry(relabelled, quantity),
         posterior.label_switching,
         quantity.label.replace(f"[{component + 1}]", ""),

@@ -1,6 +1,8 @@
 """What `compare` and `audit` return."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
 
 from comparisons.audits import report as audits
 from comparisons.exit_status import DONE, INCONCLUSIVE, REFUTED
@@ -8,10 +10,18 @@ from comparisons.reports import records, text
 from comparisons.reports.results.base import Result
 from comparisons.user_models import report as user_models
 from comparisons.verdict import report as verdict
+from comparisons.verdict.crosscheck import Options
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 
 
 class _WithVerdict(Result, verdict.Outcome):
+    @classmethod
+    def by[T](cls, work: Callable[[T, Options], verdict.Outcome], subject: T, options: Options) -> Self:
+        """The result of a cross-check, whose report before sampling is of this class too."""
+        if show := options.before_sampling:
+            options = replace(options, before_sampling=lambda plain: show(cls.of(plain)))
+        return cls.of(work(subject, options))
+
     @property
     def exit_status(self) -> int:
         if self.verdict.em == EmVerdict.REFUTED:

@@ -1,11 +1,12 @@
 """Do EM and the posterior tell the same story?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from comparisons.verdict import tolerances
-from comparisons.verdict.posterior.estimates import Sampled
+from comparisons.verdict.posterior.estimates import Peak, Sampled
 from comparisons.verdict.posterior.sampling import Draws
+from comparisons.verdict.posterior.solutions import Solutions, are_several
 from comparisons.verdict.posterior.table import Row
 from comparisons.verdict.words import PosteriorVerdict
 from em import Cause, Finding
@@ -14,55 +15,74 @@ from em.phrases import counted, option, some_of
 _MOST_MASSES_LISTED = 5
 
 
+@dataclass(frozen=True)
+class Agreement:
+    verdict: PosteriorVerdict
+    findings: list[Finding]
+    table: list[Row]
+    other_solution: Peak | None
+
+
 def agreement(
-    table: Sequence[Row], posterior: Sampled[Any] | None, *, at_maximum: bool = True, prior: str | None = None
-) -> tuple[PosteriorVerdict, list[Finding]]:
-    """A gap is put down to the prior or to skew only when the estimates are `at_maximum`.
+    table: Sequence[Row], map: Peak, posterior: Sampled[Any] | None, maximum: float | None, prior: str | None = None
+) -> Agreement:
+    """`maximum` is the log-likelihood of the sound maximum where the estimates are. Without one, no gap is explained.
 
     `prior` is what the advice calls the means of setting one, if that is not the option.
     """
     prior = prior or option("prior")
+    solutions = Solutions.of(maximum, map, posterior)
+    table = solutions.within_one_mode(table)
+    verdict, findings = _verdict(table, posterior), solutions.findings
+    if posterior:
+        findings += _several_modes(posterior)
+        if posterior.sampled.faults:
+            findings.append(_poor_mixing(posterior.sampled, prior))
+    if verdict == PosteriorVerdict.DIFFERS and maximum is not None and not solutions.mass_is_elsewhere:
+        findings += _why_outside([row for row in table if row.inside is False], prior)
+    return Agreement(verdict, findings, table, solutions.other)
+
+
+def _verdict(table: Sequence[Row], posterior: Sampled[Any] | None) -> PosteriorVerdict:
     if posterior is None:
-        return PosteriorVerdict.SKIPPED, []
-    findings = _several_modes(posterior)
-    if posterior.sampled.faults:
-        return PosteriorVerdict.INCONCLUSIVE, [*findings, _poor_mixing(posterior.sampled, prior)]
-    compared = [row for row in table if row.inside is not None]
-    if not compared:  # the fit's own findings say why
-        return PosteriorVerdict.INCONCLUSIVE, findings
-    outside = [row for row in compared if not row.inside]
-    if not outside:
-        return PosteriorVerdict.AGREES, findings
-    if at_maximum:
-        findings += _why_outside(outside, prior)
-    return PosteriorVerdict.DIFFERS, findings
+        return PosteriorVerdict.SKIPPED
+    inside = [row.inside for row in table if row.inside is not None]
+    if posterior.sampled.faults or not inside:  # where nothing can be compared, the fit's own findings say why
+        return PosteriorVerdict.INCONCLUSIVE
+    return PosteriorVerdict.AGREES if all(inside) else PosteriorVerdict.DIFFERS
 
 
 def _several_modes(posterior: Sampled[Any]) -> list[Finding]:
-    masses, sampled = [mode.mass or 0.0 for mode in posterior.modes], posterior.sampled
-    if not sampled.confined and sum(mass >= tolerances.MODE_MATTERS for mass in masses) < 2:
+    if not are_several(posterior.modes):
         return []
-    listed = some_of([f"{mass:.1%}" for mass in masses], _MOST_MASSES_LISTED)
-    text = f"Beyond label switching, the posterior has several modes, whose masses are about {listed}."
-    if sampled.confined:
-        scope = "The comparison is within the heaviest mode alone; look at the others before relying on it."
-    elif sampled.faults:
-        scope = "The chains did not mix between them; look at each mode."
+    listed = some_of([f"{mode.mass:.1%}" for mode in posterior.modes], _MOST_MASSES_LISTED)
+    text = f"Beyond label switching, the posterior has several modes, which hold {listed} of the draws."
+    if posterior.sampled.within_mode:
+        scope = f"As asked, the comparison is within mode {posterior.sampled.within_mode} alone."
+    elif posterior.sampled.faults:
+        scope = f"The chains did not mix, so these need not be their masses; {option('within_mode')} looks at one."
     else:
         scope = "The chains move between them, so the intervals cover them all; a posterior mean may lie between modes."
     return [Finding(Cause.MULTIMODAL, f"{text} {scope}")]
 
 
 def _poor_mixing(sampled: Draws, prior: str) -> Finding:
-    effort = f"{counted(sampled.rounds, 'round')} of sampling (last: {sampled.effort.draws:,} draws a chain)"
+    _, length, _ = sampled.chains.vectors.shape
+    effort = f"{counted(sampled.rounds, 'round')} of sampling (last: {length:,} draws a chain)"
     advice = f"Try more {option('draws')}, a firmer {prior}, or a smaller K."
     return Finding(Cause.POOR_MIXING, f"After relabelling and {effort}, {' and '.join(sampled.faults)}. {advice}")
 
 
 def _why_outside(outside: Sequence[Row], prior: str) -> list[Finding]:
-    """Each estimate's gap is put down to the greater of its two parts."""
-    pulled = [row.label for row in outside if abs(row.prior_pull or 0) >= abs(row.skew or 0)]
-    skewed = [row.label for row in outside if row.label not in pulled]
+    """Each estimate's gap is put down to the greater of its two parts, if that part lies within one mode."""
+    pulled, skewed = [], []
+    for row in outside:
+        if row.prior_pull is None or row.mean is None or row.map is None:
+            continue
+        if abs(row.prior_pull) >= abs(row.mean - row.map):
+            pulled.append(row.label)
+        elif row.skew is not None:
+            skewed.append(row.label)
     findings = []
     if pulled:
         text = f"The prior pulls {some_of(pulled)} away from the estimate, which is no fault of EM."

@@ -1,17 +1,16 @@
 """The Bayesian estimates of a problem, found without EM, and then named after a reference by one permutation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 import bayes
 from comparisons.labels import Account, Alignment, align
-from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
-from comparisons.verdict.posterior.sampling import LABELLING_ROWS, MOST_ROUNDS, Draws, Sampler
+from comparisons.verdict.posterior.sampling import LABELLING_ROWS, Draws, Request, sample
 from em import Array, Data, Model, Parameters, Problem, ordering, ordering_keys
 from em.storage import model_to_dict, to_json
 
@@ -24,6 +23,8 @@ class Mode:
 
     model: Model
     point: Array
+    solution: float | None
+    """The log-likelihood of the maximum to which the likelihood climbs from here."""
     mass: float | None = None
 
     @property
@@ -31,13 +32,21 @@ class Mode:
         return self.model.written(self.point)
 
 
-class Weighed(Protocol):
+class Peak(Protocol):
+    """The same for any model."""
+
+    @property
+    def parameters(self) -> dict[str, Any]: ...
+
+    @property
+    def solution(self) -> float | None: ...
+
     @property
     def mass(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
-class Sampled[M: Weighed]:
+class Sampled[M: Peak]:
     """What is known of any model's posterior, apart from its parameters."""
 
     sampled: Draws
@@ -46,16 +55,27 @@ class Sampled[M: Weighed]:
 
     @property
     def min_ess(self) -> float:
-        return self.sampled.alignment.diagnostics.ess
+        return self.sampled.diagnostics.ess
 
     @property
     def label_switching(self) -> Account:
         return self.sampled.alignment.account
 
     @property
+    def drawn_modes(self) -> tuple[M, ...]:
+        """Those that the draws stand for: all, unless one was asked for."""
+        number = self.sampled.within_mode
+        return (self.modes[number - 1],) if number else self.modes
+
+    @property
     def mass(self) -> float:
         """The share of the posterior that the draws stand for."""
-        return (self.modes[0].mass or 0.0) if self.sampled.confined else 1.0
+        return (self.drawn_modes[0].mass or 0.0) if self.sampled.within_mode else 1.0
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Of a trace."""
+        return {"mixcheck_schema": 1, "posterior_mass": self.mass, "sampler": ", ".join(self.sampled.chains.kernels)}
 
 
 @dataclass(frozen=True)
@@ -86,8 +106,8 @@ class Posterior(Sampled[Mode]):
     def trace(self) -> Any:
         """The relabelled draws as an ArviZ DataTree."""
         axes = {parameter.name: parameter.axes for parameter in self.model.layout}
-        attributes = {"mixcheck_schema": 1, "model": to_json(model_to_dict(self.model)), "posterior_mass": self.mass}
-        return bayes.to_datatree(self.model.unpack(self.points), self.sampled.statistics, axes, attributes)
+        attributes = self.attributes | {"model": to_json(model_to_dict(self.model))}
+        return bayes.to_datatree(self.model.unpack(self.points), self.sampled.chains.statistics, axes, attributes)
 
 
 def starts_among(optima: Sequence[bayes.Optimum]) -> list[Parameters]:
@@ -105,29 +125,8 @@ def the_map(
     return max(higher, key=lambda optimum: optimum.value, default=heaviest).parameters
 
 
-@dataclass(frozen=True)
-class _Labeller:
-    problem: Problem
-    rows: Data
-    groups: Array
-    order_by: str | None
-
-    def aligned(self, chains: bayes.Chains) -> Alignment:
-        model = self.problem.model
-        return align(
-            chains.draws,
-            method="order" if self.order_by else "stephens",
-            responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), self.rows),
-            counts=self.rows.counts,
-            pivot=int(chains.statistics["lp"].argmax()),
-            order_by=ordering_keys(model, model.pack(chains.draws), self.order_by),
-            groups=self.groups,
-        )
-
-    def nearest(self, modes: Sequence[bayes.Mode], chains: bayes.Chains) -> Array:
-        model = self.problem.model
-        points = np.array([model.pack(mode.parameters) for mode in modes])
-        return self.problem.nearest(points, model.pack(chains.draws), self.rows)
+def solution_if_heavy(twin: bayes.Twin, mode: bayes.Mode) -> float | None:
+    return bayes.solution_of(twin, mode.parameters) if mode.mass >= tolerances.MODE_FOLLOWED else None
 
 
 @dataclass(frozen=True)
@@ -162,28 +161,40 @@ class BayesianFit:
         return not self.problem.degeneracy(point) and not self.problem.is_redundant(point)
 
     def map(self, reference: Array, order_by: str | None = None) -> Mode:
-        return Mode(self.problem.model, self.map_point[self._order(self.map_point, reference, order_by)])
+        point = self.map_point
+        solution = bayes.solution_of(self.twin, self.problem.model.unpack(point))
+        return Mode(self.problem.model, point[self._order(point, reference, order_by)], solution)
 
     def posterior(
-        self,
-        reference: Array,
-        rng: np.random.Generator,
-        effort: bayes.Effort,
-        *,
-        order_by: str | None = None,
-        most_rounds: int = MOST_ROUNDS,
-        progress: Progress = silent,
+        self, reference: Array, rng: np.random.Generator, request: Request, order_by: str | None = None
     ) -> Posterior:
-        model = self.problem.model
-        labeller = _Labeller(self.problem, self.problem.data.sample(LABELLING_ROWS, rng), self.twin.groups, order_by)
-        sampled = Sampler(self.twin, self.modes, labeller, progress).run(rng, effort, most_rounds)
+        model, twin = self.problem.model, self.twin
+        aligned = partial(self._aligned, self.problem.data.sample(LABELLING_ROWS, rng), order_by)
+        sampled = sample(twin, self.modes, twin.labellings, aligned, request, rng)
         points = model.pack(sampled.alignment.draws)
         points = points[:, :, self._order(points.mean((0, 1)), reference, order_by)]
         modes = []
-        for mode in self.modes:
+        for mode in sampled.chains.modes:
             point = model.pack(mode.parameters)
-            modes.append(Mode(model, point[self._order(point, reference, order_by)], mode.mass))
+            named = point[self._order(point, reference, order_by)]
+            modes.append(Mode(model, named, solution_if_heavy(twin, mode), mode.mass))
         return Posterior(sampled, tuple(modes), model, points)
+
+    def after(self, posterior: Posterior) -> Self:
+        """With the modes that sampling has found and weighed."""
+        return replace(self, modes=posterior.sampled.chains.modes)
+
+    def _aligned(self, rows: Data, order_by: str | None, chains: bayes.Chains) -> Alignment:
+        model = self.problem.model
+        return align(
+            chains.draws,
+            method="order" if order_by else "stephens",
+            responsibilities=lambda parameters: self.problem.responsibilities(model.pack(dict(parameters)), rows),
+            counts=rows.counts,
+            pivot=chains.highest,
+            order_by=ordering_keys(model, model.pack(chains.draws), order_by),
+            groups=self.twin.groups,
+        )
 
     def _order(self, point: Array, reference: Array, order_by: str | None) -> Array:
         if order_by:

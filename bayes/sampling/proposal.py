@@ -1,0 +1,123 @@
+"""A mixture of Student t's that resembles the posterior in one labelling, with a t for each mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayes.arrays import Array
+from bayes.ascent import Quadratic
+from bayes.modes import Mode
+from bayes.sampling.cells import Cells, Rows
+from bayes.sampling.swaps import Swaps
+
+_FEWEST_DF = 5  # a t with fewer has no kurtosis to match
+_MOST_DF = 20, 10  # so many, and so many more for each dimension: nearly a normal, but with heavier tails
+_INERTIA = 5  # draws a dimension, which a t counts for against new ones
+_LEAST_SHARE = 1e-3  # a mode that no draw has reached is still proposed now and then
+
+
+@dataclass(frozen=True)
+class StudentT:
+    centre: Array
+    scale: Array
+    """A square root of the scale matrix."""
+    df: float
+
+    @classmethod
+    def at(cls, laplace: Quadratic) -> Self:
+        return cls(laplace.vector, laplace.scale, _most_df(len(laplace.vector)))
+
+    def refitted(self, vectors: Array) -> "StudentT":
+        """Moved towards the mean, the covariance and the multivariate kurtosis of some draws."""
+        n, d = vectors.shape
+        if not n:
+            return self
+        white, trust = np.linalg.solve(self.scale, (vectors - self.centre).T).T, n / (n + _INERTIA * d)
+        shift = trust * white.mean(0)
+        own = np.eye(d) * self.df / (self.df - 2)
+        variances, axes = np.linalg.eigh(trust * white.T @ white / n + (1 - trust) * own - np.outer(shift, shift))
+        root = axes * np.sqrt(np.maximum(variances, 1 - trust))
+        squares = (np.linalg.solve(root, (white - shift).T) ** 2).sum(0)
+        excess = (squares**2).mean() / squares.mean() ** 2 * d / (d + 2) - 1  # 2 / (df - 4) for a t
+        excess = trust * excess + (1 - trust) * 2 / (self.df - 4)
+        df = max(4 + 2 / max(excess, 2 / _most_df(d)), _FEWEST_DF)
+        return StudentT(self.centre + self.scale @ shift, self.scale @ root * np.sqrt((df - 2) / df), df)
+
+
+def _most_df(d: int) -> float:
+    base, each = _MOST_DF
+    return base + each * d
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """A vector in the proposal's labelling."""
+
+    vector: Array
+    order: Array
+    """What `Swaps.reordered` takes to bring it there."""
+    cell: int
+    log_terms: Array
+    """Of the proposal's density: log(weight × density) for each t."""
+
+    @property
+    def log_density(self) -> float:
+        return float(np.logaddexp.reduce(self.log_terms))
+
+
+class Proposal:
+    """Its labelling is that of the nearest mode.
+
+    A move within it treats all labellings alike. One that knew only some copies of each mode would favour the modes
+    between whose copies the local moves pass.
+    """
+
+    def __init__(self, swaps: Swaps, cells: Cells, parts: Sequence[StudentT], shares: Array) -> None:
+        self.swaps, self.cells, self.parts = swaps, cells, parts
+        weights = np.sqrt(np.maximum(shares, _LEAST_SHARE))  # a light mode is then easy to leave
+        self._ends = np.cumsum(weights / weights.sum())
+        self._centres = np.array([part.centre for part in parts])
+        self._whiteners = np.linalg.inv([part.scale for part in parts])
+        self._df, d = np.array([part.df for part in parts]), self._centres.shape[1]
+        self._powers = (self._df + d) / 2
+        of_df = gammaln(self._powers) - gammaln(self._df / 2) - d / 2 * np.log(np.pi * self._df)
+        self._log_peaks = np.log(weights / weights.sum()) + np.linalg.slogdet(self._whiteners).logabsdet + of_df
+
+    @classmethod
+    def of(cls, modes: Sequence[Mode], swaps: Swaps, rows: Rows) -> Self:
+        """On the Laplace approximations. A mode that is much like a heavier one in another labelling is left out."""
+        kept = [modes[0].laplace]
+        shares = [modes[0].mass]
+        for mode in modes[1:]:
+            place = Cells(rows, [own.vector for own in kept], swaps.classes).place(rows, mode.laplace.vector)
+            if (swaps.groups[place.order] != swaps.groups).any() and 4 * place.squared_distance < rows.twin.size:
+                shares[place.mode] += mode.mass
+            else:
+                kept.append(mode.laplace)
+                shares.append(mode.mass)
+        cells = Cells(rows, [own.vector for own in kept], swaps.classes)
+        return cls(swaps, cells, list(map(StudentT.at, kept)), np.array(shares))
+
+    def refitted(self, draws: Sequence[Standardised]) -> "Proposal":
+        vectors, cells = np.array([draw.vector for draw in draws]), np.array([draw.cell for draw in draws])
+        parts = [part.refitted(vectors[cells == cell]) for cell, part in enumerate(self.parts)]
+        return Proposal(self.swaps, self.cells, parts, np.bincount(cells, minlength=len(parts)) / len(cells))
+
+    def standardised(self, rows: Rows, vector: Array) -> Standardised:
+        place = self.cells.place(rows, vector)
+        own = self.swaps.reordered(vector, place.order)
+        white = np.matvec(self._whiteners, own - self._centres)
+        log_terms = self._log_peaks - self._powers * np.log1p(np.vecdot(white, white) / self._df)
+        return Standardised(own, place.order, place.mode, log_terms)
+
+    def axes(self, part: int, order: Array) -> Array:
+        """The scale of one t, in the labelling of a vector that has this order."""
+        return self.swaps.turned(self.parts[part].scale, order.argsort())
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        part = self.parts[int(self._ends[:-1].searchsorted(rng.random()))]
+        white = rng.standard_normal(len(part.centre)) / np.sqrt(rng.chisquare(part.df) / part.df)
+        return part.centre + part.scale.dot(white)
