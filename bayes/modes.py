@@ -10,14 +10,16 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayes.arrays import Array, Named
-from bayes.ascent import Ascent, Quadratic
+from bayes.ascent import Ascent, Quadratic, Run
 from bayes.errors import ModelError
 from bayes.groupings import random_starts
 from bayes.optima import SAME, Optimum, by_level
 from bayes.samples import HOPELESS, scout
+from bayes.starts import Starts
 from bayes.twin import INSIDE, Twin
 
 _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
+_MOVES, _MOST_ROUNDS_OF_MOVES, _PARENTS = 20, 3, 3  # a mode with a small component has a narrow basin
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
 _MOST_MODES = 12  # a jump looks at each
@@ -48,16 +50,17 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
     if twin.k == 1:  # every grouping is then the same
         starts += next(twin.other_starts(_STARTS, rng, is_sound=lambda _: True))
-    ends = _distinct_ends(twin, starts, rng)
+    sample = scout(twin, rng)
+    ends = _on_all_rows(twin, sample, _with_moves(sample, _ends(sample, starts), rng))
     if not ends:
         raise ModelError(
             "the posterior has no density at any start that was tried; check that the prior allows the fit"
         )
-    maxima = [end for end in ends if end.converged and not end.curves_upward] or ends[:1]
+    maxima = _maxima(ends) or ends[:1]
     heaviest = max(map(_laplace_log_mass, maxima))
     maxima = [end for end in maxima if _laplace_log_mass(end) > heaviest - _NEGLIGIBLE]
     masses = softmax([_log_mass(twin, end, rng) for end in maxima]) if len(maxima) > 1 else np.ones(1)
-    order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS]
+    order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS][:_MOST_MODES]
     return [Mode(twin.parameters(maxima[i].vector), float(masses[i]), maxima[i]) for i in order]
 
 
@@ -65,27 +68,54 @@ def with_modes_near(twin: Twin, modes: Sequence[Mode], draws: Array, rng: np.ran
     """The same sequence, unless some of the draws climb to other modes. Those follow it, with no mass yet."""
     if len(modes) >= _MOST_MODES:
         return modes
-    known = np.array([mode.laplace.value for mode in modes])
-    ends = _distinct_ends(twin, draws, rng)
-    new = [end for end in ends if end.converged and not end.curves_upward and np.abs(known - end.value).min() > SAME]
+    sample = scout(twin, rng)
+    new = _new(_maxima(_on_all_rows(twin, sample, _ends(sample, draws))), [mode.laplace for mode in modes])
     if not new:
         return modes
     return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)][:_MOST_MODES]
 
 
-def _distinct_ends(twin: Twin, starts: Iterable[Array], rng: np.random.Generator) -> list[Quadratic]:
-    """Where ascents of the posterior end, highest first. Large data is scouted on a sample."""
-    sample = scout(twin, rng)
-    ascent = Ascent.of(sample, "posterior")
+def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) -> list[Quadratic]:
+    """Where ascents of the posterior end, highest first, apart from the `known` ends."""
+    ascent = Ascent.of(twin, "posterior")
     runs = by_level((ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), lambda run: run.value)
-    ends = [ascent.converge(highest.vector) for highest, *_ in runs[:_MOST_CONVERGED]]
+    fresh = _new([highest for highest, *_ in runs], known)
+    return _new(_distinct(ascent.converge(run.vector) for run in fresh[:_MOST_CONVERGED]), known)
+
+
+def _with_moves(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
+    """Components of the heaviest modes are put elsewhere, for as long as that leads to further modes with some mass."""
+    starts, n = Starts(twin, rng), round(_MOVES * twin.share_of_starts)
+    for _ in range(_MOST_ROUNDS_OF_MOVES if twin.k > 1 else 0):
+        parents = sorted(_maxima(ends), key=_laplace_log_mass, reverse=True)[:_PARENTS]
+        if not parents:
+            break
+        with np.errstate(all="ignore"):
+            groupings = starts.moves([Optimum.at(twin, parent) for parent in parents], n)
+        new = _ends(twin, [twin.coordinates(twin.summaries.rough(grouping)) for grouping in groupings], ends)
+        ends = _distinct([*ends, *new])
+        if all(_laplace_log_mass(end) < _laplace_log_mass(parents[0]) + np.log(_LEAST_MASS) for end in _maxima(new)):
+            break
+    return ends
+
+
+def _on_all_rows(twin: Twin, sample: Twin, ends: list[Quadratic]) -> list[Quadratic]:
+    """Where the best of a sample's ends lead."""
     if sample is twin:
-        return _distinct(ends)
-    converged = _distinct(end for end in ends if end.converged)
+        return ends
+    converged = [end for end in ends if end.converged]
     margin = HOPELESS * sample.counts.mean()
     promising = [end for end in converged if end.value > converged[0].value - margin] or ends[:1]
     ascent = Ascent.of(twin, "posterior")
     return _distinct(ascent.converge(end.vector, end.scale) for end in promising[:_MOST_CARRIED])
+
+
+def _maxima(ends: Iterable[Quadratic]) -> list[Quadratic]:
+    return [end for end in ends if end.converged and not end.curves_upward]
+
+
+def _new[T: (Run, Quadratic)](ends: Iterable[T], known: Sequence[Quadratic]) -> list[T]:
+    return [end for end in ends if all(abs(end.value - other.value) >= SAME for other in known)]
 
 
 def _distinct(ends: Iterable[Quadratic]) -> list[Quadratic]:

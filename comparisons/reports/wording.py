@@ -96,6 +96,8 @@ def _compared_noun(report: "Report | ModelReport") -> str:
     noun = "estimate" if report.compared_fit is report.fit else "repaired estimate"
     if any(row.left_out == LeftOut.NOT_IDENTIFIED for row in report.table):
         return f"identified {noun}"
+    if any(row.left_out == LeftOut.DEGENERATE for row in report.table):
+        return "whole-mixture feature"
     return noun
 
 

@@ -1,19 +1,15 @@
 """The table that sets the repaired estimates of a user's model beside its MAP and its posterior."""
 
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 
 import bayes
 from comparisons.user_models.repair import Repair
 from comparisons.user_models.report import ModelPosterior
-from comparisons.verdict.posterior.table import Methods, Row, is_wide
+from comparisons.verdict.posterior.table import Methods, Row, is_wide, likelihood_rows, telling_rows
 from comparisons.verdict.words import LeftOut
 from em import Parameters
-
-_FEATURES = (0.25, 0.5, 0.75)  # the rows at these quantiles of the likelihood stand for the whole mixture
-_CERTAIN = 1e-6  # a row whose log-likelihood is this near 0 is on a boundary
 
 
 def rows(repair: Repair, map: Parameters, posterior: ModelPosterior | None, sampled: bayes.UserTwin) -> list[Row]:
@@ -37,19 +33,7 @@ def rows(repair: Repair, map: Parameters, posterior: ModelPosterior | None, samp
 def _features(repair: Repair, map: Parameters, posterior: ModelPosterior | None, sampled: bayes.UserTwin) -> list[Row]:
     twin = repair.estimate.problem.twin
     (at_estimate,) = twin.by_row(repair.estimate.vector[None])
-    _, distinct = np.unique(at_estimate, return_index=True)
-    chosen = np.unique(distinct[(np.array(_FEATURES) * len(distinct)).astype(int)])
-    labels = [f"likelihood of row {row}" for row in chosen]
-
-    def named(log_likelihoods: np.ndarray) -> Parameters:
-        return dict(zip(labels, np.exp(log_likelihoods).T, strict=True))
-
+    chosen = telling_rows(at_estimate)
     (at_map,) = twin.by_row(twin.coordinates(map)[None], chosen)
-    draws = (
-        named(sampled.by_row(posterior.sampled.chains.vectors.reshape(-1, twin.size), chosen)) if posterior else None
-    )
-    methods = Methods(named(at_estimate[chosen]), named(at_map), draws, truth=None)
-    return [
-        methods.row(label, itemgetter(label), LeftOut.ON_A_BOUNDARY if abs(at_estimate[row]) < _CERTAIN else None)
-        for label, row in zip(labels, chosen, strict=True)
-    ]
+    draws = sampled.by_row(posterior.sampled.chains.vectors.reshape(-1, twin.size), chosen) if posterior else None
+    return likelihood_rows(chosen, at_estimate[chosen], at_map, draws)

@@ -74,15 +74,18 @@ def _poor_mixing(sampled: Draws, prior: str) -> Finding:
 
 
 def _why_outside(outside: Sequence[Row], prior: str) -> list[Finding]:
-    """Each estimate's gap is put down to the greater of its two parts, if that part lies within one mode."""
+    """Each estimate's gap is put down to the greater of its two parts.
+
+    Where the second is a difference between modes, the prior is the cause if it pulls the MAP into the interval.
+    """
     pulled, skewed = [], []
     for row in outside:
-        if row.prior_pull is None or row.mean is None or row.map is None:
+        if row.prior_pull is None or row.map is None or row.lower is None or row.upper is None:
             continue
-        if abs(row.prior_pull) >= abs(row.mean - row.map):
-            pulled.append(row.label)
-        elif row.skew is not None:
+        if row.skew is not None and abs(row.skew) > abs(row.prior_pull):
             skewed.append(row.label)
+        elif row.skew is not None or row.lower <= row.map <= row.upper:
+            pulled.append(row.label)
     findings = []
     if pulled:
         text = f"The prior pulls {some_of(pulled)} away from the estimate, which is no fault of EM."

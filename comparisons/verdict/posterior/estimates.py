@@ -118,11 +118,16 @@ def starts_among(optima: Sequence[bayes.Optimum]) -> list[Parameters]:
 def the_map(
     twin: bayes.Twin, modes: Sequence[bayes.Mode], optima: Sequence[Parameters], is_sound: Callable[[Parameters], bool]
 ) -> Parameters:
-    """The top of the heaviest mode, unless a sound optimum is higher."""
-    heaviest, *others = bayes.find_map(twin, modes[:_MOST_STARTS], optima[:1])
-    to_beat = heaviest.value + tolerances.SAME_OPTIMUM
-    higher = [other for other in others if other.value > to_beat and other.converged and is_sound(other.parameters)]
-    return max(higher, key=lambda optimum: optimum.value, default=heaviest).parameters
+    """The highest peak that is sound or tops a mode with some mass. A spike that has neither is passed over."""
+    heavy = modes[:_MOST_STARTS]
+    peaks = bayes.find_map(twin, heavy, optima[:1])
+    masses = [mode.mass for mode in heavy] + [0.0] * len(optima[:1])
+    best = peaks[0]
+    for peak, mass in zip(peaks, masses, strict=True):
+        is_higher = peak.converged and peak.value > best.value + tolerances.SAME_OPTIMUM
+        if is_higher and (mass >= tolerances.MODE_MATTERS or is_sound(peak.parameters)):
+            best = peak
+    return best.parameters
 
 
 def solution_if_heavy(twin: bayes.Twin, mode: bayes.Mode) -> float | None:

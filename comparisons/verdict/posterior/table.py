@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from em import Array, Cause, Family, Fit, Parameters, Probability, Real, Simplex
 _WIDE_PROBABILITY = 0.6  # an interval this wide holds most values that a probability can have
 _WIDE_RATIO = 20  # the same for the two ends of a positive value's interval
 _AT_BOUND = 1e-6  # an overall chance this near 0 or 1 is there because the parameters behind it are
+_TELLING = (0.25, 0.5, 0.75)  # quantiles of the rows' likelihoods
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Row:
 def rows(
     fit: Fit, map: Mode | None = None, posterior: Posterior | None = None, truth: Array | None = None
 ) -> list[Row]:
-    """Every free parameter; and, where the data cannot determine them, features of the whole mixture."""
+    """Every free parameter; and features of the whole mixture, where the data cannot determine the parameters.
+
+    That is so too of a degenerate fit that holds a nested model's values. A spike is compared with nothing.
+    """
     model = fit.model
     methods = Methods(
         estimate=model.unpack(fit.point),
@@ -64,12 +69,49 @@ def rows(
         kind = kinds[quantity.name]
         wide = not isinstance(kind, Real) and is_wide(row, proportion=isinstance(kind, Probability | Simplex))
         table.append(replace(row, standard_error=error if np.isfinite(error) else None, wide=wide))
-    if all_left_out == LeftOut.NOT_IDENTIFIED:
+    of_nested_model = fit.degenerate and not fit.fitted_problem.degeneracy(fit.point)
+    if all_left_out == LeftOut.NOT_IDENTIFIED or of_nested_model:
         for label, estimate in model.family.overall(methods.estimate).items():
             at_bound = fit.boundary.any() and min(abs(estimate), abs(1 - estimate)) < _AT_BOUND
             left_out = LeftOut.ON_A_BOUNDARY if at_bound else None
             table.append(methods.row(label, partial(_overall, model.family, label), left_out))
+    if of_nested_model:
+        table += _likelihoods(fit, map, posterior)
     return table
+
+
+def _likelihoods(fit: Fit, map: Mode | None, posterior: Posterior | None) -> list[Row]:
+    problem = fit.fitted_problem
+    given = problem.given_rows
+    at_estimate = problem.by_row(fit.point, given)
+    chosen = telling_rows(at_estimate)
+    some = given.take(chosen)
+    at_map = None if map is None else problem.by_row(map.point, some)
+    draws = None if posterior is None else problem.by_row(posterior.points, some)
+    return likelihood_rows(chosen, at_estimate[chosen], at_map, draws)
+
+
+def telling_rows(log_likelihoods: Array) -> Array:
+    """A few rows that stand for the whole mixture."""
+    values, distinct = np.unique(log_likelihoods, return_index=True)
+    distinct = distinct[np.isfinite(values)]
+    return np.unique(distinct[(np.array(_TELLING) * len(distinct)).astype(int)])
+
+
+def likelihood_rows(chosen: Array, estimate: Array, map: Array | None, draws: Array | None) -> list[Row]:
+    """From the log-likelihoods of the chosen rows under each method, (..., chosen)."""
+    labels = [f"likelihood of row {row}" for row in chosen]
+
+    def named(log_likelihoods: Array) -> Parameters:
+        return dict(zip(labels, np.exp(np.moveaxis(log_likelihoods, -1, 0)), strict=True))
+
+    methods = Methods(
+        named(estimate), None if map is None else named(map), None if draws is None else named(draws), None
+    )
+    return [
+        methods.row(label, itemgetter(label), LeftOut.ON_A_BOUNDARY if abs(own) < _AT_BOUND else None)
+        for label, own in zip(labels, estimate, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
