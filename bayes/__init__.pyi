@@ -32,9 +32,8 @@ from .reading.twin import UserTwin as UserTwin
 from .reading.uncertainty import Uncertainty as Uncertainty
 from .reading.uncertainty import slopes as slopes
 from .reading.uncertainty import uncertainty as uncertainty
-from .sampling.sampler import Chains as Chains
-from .sampling.sampler import Sampler as Sampler
-from .sampling.schedule import Kernel as Kernel
+from .sampling.draws import Chains as Chains
+from .sampling.rounds import rounds as rounds
 from .search import Search as Search
 from .trace import model_datatree as model_datatree
 from .trace import to_datatree as to_datatree

@@ -22,7 +22,7 @@ _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin,
 _MOVES, _MOST_ROUNDS_OF_MOVES, _PARENTS = 20, 3, 3  # a mode with a small component has a narrow basin
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
-_MOST_MODES = 12  # a jump looks at each
+_MOST_MODES, _MOST_FURTHER_MODES = 12, 4  # from the search, and from draws; a jump looks at each
 _MOST_CARRIED = 3  # of a sample's modes go on to all the rows
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
 _IMPORTANCE_DRAWS = 1000  # give a mass to a few percent
@@ -66,13 +66,13 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
 
 def with_modes_near(twin: Twin, modes: Sequence[Mode], draws: Array, rng: np.random.Generator) -> Sequence[Mode]:
     """The same sequence, unless some of the draws climb to other modes. Those follow it, with no mass yet."""
-    if len(modes) >= _MOST_MODES:
+    if len(modes) >= _MOST_MODES + _MOST_FURTHER_MODES:
         return modes
     sample = scout(twin, rng)
     new = _new(_maxima(_on_all_rows(twin, sample, _ends(sample, draws))), [mode.laplace for mode in modes])
     if not new:
         return modes
-    return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)][:_MOST_MODES]
+    return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)][: _MOST_MODES + _MOST_FURTHER_MODES]
 
 
 def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) -> list[Quadratic]:

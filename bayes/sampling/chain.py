@@ -2,7 +2,8 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,18 +41,37 @@ class Record:
     lp: Array
     n_steps: Array
     diverging: Array
-    jumps: int = 0
-    """How many were accepted."""
+    moves: Counter[str] = field(default_factory=Counter)
+    """How many `jumps` were tried and `accepted`, and how many `trajectories` took how many `steps`."""
+
+    def every(self, n: int) -> "Record":
+        """Every nth draw up to the last, with all that happened between them."""
+        ends = np.arange(len(self.lp))[::-n][::-1]
+        starts = np.append(0, ends[:-1] + 1)
+        n_steps, diverging = np.add.reduceat(self.n_steps, starts), np.logical_or.reduceat(self.diverging, starts)
+        return Record(self.vectors[ends], self.lp[ends], n_steps, diverging)
+
+    def followed_by(self, later: "Record") -> "Record":
+        """With the later one's tallies of moves."""
+        return Record(
+            vectors=np.concatenate([self.vectors, later.vectors]),
+            lp=np.concatenate([self.lp, later.lp]),
+            n_steps=np.concatenate([self.n_steps, later.n_steps]),
+            diverging=np.concatenate([self.diverging, later.diverging]),
+            moves=later.moves,
+        )
 
 
 class Chain:
-    def __init__(self, twin: Twin, rows: Rows, start: Array, rng: np.random.Generator) -> None:
+    def __init__(self, twin: Twin, rows: Rows, rng: np.random.Generator) -> None:
         self.target, self._rows, self._rng = twin.target("posterior"), Rows(rows.twin), rng
         self._nuts: Nuts | None = None
-        self.done = 0
-        self.move_to(start)
 
-    def move_to(self, vector: Array, lp: float = math.nan, standardised: Standardised | None = None) -> None:
+    def start_at(self, vector: Array) -> None:
+        self.done = 0
+        self._move_to(vector)
+
+    def _move_to(self, vector: Array, lp: float = math.nan, standardised: Standardised | None = None) -> None:
         """What is not given is computed when a move needs it."""
         self.vector, self._lp, self._standardised = vector, lp, standardised
 
@@ -59,21 +79,22 @@ class Chain:
     def run(self, plan: Plan, stop: threading.Event) -> Record:
         n, schedule = plan.draws, plan.schedule
         record = Record(np.empty((n, len(self.vector))), np.full(n, np.nan), np.zeros(n, int), np.zeros(n, bool))
-        self.move_to(self.vector, self._lp)
-        self.done, leg = 0, _leg(plan)
+        leg = _leg(plan)
         while self.done < n and not stop.is_set():
             first, end = self.done, min(self.done + leg, n)
             if plan.gibbs and schedule.sweeps:
                 record.vectors[first:end] = plan.gibbs.draws(self.vector, end - first, schedule.sweeps, self._rng)
-                self.move_to(record.vectors[end - 1].copy())
+                self._move_to(record.vectors[end - 1].copy())
             for _ in _due(schedule.trajectories, first, end):
                 steps, diverged = self._trajectory(plan)
+                record.moves.update(trajectories=1, steps=steps)
                 record.n_steps[end - 1] += steps
                 record.diverging[end - 1] |= diverged
             for _ in _due(schedule.swaps, first, end):
                 self._swap(plan.proposal)
             for _ in _due(schedule.jumps, first, end):
-                record.jumps += self._jump(plan.proposal)
+                record.moves["jumps"] += 1
+                record.moves["accepted"] += self._jump(plan.proposal)
             record.vectors[end - 1], record.lp[end - 1] = self.vector, self._lp
             self.done = end
         return record
@@ -108,7 +129,7 @@ class Chain:
             return False
         lp, _ = self.target(vector)
         if accepted := self._accepts(lp - there.log_density - self.lp + self._here(proposal).log_density):
-            self.move_to(vector, lp, there)
+            self._move_to(vector, lp, there)
         return accepted
 
     def _swap(self, proposal: Proposal) -> None:
@@ -117,7 +138,7 @@ class Chain:
         vector = proposal.swaps.swapped(self.vector, *pairs[self._rng.integers(len(pairs))])
         lp, _ = self.target(vector)
         if self._accepts(lp - self.lp):
-            self.move_to(vector, lp)
+            self._move_to(vector, lp)
 
     def _trajectory(self, plan: Plan) -> tuple[int, bool]:
         """NUTS, whitened by one of the proposal's t's. Returns its leapfrog steps, and whether it diverged.
@@ -147,7 +168,7 @@ class Chain:
         if there := self._within_the_labelling(proposal, vector):
             log_ratio = there.log_terms[part] - there.log_density - here.log_terms[part] + here.log_density
             if self._accepts(log_ratio):
-                self.move_to(vector, step.value, there)
+                self._move_to(vector, step.value, there)
         return step.n_steps, careful and step.diverged
 
 

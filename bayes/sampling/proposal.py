@@ -75,9 +75,9 @@ class Proposal:
     between whose copies the local moves pass.
     """
 
-    def __init__(self, swaps: Swaps, cells: Cells, parts: Sequence[StudentT], shares: Array) -> None:
-        self.swaps, self.cells, self.parts = swaps, cells, parts
-        weights = np.sqrt(np.maximum(shares, _LEAST_SHARE))  # a light mode is then easy to leave
+    def __init__(self, swaps: Swaps, cells: Cells, parts: Sequence[StudentT], masses: Array) -> None:
+        self.swaps, self.cells, self.parts, self.masses = swaps, cells, parts, masses
+        weights = np.sqrt(np.maximum(masses, _LEAST_SHARE))  # a light mode is then easy to leave
         self._ends = np.cumsum(weights / weights.sum())
         self._centres = np.array([part.centre for part in parts])
         self._whiteners = np.linalg.inv([part.scale for part in parts])
@@ -104,7 +104,8 @@ class Proposal:
     def refitted(self, draws: Sequence[Standardised]) -> "Proposal":
         vectors, cells = np.array([draw.vector for draw in draws]), np.array([draw.cell for draw in draws])
         parts = [part.refitted(vectors[cells == cell]) for cell, part in enumerate(self.parts)]
-        return Proposal(self.swaps, self.cells, parts, np.bincount(cells, minlength=len(parts)) / len(cells))
+        shares = np.bincount(cells, minlength=len(parts)) / len(cells)
+        return Proposal(self.swaps, self.cells, parts, (self.masses + shares) / 2)
 
     def standardised(self, rows: Rows, vector: Array) -> Standardised:
         place = self.cells.place(rows, vector)

@@ -10,6 +10,8 @@ from typing import Self
 from bayes.gibbs.sweeps import Gibbs
 from bayes.twin import Twin
 
+DEAR_EVALUATION = 100e-6
+"""A cheaper one is over before another thread can take the GIL."""
 _UNIT = 5e-9  # of `Twin.cost`
 _CALL, _AROUND_A_STEP, _AROUND_A_MOVE = 15e-6, 30e-6, 150e-6  # Python's part of an evaluation, a leapfrog and a move
 _USUAL_STEPS = 15  # of a trajectory, until some have been seen
@@ -28,6 +30,8 @@ class Costs:
     sweep: float
     """Infinite without a Gibbs sampler."""
     steps: float = _USUAL_STEPS
+    sweeps_to_relax: float = 0.0
+    """Along the slowest direction of the heaviest mode."""
 
     @classmethod
     def of(cls, twin: Twin, gibbs: Gibbs | None) -> Self:

@@ -9,29 +9,48 @@ CHAINS, USUAL_DRAWS = 4, 1000
 BUDGET = 150.0
 """The nominal seconds after which no further round starts."""
 FEW_JUMPS = 0.25
-"""A draw, where the local moves mix by themselves."""
+"""A draw, beside Gibbs sweeps that may well mix by themselves."""
 FITS = 0.7
 """A proposal of which so much is accepted leaves over half the draws effective by itself."""
-_AIMS = ((0.3, 0.8), (1.2, 6.0), (2.5, BUDGET / 3))
-"""Relaxation times in draws, and the nominal seconds that a round may spend on each. They leave 93%, 39% and 20% of
-the draws effective."""
-_MOST_GROWTH = 6  # from one pilot to the next, since a short run cannot measure a long relaxation time
 _FEW_TRAJECTORIES = 0.1  # a draw, where the proposal fits: they look into what it misses
 _USEFUL = 0.02  # of the jumps accepted; with fewer, more of them would add little
-_SUMMARISING = 250e-6, 15e-6  # what a draw costs after it is made, and more for each dimension
+_TRAJECTORIES_TO_RELAX = 2
+_MOST_GROWTH = 6  # from one pilot to the next, since a short run cannot measure a long relaxation time
+_SUMMARISING = 200e-6, 15e-6  # what a draw costs after it is made, and more for each dimension
 _MOST_DRAWS, _FEWEST_DRAWS = 3000, 300  # a chain; fewer would often fail R-hat by chance
-_SPARE, _DEAR = 6.0, 30.0  # nominal seconds: a cheaper round takes more draws, and a dearer one fewer
+_SPARE, _DEAR = 12.0, 30.0  # nominal seconds: a cheaper round takes more draws, and a dearer one fewer
 
 
 @dataclass(frozen=True)
+class _Aim:
+    relaxation_time: float
+    """In draws."""
+    seconds: float
+    """What a usual round may spend on it."""
+
+    def work(self, chains: int) -> float:
+        return self.seconds / (chains * USUAL_DRAWS)
+
+
+# They leave 93%, 39% and 20% of the draws effective.
+_INDEPENDENT, _AMPLE, _ENOUGH = _Aim(0.3, 0.8), _Aim(1.2, 7.0), _Aim(2.5, BUDGET / 3)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Pilot:
     """What a run showed."""
 
     schedule: Schedule
+    chains: int
     effective_share: float
     """The least effective sample size, over the number of draws."""
     acceptance: float | None
     """The share of its jumps that were accepted, if it had any."""
+    several_modes: bool
+    shuns_a_mode: bool
+    """Whether the chains entered a mode far less often than its mass would have it."""
+    uneven: bool
+    """Whether there are exchanges of components that change the density."""
 
     @property
     def relaxation_time(self) -> float:
@@ -39,68 +58,72 @@ class Pilot:
         share = min(self.effective_share, 0.99)
         return 1 / math.log((1 + share) / (1 - share)) if share > 0 else math.inf
 
+    def with_jumps(self) -> Schedule:
+        rate = FEW_JUMPS if self.schedule.sweeps else 1.0
+        return self.schedule if self.schedule.jumps else replace(self.schedule, jumps=rate, swaps=rate * self.uneven)
+
 
 def first_schedule(costs: Costs) -> Schedule:
     """Local moves alone, so that each chain comes to a typical point of its own mode."""
     if math.isinf(costs.sweep):
         return Schedule(trajectories=1)
-    _, cheap = _AIMS[0]
-    return Schedule(sweeps=max(int(cheap / (CHAINS * USUAL_DRAWS) / costs.sweep / 4), 1))
+    return Schedule(
+        sweeps=max(int(_INDEPENDENT.work(CHAINS) / 4 / costs.sweep), 1), trajectories=float(_gibbs_creeps(costs))
+    )
 
 
-def next_schedule(last: Pilot, costs: Costs, *, several_modes: bool, uneven: bool) -> Schedule:
-    """`uneven` says whether there are exchanges of components that change the density."""
-    schedule, acceptance = last.schedule, last.acceptance
-    is_slow = last.relaxation_time > _AIMS[1][0]
-    if acceptance is None and (several_modes or uneven or is_slow or not schedule.sweeps):
-        rate = FEW_JUMPS if schedule.sweeps else 1.0
-        return replace(schedule, jumps=rate, swaps=rate * uneven)
-    if not schedule.sweeps and schedule.trajectories >= schedule.jumps and (acceptance or 0) > FITS:
-        return replace(schedule, trajectories=_FEW_TRAJECTORIES)
+def next_schedule(last: Pilot, costs: Costs) -> Schedule:
+    schedule = last.schedule
+    is_slow = last.relaxation_time > _AMPLE.relaxation_time
+    if not schedule.jumps and (last.several_modes or last.uneven or is_slow or schedule.trajectories):
+        return last.with_jumps()
+    if schedule.trajectories >= schedule.jumps > 0 and (last.acceptance or 0) > FITS:
+        return replace(schedule, trajectories=_FEW_TRAJECTORIES, jumps=max(schedule.jumps, 1.0))
     now = schedule.work(costs)
-    work = min(_work_wanted(last, now), _MOST_GROWTH * now)
-    if not schedule.sweeps:
-        return schedule.times(max(work / now, 1))
-    if work <= now:
-        return schedule if schedule.jumps else schedule.times(work / now)
-    return _shared_out(work, last, costs)
+    wanted = max(
+        min(now * last.relaxation_time / aim.relaxation_time, aim.work(last.chains))
+        for aim in (_INDEPENDENT, _AMPLE, _ENOUGH)
+    )
+    if last.shuns_a_mode:
+        wanted = max(wanted, _AMPLE.work(last.chains))
+    if wanted > now:
+        return _with_work(min(wanted, _MOST_GROWTH * now), schedule, last, costs)
+    return schedule if schedule.jumps and now < _AMPLE.work(last.chains) else schedule.times(wanted / now)
 
 
-def intensified(last: Pilot, costs: Costs, factor: float, *, uneven: bool) -> Schedule:
+def intensified(last: Pilot, costs: Costs, factor: float) -> Schedule:
     """After a round that failed: `factor` times the work, with jumps and a local move among it."""
-    schedule = last.schedule
-    if not schedule.jumps:
-        schedule = replace(schedule, jumps=FEW_JUMPS, swaps=FEW_JUMPS * uneven)
-    if schedule.sweeps:
-        return _shared_out(factor * schedule.work(costs), replace(last, schedule=schedule), costs)
-    if not schedule.trajectories:
-        return replace(first_schedule(costs), jumps=schedule.jumps, swaps=schedule.swaps)
-    return schedule.times(factor)
+    schedule = last.with_jumps()
+    if not (schedule.sweeps or schedule.trajectories):
+        schedule = replace(first_schedule(costs), jumps=schedule.jumps, swaps=schedule.swaps)
+    return _with_work(max(factor * last.schedule.work(costs), schedule.work(costs)), schedule, last, costs)
 
 
-def _work_wanted(last: Pilot, now: float) -> float:
-    """For one draw: that of the highest aim which its allowance pays for."""
-    draws = CHAINS * USUAL_DRAWS
-    return max(min(now * last.relaxation_time / aim, allowance / draws) for aim, allowance in _AIMS)
+def _gibbs_creeps(costs: Costs) -> bool:
+    return costs.sweeps_to_relax * costs.sweep > _TRAJECTORIES_TO_RELAX * costs.trajectory
 
 
-def _shared_out(work: float, last: Pilot, costs: Costs) -> Schedule:
-    """Gibbs gets the most. Jumps get a third if they are accepted, and NUTS a third where Gibbs creeps."""
-    schedule = last.schedule
+def _with_work(work: float, schedule: Schedule, last: Pilot, costs: Costs) -> Schedule:
+    """Jumps get a third if they are accepted, and NUTS a third if it has a part. Gibbs gets the rest."""
+    if not schedule.sweeps:
+        return schedule.times(work / schedule.work(costs))
     jumps = schedule.jumps
     if (last.acceptance or 0) > _USEFUL:
         jumps = max(jumps, work / 3 / costs.jump)
-    trajectories = 0.0
-    _, usual = _AIMS[1]
-    if schedule.trajectories or work * CHAINS * USUAL_DRAWS > usual:
-        trajectories = work / 3 / costs.trajectory
-    others = Schedule(0, trajectories, jumps, min(jumps, 1.0) if schedule.swaps else 0.0)
+    others = Schedule(
+        trajectories=max(schedule.trajectories, work / 3 / costs.trajectory) if schedule.trajectories else 0.0,
+        jumps=jumps,
+        swaps=jumps if schedule.swaps else 0.0,
+    )
     return replace(others, sweeps=max(int((work - others.work(costs)) / costs.sweep), schedule.sweeps))
 
 
 def default_draws(schedule: Schedule, costs: Costs, size: int) -> int:
-    """For each chain, in whole hundreds."""
+    """For each chain, in whole hundreds. Where one kernel does alone, further draws cost little beside the start."""
     base, each = _SUMMARISING
     work = CHAINS * (schedule.work(costs) + base + each * size)
-    draws = max(min(_SPARE / work, _MOST_DRAWS), min(_DEAR / work, USUAL_DRAWS), _FEWEST_DRAWS)
+    most = _MOST_DRAWS if len(schedule.kernels) == 1 else USUAL_DRAWS
+    draws = max(min(_SPARE / work, most), USUAL_DRAWS)
+    if schedule.jumps == 1 and not (schedule.sweeps or schedule.trajectories):
+        draws = max(min(_DEAR / work, draws), _FEWEST_DRAWS)
     return int(round(draws, -2))

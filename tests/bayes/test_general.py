@@ -220,7 +220,7 @@ def test_draws_and_the_map_follow_a_conjugate_posterior():
     )
     alpha, beta = 5 + 4, 3 + 12
     modes = bayes.find_modes(twin, rng)
-    draws = bayes.sample(twin, modes * 4, rng).draws["p"].squeeze(-1)
+    draws = next(bayes.rounds(twin, modes, twin.labellings, rng, 1000)).draws["p"].squeeze(-1)
     assert str(twin.priors["p"]) == "Beta(alpha 5, beta 3)"
     assert abs(draws.mean() - alpha / (alpha + beta)) < 4 * array_stats.mcse(draws, method="mean")
     assert bayes.find_map(twin, modes)[0].parameters["p"] == pytest.approx((alpha - 1) / (alpha + beta - 2), rel=1e-5)

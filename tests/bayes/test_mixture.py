@@ -84,7 +84,9 @@ def test_draws_follow_a_conjugate_covariance_posterior(dataset):
     x, centre = dataset("iris").to_numpy()[:12, :3], np.array([[5, 3.4, 1.5]])
     mixture = gaussian(x, 1, fixed={"means": centre}, prior={"covariances": {"df": 6, "scale": [0.5, 1, 2]}})
     rng = np.random.default_rng(0)
-    draws = bayes.sample(mixture, bayes.find_modes(mixture, rng) * 4, rng).draws["covariances"][:, :, 0]
+    draws = next(bayes.rounds(mixture, bayes.find_modes(mixture, rng), mixture.labellings, rng)).draws["covariances"][
+        :, :, 0
+    ]
     exact = stats.invwishart(6 + 12, np.diag([0.5, 1, 2]) + (x - centre).T @ (x - centre)).mean()
     for i, j in np.ndindex(3, 3):
         assert abs(draws[..., i, j].mean() - exact[i, j]) < 4 * array_stats.mcse(draws[..., i, j], method="mean")
@@ -96,7 +98,7 @@ def test_draws_follow_a_conjugate_rate_posterior(family, shape, rate):
         bayes.built_in(family, {}), np.array([1, 2, 4, 7]), 1, prior={"rate": {"shape": 2, "rate": 3}}
     )
     rng = np.random.default_rng(0)
-    draws = bayes.sample(mixture, bayes.find_modes(mixture, rng) * 4, rng).draws["rate"][..., 0]
+    draws = next(bayes.rounds(mixture, bayes.find_modes(mixture, rng), mixture.labellings, rng)).draws["rate"][..., 0]
     assert abs(draws.mean() - shape / rate) < 4 * array_stats.mcse(draws, method="mean")
     assert peak_of(mixture).parameters["rate"] == pytest.approx((shape - 1) / rate, rel=1e-5)
 

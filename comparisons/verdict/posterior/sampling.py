@@ -72,8 +72,8 @@ def sample(
     rng: np.random.Generator,
 ) -> Draws:
     """`aligned` brings the draws of every parameter into one labelling. The last round's are returned, good or not."""
-    sampler = bayes.Sampler(twin, modes, labellings, rng, request.progress)
-    for rounds, whole in enumerate(islice(sampler.rounds(request.draws), request.most_rounds), 1):
+    each_round = bayes.rounds(twin, modes, labellings, rng, request.draws, request.progress)
+    for rounds, whole in enumerate(islice(each_round, request.most_rounds), 1):
         request.progress("Relabelling", None)
         chains = _within(whole, request.within_mode) if request.within_mode else whole
         draws = Draws(
