@@ -11,6 +11,7 @@ from bayes.ascent import Quadratic
 from bayes.twin import Labellings, Twin
 
 _ROUNDING = 1e-3  # standard errors; a map that is not affine misses by far more
+_WHOLE = 1e-6  # an entry so near a whole number is one, as all are where coordinates only change places
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class Swaps:
         standard_errors = np.minimum(np.linalg.norm(self._mode.scale, axis=1), 1)
         steps = np.where(np.abs(image - origin) > standard_errors, image - origin, standard_errors)
         moves = np.array([self._exactly(origin + step, a, b) - image for step in np.diag(steps)])
-        return _Swap(origin, image, moves.T / steps)
+        matrix = moves.T / steps
+        return _Swap(origin, image, np.where(np.abs(matrix - matrix.round()) < _WHOLE, matrix.round(), matrix))
 
     def _is_affine(self, a: int, b: int) -> bool:
         scale = self._mode.scale

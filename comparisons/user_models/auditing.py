@@ -58,7 +58,8 @@ def examine(given: GivenEstimates, options: Options) -> ModelReport:
         at_map = (bayesian.after(posterior) if posterior else bayesian).map()
         map = ModelMode(estimated(at_map), bayes.solution_of(problem.twin, at_map))
         predictive = predictive_check(problem.model, posterior, rng) if posterior else []
-        compared = agreement(rows(repair, at_map, posterior, bayesian.twin), map, posterior, maximum, prior="prior")
+        table = rows(repair, at_map, posterior, bayesian.twin)
+        compared = agreement(table, map, posterior, maximum=maximum, em_verdict=evidence.verdict(), prior="prior")
         by_cause = _with_advice(first_of_each_cause([*findings, *compared.findings, *misfit(predictive)]))
         return ModelReport(
             verdict=Verdict(evidence.verdict(options.strict), compared.verdict, list(by_cause)),

@@ -18,7 +18,7 @@ from comparisons.verdict.posterior.sampling import Request
 from comparisons.verdict.posterior.table import rows
 from comparisons.verdict.report import Report, Verdict
 from comparisons.verdict.twin import twin
-from comparisons.verdict.words import EmVerdict
+from comparisons.verdict.words import EmVerdict, Status
 from em import (
     Array,
     Cause,
@@ -136,10 +136,13 @@ class CrossCheck:
             fit = reordered(fit, problem.match(bayesian.map_point, fit.point))
             order_by = None
         truth = None if self.truth is None else self.truth[problem.match(fit.point, self.truth)]
+        if fit.degenerate or judgement.same_likelihood.status == Status.FAILS:
+            maximum = None
 
         def beside(posterior: Posterior | None) -> R:
             map = (bayesian.after(posterior) if posterior else bayesian).map(fit.point, order_by)
-            found = agreement(rows(fit, map, posterior, truth), map, posterior, None if fit.degenerate else maximum)
+            table = rows(fit, map, posterior, truth)
+            found = agreement(table, map, posterior, maximum=maximum, em_verdict=judgement.verdict())
             return report(Comparison(fit=fit, map=map, posterior=posterior, truth=truth, agreement=found))
 
         return options.in_two_steps(

@@ -8,7 +8,7 @@ from comparisons.verdict.posterior.estimates import Peak, Sampled
 from comparisons.verdict.posterior.sampling import Draws
 from comparisons.verdict.posterior.solutions import Solutions, are_several
 from comparisons.verdict.posterior.table import Row
-from comparisons.verdict.words import PosteriorVerdict
+from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 from em import Cause, Finding
 from em.phrases import counted, option, some_of
 
@@ -24,23 +24,33 @@ class Agreement:
 
 
 def agreement(
-    table: Sequence[Row], map: Peak, posterior: Sampled[Any] | None, maximum: float | None, prior: str | None = None
+    table: Sequence[Row],
+    map: Peak,
+    posterior: Sampled[Any] | None,
+    *,
+    maximum: float | None,
+    em_verdict: EmVerdict | None,
+    prior: str | None = None,
 ) -> Agreement:
     """`maximum` is the log-likelihood of the sound maximum where the estimates are. Without one, no gap is explained.
 
-    `prior` is what the advice calls the means of setting one, if that is not the option.
+    Beside a fit that is in doubt, another solution is named only to explain a gap. `prior` is what the advice calls
+    the means of setting one, if that is not the option.
     """
     prior = prior or option("prior")
     solutions = Solutions.of(maximum, map, posterior)
     table = solutions.within_one_mode(table)
-    verdict, findings = _verdict(table, posterior), solutions.findings
+    verdict = _verdict(table, posterior)
+    differs = verdict == PosteriorVerdict.DIFFERS
+    other = solutions.other if differs or em_verdict in (EmVerdict.CONFIRMED, EmVerdict.CLOSE) else None
+    findings = [solutions.finding(other)] if other else []
     if posterior:
         findings += _several_modes(posterior)
         if posterior.sampled.faults:
             findings.append(_poor_mixing(posterior.sampled, prior))
-    if verdict == PosteriorVerdict.DIFFERS and maximum is not None and not solutions.mass_is_elsewhere:
+    if differs and maximum is not None and not solutions.mass_is_elsewhere:
         findings += _why_outside([row for row in table if row.inside is False], prior)
-    return Agreement(verdict, findings, table, solutions.other)
+    return Agreement(verdict, findings, table, other)
 
 
 def _verdict(table: Sequence[Row], posterior: Sampled[Any] | None) -> PosteriorVerdict:

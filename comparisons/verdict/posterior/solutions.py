@@ -56,22 +56,15 @@ class Solutions:
             table = [replace(row, skew=None) for row in table]
         return list(table)
 
-    @property
-    def findings(self) -> list[Finding]:
-        if not (other := self.other):
-            return []
-        if not self.mass_is_elsewhere:
-            what, source = "The MAP lies", "it"
-        else:
-            also = ", like the MAP," if self.map_is_elsewhere else ""
-            what, source = f"About {self.mass_elsewhere:.0%} of the draws{also} lie", "their heaviest mode"
-        text = (
-            f"{what} at another solution than the estimate, which is no fault of EM: from {source}, the likelihood "
-            f"climbs to {other.solution:.3f} and not to {self.maximum:.3f}."
-        )
+    def finding(self, other: Peak) -> Finding:
+        climb = f"the likelihood climbs to {other.solution:.3f} and not to {self.maximum:.3f}"
         if self.mass_is_elsewhere:
-            return [Finding(Cause.OTHER_SOLUTION, f"{text} The data does not settle which; report both.")]
-        return [Finding(Cause.OTHER_SOLUTION, f"{text} A high peak can hold little mass, so prefer the posterior.")]
+            also = ", like the MAP," if self.map_is_elsewhere else ""
+            text = f"About {self.mass_elsewhere:.0%} of the draws{also} lie away from the estimate's solution"
+            advice = "The highest maximum need not hold the most mass; report both."
+            return Finding(Cause.OTHER_SOLUTION, f"{text}: from the heaviest such mode, {climb}. {advice}")
+        text = f"The MAP lies at another solution than the estimate: from it, {climb}."
+        return Finding(Cause.OTHER_SOLUTION, f"{text} A high peak can hold little mass, so prefer the posterior.")
 
 
 def are_several(modes: Sequence[Peak]) -> bool:

@@ -168,7 +168,7 @@ def test_distinct_optima_and_modes_are_listed(browse):
     report = comparisons.compare(x, em.Gaussian(), 2, draws=200)
     rows = {row[0]: row[1:] for row in browse(report.to_html())["rows"]}
     assert rows["runs that reached it"][:2] == [str(optimum.hits) for optimum in report.fit.optima[:2]]
-    assert rows["mass"][:2] == [f"{mode.mass:.1%}" for mode in report.posterior.modes[:2]]
+    assert rows["mass"][2:4] == [f"{mode.mass:.1%}" for mode in report.posterior.modes[:2]]
 
 
 def test_an_audit_adds_offsets_and_the_predictive_check(browse):

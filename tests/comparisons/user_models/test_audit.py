@@ -33,7 +33,8 @@ def test_a_right_em_is_confirmed_and_agrees_with_its_posterior(hand_em, kind):
         error = report.repaired.standard_errors[name]
         assert (np.abs(report.repaired.parameters[name] - value) < 1e-3 * error).all()
         assert (np.abs(report.map.parameters[name] - value) < error).all()
-        np.testing.assert_allclose(report.trace["posterior"][name].std(("chain", "draw")), error, rtol=0.25)
+        lower, upper = report.trace["posterior"][name].quantile([0.16, 0.84], ("chain", "draw"))
+        np.testing.assert_allclose((upper - lower) / 2, error, rtol=0.25)  # a scale's long tail would inflate its sd
     assert not any(check.misfit for check in report.predictive)
     assert (pytensor.dprint(case.model.basic_RVs, file="str"), list(case.model.named_vars)) == before
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["verdict"]["em"] == "confirmed"

@@ -113,8 +113,9 @@ def test_an_optimiser_cut_to_one_iteration_confirms_nothing(two_groups, monkeypa
     assert (found.em, found.causes) == ("inconclusive", ["optimiser_failed"])
 
 
-def test_a_degenerate_fit_is_compared_with_nothing():
-    report = comparisons.compare([1, 1, 1, 2, 2, 2, 3, 3, 3], em.Gaussian(), 3, draws=100)
+def test_a_spike_is_compared_with_nothing():
+    spikes = {"means": [1, 2, 3], "sds": [0.01] * 3}
+    report = comparisons.compare([1, 1, 1, 2, 2, 2, 3, 3, 3], em.Gaussian(), 3, start=spikes, draws=100)
     assert (report.verdict.em, report.verdict.posterior, report.verdict.causes[0]) == (
         "inconclusive",
         "inconclusive",

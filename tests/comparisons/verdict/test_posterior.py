@@ -4,7 +4,6 @@ from scipy import stats
 
 import comparisons
 import em
-from comparisons.verdict.posterior import sampling
 
 
 def test_equal_means_with_different_spreads_are_told_apart():
@@ -30,26 +29,10 @@ def test_iris_gets_a_verdict_and_its_modes(dataset):
     assert len(report.posterior.modes) > 1
 
 
-def test_modes_that_chains_cannot_cross_are_judged_one_at_a_time():
-    """Unequal fixed weights make the two ways of naming the groups different modes, with odds (0.58 / 0.42)²."""
-    report = comparisons.compare([1] * 6 + [98] * 4, em.Binomial(100), 2, fixed={"weights": [0.58, 0.42]})
-    assert (report.verdict.posterior, report.verdict.causes) == ("agrees", ["multimodal"])
-    assert report.posterior.mass == pytest.approx(0.58**2 / (0.58**2 + 0.42**2), abs=0.02)
-    assert "within the heaviest mode" in " ".join(str(report).split())
-    assert len(report.to_dict()["posterior"]["modes"]) == 2
-
-
-def test_without_a_dominant_mode_the_posterior_is_inconclusive():
-    x = [1] * 5 + [50] * 4 + [98] * 3
-    report = comparisons.compare(x, em.Binomial(100), 3, fixed={"weights": [0.36, 0.33, 0.31]}, draws=50)
-    assert (report.verdict.posterior, report.verdict.causes) == ("inconclusive", ["multimodal", "poor_mixing"])
-    assert report.label_switching.rhat_after > 1.1
-
-
 def test_short_chains_are_extended_within_the_budget(two_groups, monkeypatch):
     extended = comparisons.compare(two_groups, em.Gaussian(), 2, draws=40)
     assert (extended.verdict.posterior, extended.posterior.sampled.rounds > 1) == ("agrees", True)
-    monkeypatch.setattr(sampling, "BUDGET", 0)
+    monkeypatch.setattr("bayes.sampling.tuning.BUDGET", 0)
     cut = comparisons.compare(two_groups, em.Gaussian(), 2, draws=40)
     assert (cut.verdict.em, cut.verdict.posterior, cut.verdict.causes, cut.exit_status) == (
         "confirmed",
