@@ -257,6 +257,7 @@ class Nuts:
                 logp_dlogp_func=function,
                 potential=QuadPotentialDiag(np.ones(size), dtype="float64", rng=of_momenta),
                 step_scale=1.0,
+                early_max_treedepth=6,
                 step_rand=lambda step_size, rng: step_size * self._shortening,
                 target_accept=target_accept,
                 rng=of_trees,

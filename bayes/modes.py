@@ -20,6 +20,7 @@ from bayes.twin import INSIDE, Twin
 
 _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
 _MOVES, _MOST_ROUNDS_OF_MOVES, _PARENTS = 20, 3, 3  # a mode with a small component has a narrow basin
+_CHEAP = 8000  # a dearer twin gets fewer moves: with many rows or columns, few modes come near the best
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
 _MOST_MODES, _MOST_FURTHER_MODES = 12, 4  # from the search, and from draws; a jump looks at each
@@ -79,14 +80,21 @@ def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) 
     """Where ascents of the posterior end, highest first, apart from the `known` ends."""
     ascent = Ascent.of(twin, "posterior")
     runs = by_level((ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), lambda run: run.value)
-    fresh = _new([highest for highest, *_ in runs], known)
+    tops = [highest for highest, *_ in runs]
+    level = max((end.value for end in (*tops, *known)), default=0.0) - _out_of_reach(twin)
+    fresh = _new([run for run in tops if run.value > level], known)
     return _new(_distinct(ascent.converge(run.vector) for run in fresh[:_MOST_CONVERGED]), known)
+
+
+def _out_of_reach(twin: Twin) -> float:
+    """A mode this much lower has no mass, though all its parameters were as loose as their priors."""
+    return HOPELESS * twin.counts.mean() + twin.size * np.log(1 + twin.counts.sum())
 
 
 def _with_moves(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
     """Components of the heaviest modes are put elsewhere, for as long as that leads to further modes with some mass."""
-    starts, n = Starts(twin, rng), round(_MOVES * twin.share_of_starts)
-    for _ in range(_MOST_ROUNDS_OF_MOVES if twin.k > 1 else 0):
+    starts, n = Starts(twin, rng), round(_MOVES * min(twin.share_of_starts, _CHEAP / twin.cost))
+    for _ in range(_MOST_ROUNDS_OF_MOVES if twin.k > 1 and n else 0):
         parents = sorted(_maxima(ends), key=_laplace_log_mass, reverse=True)[:_PARENTS]
         if not parents:
             break

@@ -16,6 +16,7 @@ _PILOT_DRAWS, _MOST_PILOTS = 150, 7
 _TRIAL_JUMPS = 25  # a chain, to see whether independent proposals will do alone
 _SETTLED = 1.5  # a pilot that would raise the work by less is the last
 _AMPLE, _MIXED = 1000, 50  # effective draws: what a further round aims at, and the fewest that it builds on
+_HOPELESS = 100  # effective draws; if the rest of the budget promises fewer, it is not spent
 _MORE_EFFORT = 2, 5  # the least and the most by which a round multiplies the work so far
 
 
@@ -46,7 +47,10 @@ def rounds(
 
         pilot = ensemble.learn(schedule, records)
         ess = min(pilot.effective_share * len(records) * length, *map(least_ess, chains.label_free.values()))
-        factor = int(np.clip(round(_AMPLE / max(ess, 1)), *_MORE_EFFORT))
+        affordable = 1 + (tuning.BUDGET - ensemble.spent) // ensemble.work(schedule, length)
+        if ess * affordable < _HOPELESS:
+            return
+        factor = int(np.clip(min(round(_AMPLE / max(ess, 1)), affordable - (ess < _MIXED)), *_MORE_EFFORT))
         if chains.may_miss_a_region:
             ensemble.take_smaller_steps()
             factor = 1 if ess > _AMPLE else factor

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bayes.sampling.schedule import Costs, Schedule
 
 CHAINS, USUAL_DRAWS = 4, 1000
-BUDGET = 150.0
+BUDGET = 300.0
 """The nominal seconds after which no further round starts."""
 FEW_JUMPS = 0.25
 """A draw, beside Gibbs sweeps that may well mix by themselves."""
@@ -14,7 +14,8 @@ FITS = 0.7
 """A proposal of which so much is accepted leaves over half the draws effective by itself."""
 _FEW_TRAJECTORIES = 0.1  # a draw, where the proposal fits: they look into what it misses
 _USEFUL = 0.02  # of the jumps accepted; with fewer, more of them would add little
-_TRAJECTORIES_TO_RELAX = 2
+_TRAJECTORIES_TO_RELAX = 2  # what NUTS needs of a mode that is about normal
+_FIRST_TRAJECTORIES = 0.25  # a draw beside Gibbs, which gives a pilot enough to tune the step size
 _MOST_GROWTH = 6  # from one pilot to the next, since a short run cannot measure a long relaxation time
 _SUMMARISING = 200e-6, 15e-6  # what a draw costs after it is made, and more for each dimension
 _MOST_DRAWS, _FEWEST_DRAWS = 3000, 300  # a chain; fewer would often fail R-hat by chance
@@ -33,7 +34,7 @@ class _Aim:
 
 
 # They leave 93%, 39% and 20% of the draws effective.
-_INDEPENDENT, _AMPLE, _ENOUGH = _Aim(0.3, 0.8), _Aim(1.2, 7.0), _Aim(2.5, BUDGET / 3)
+_INDEPENDENT, _AMPLE, _ENOUGH = _Aim(0.3, 0.8), _Aim(1.2, 7.0), _Aim(2.5, 40.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +65,12 @@ class Pilot:
 
 
 def first_schedule(costs: Costs) -> Schedule:
-    """Local moves alone, so that each chain comes to a typical point of its own mode."""
+    """Local moves alone, so each chain comes to a typical point of its own mode. NUTS helps where Gibbs creeps."""
     if math.isinf(costs.sweep):
         return Schedule(trajectories=1)
-    return Schedule(
-        sweeps=max(int(_INDEPENDENT.work(CHAINS) / 4 / costs.sweep), 1), trajectories=float(_gibbs_creeps(costs))
-    )
+    sweeps = max(int(_INDEPENDENT.work(CHAINS) / 4 / costs.sweep), 1)
+    creeps = costs.sweeps_to_relax * costs.sweep > _TRAJECTORIES_TO_RELAX * costs.trajectory
+    return Schedule(sweeps, trajectories=_FIRST_TRAJECTORIES if creeps else 0.0)
 
 
 def next_schedule(last: Pilot, costs: Costs) -> Schedule:
@@ -99,10 +100,6 @@ def intensified(last: Pilot, costs: Costs, factor: float) -> Schedule:
     return _with_work(max(factor * last.schedule.work(costs), schedule.work(costs)), schedule, last, costs)
 
 
-def _gibbs_creeps(costs: Costs) -> bool:
-    return costs.sweeps_to_relax * costs.sweep > _TRAJECTORIES_TO_RELAX * costs.trajectory
-
-
 def _with_work(work: float, schedule: Schedule, last: Pilot, costs: Costs) -> Schedule:
     """Jumps get a third if they are accepted, and NUTS a third if it has a part. Gibbs gets the rest."""
     if not schedule.sweeps:
@@ -111,7 +108,7 @@ def _with_work(work: float, schedule: Schedule, last: Pilot, costs: Costs) -> Sc
     if (last.acceptance or 0) > _USEFUL:
         jumps = max(jumps, work / 3 / costs.jump)
     others = Schedule(
-        trajectories=max(schedule.trajectories, work / 3 / costs.trajectory) if schedule.trajectories else 0.0,
+        trajectories=work / 3 / costs.trajectory if schedule.trajectories else 0.0,
         jumps=jumps,
         swaps=jumps if schedule.swaps else 0.0,
     )
