@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the whole posterior pipeline: modes, NUTS, relabelling and further rounds.
+"""Simulation-based calibration of the whole posterior pipeline: modes, kernels, relabelling and further rounds.
 
 A truth is drawn from the prior, and data from the truth. If the draws are the posterior, the truth's rank among them
 is uniform. The control analyses the same data under a wrong prior, and must fail. The exit status is 1 otherwise.
@@ -27,7 +27,6 @@ from em import Array, Family, Problem
 
 KEPT = 99  # draws left by thinning, so there are 100 ranks; the diagnostics ask for an ESS of 400
 LEVEL = 0.01  # for a model's quantities together, by Bonferroni
-WEIGHTS = {"weights": {"concentration": 4.0}}
 
 
 @dataclass(frozen=True)
@@ -39,32 +38,47 @@ class Case:
     prior: dict[str, Any]
     wrong: dict[str, Any]
     draw: Callable[[np.random.Generator], dict[str, Array]]
+    k: int = 2
+    concentration: float = 4.0
 
 
 CASES = {
     "binomial": Case(
         em.Binomial(20),
         60,
-        WEIGHTS | {"p": {"alpha": 2.0, "beta": 2.0}},
+        {"p": {"alpha": 2.0, "beta": 2.0}},
         {"p": {"alpha": 60.0, "beta": 6.0}},
         lambda rng: {"p": rng.beta(2, 2, 2)},
     ),
     "gaussian": Case(
         em.Gaussian(),
         60,
-        WEIGHTS | {"means": {"mean": 0.0, "sd": 4.0}, "covariances": {"df": 8.0, "scale": 6.0}},
+        {"means": {"mean": 0.0, "sd": 4.0}, "covariances": {"df": 8.0, "scale": 6.0}},
         {"covariances": {"df": 40.0, "scale": 160.0}},
         lambda rng: {"means": rng.normal(0, 4, 2), "variances": 6 / rng.chisquare(8, 2)},
+    ),
+    "surplus K": Case(  # under such sparse weights, two or three of the four components are seldom used
+        em.Gaussian(),
+        60,
+        {"means": {"mean": 0.0, "sd": 4.0}, "covariances": {"df": 8.0, "scale": 6.0}},
+        {"covariances": {"df": 40.0, "scale": 160.0}},
+        lambda rng: {"means": rng.normal(0, 4, 4), "variances": 6 / rng.chisquare(8, 4)},
+        k=4,
+        concentration=0.2,
     ),
 }
 
 
 def quantities(problem: Problem, points: Array) -> dict[str, Array]:
-    """Free of labels: each point's components are sorted by location, the truth's and the draws' alike."""
+    """Free of labels: each point's components are sorted by location, the truth's and the draws' alike.
+
+    Of more than two, the two heaviest are taken.
+    """
     model = problem.model
-    order = em.ordering_keys(model, points, None).argsort(-1)
+    keys = em.ordering_keys(model, points, None) if model.k == 2 else -model.unpack(points)["weights"]
+    order = keys.argsort(-1)
     parameters = model.unpack(np.take_along_axis(points, order[..., None], -2))
-    found = {q.label: q.of(parameters) for q in model.quantities[1:]}
+    found = {q.label: q.of(parameters) for q in model.quantities[1:] if q.index[0] < 2}
     return found | {"log-likelihood": problem.log_likelihood(model.pack(parameters))}
 
 
@@ -72,16 +86,18 @@ def simulation(seed: int, draws: int, task: tuple[str, bool, int]) -> tuple[dict
     """The truth's ranks, and what went wrong in the run, which is kept all the same."""
     name, control, index = task
     case, rng = CASES[name], np.random.default_rng([seed, index])
-    weights = rng.dirichlet(np.full(2, WEIGHTS["weights"]["concentration"]))
+    weights = rng.dirichlet(np.full(case.k, case.concentration))
     truth = read_truth({"weights": weights} | case.draw(rng), case.family)
     problem = truth.simulate(case.rows, rng)
-    mixture = twin(problem, case.prior | (case.wrong if control else {}))
+    mixture = twin(
+        problem, {"weights": {"concentration": case.concentration}} | case.prior | (case.wrong if control else {})
+    )
     posterior = BayesianFit.search(problem, mixture, rng).posterior(truth.point, rng, Request(draws))
     points = posterior.points.reshape(-1, *truth.point.shape)
     thinned = points[np.linspace(0, len(points) - 1, KEPT).astype(int)]
     values = quantities(problem, np.concatenate([truth.point[None], thinned]))
     sampled = posterior.sampled
-    events = {"inconclusive": sampled.faults, "confined": sampled.confined, "further rounds": sampled.rounds > 1}
+    events = {"inconclusive": sampled.faults, "further rounds": sampled.rounds > 1}
     return {label: int((v[1:] < v[0]).sum()) for label, v in values.items()}, [e for e in events if events[e]]
 
 
@@ -91,7 +107,7 @@ def uniformity(ranks: Array, rng: np.random.Generator) -> float:
 
 
 def draw_figure(ranks: dict[tuple[str, bool], dict[str, Array]], path: Path) -> None:
-    figure, grid = panels(4.2, len(CASES), max(map(len, ranks.values())), width=11, sharex=True, sharey=True)
+    figure, grid = panels(6.0, len(CASES), max(map(len, ranks.values())), width=11, sharex=True, sharey=True)
     steps = np.linspace(0, 1, KEPT + 2)
     for row, name in zip(grid, CASES, strict=True):
         for axes, (label, own) in zip(row, ranks[name, False].items(), strict=False):
@@ -132,7 +148,7 @@ def main() -> int:
         counts = Counter(event for own in events for event in own)
         print(f"{name}{', wrong prior' * control}: {'uniform' if uniform else 'NOT uniform'} in {size} simulations")
         print("  p:", ", ".join(f"{label} {p:.2g}" for label, p in p_values.items()))
-        print("  kept:", ", ".join(f"{counts[e]} {e}" for e in ("inconclusive", "confined", "further rounds")))
+        print("  kept:", ", ".join(f"{counts[e]} {e}" for e in ("inconclusive", "further rounds")))
     args.figure.parent.mkdir(exist_ok=True)
     draw_figure(ranks, args.figure)
     return int(not as_expected)

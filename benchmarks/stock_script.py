@@ -20,5 +20,7 @@ with pm.Model():
     posterior = pm.sample(chains=4, nuts_sampler="nutpie", random_seed=0, progressbar=False, **length).posterior
 order = posterior["means"].values.argsort(-1)
 draws = {name: np.take_along_axis(posterior[name].values, order, -1) for name in ("weights", "means", "sds")}
-ess = arviz.ess(xarray.Dataset({name: (("chain", "draw", "k"), value) for name, value in draws.items()}))
-print(json.dumps({"ess": min(float(ess[name].min()) for name in draws), "means": draws["means"].mean((0, 1)).tolist()}))
+dataset = xarray.Dataset({name: (("chain", "draw", "k"), value) for name, value in draws.items()})
+sizes = arviz.ess(dataset), arviz.ess(dataset, method="tail", prob=(0.05, 0.95))
+ess = min(float(own[name].min()) for own in sizes for name in draws)
+print(json.dumps({"ess": ess, "means": draws["means"].mean((0, 1)).tolist()}))

@@ -1,4 +1,4 @@
-"""`mixcheck compare` against a hand-written script: whole processes, warm caches, seconds per 1,000 least bulk ESS."""
+"""`mixcheck compare` against a hand-written script: whole processes, warm caches, seconds per 1,000 least ESS."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ import numpy as np
 from timing import race, require, timed
 
 MIXCHECK = Path(sys.executable).with_name("mixcheck")
-TARGETS = {1000: 2, 100_000: 5}
+TARGETS = {1000: 4, 100_000: 10}
 
 
 def launch(*words):
@@ -40,8 +40,8 @@ def run():
         posterior = report["posterior"]
         gaps = (np.ravel(posterior["mean"]["means"]) - peer["means"]) / np.ravel(posterior["sd"]["means"])
         require(np.abs(gaps).max() < 0.25, "the posterior means")
-        note = f"ours {ours_seconds:.1f} s, ESS {posterior['min_bulk_ess']:.0f}; "
+        note = f"ours {ours_seconds:.1f} s, ESS {posterior['min_ess']:.0f}; "
         note += f"the script {peer_seconds:.1f} s, ESS {peer['ess']:.0f}"
-        per_thousand = 1000 * ours_seconds / posterior["min_bulk_ess"], 1000 * peer_seconds / peer["ess"]
+        per_thousand = 1000 * ours_seconds / posterior["min_ess"], 1000 * peer_seconds / peer["ess"]
         results.append(race(f"compare, {rows:,} rows, per 1,000 ESS", "stock script", *per_thousand, target, note))
     return results

@@ -8,7 +8,7 @@ FITS_IN_A_CHECK = 10  # the checks' searches cost about as much as this many fit
 
 _PASSES = 200  # over the data, in one fit
 _PASSES_A_PARAMETER = 3  # for the standard errors
-_GRADIENTS = 40_000  # in one round of sampling
+_GRADIENTS = 8000  # in one round of sampling
 _EM_RATE = 4e9  # entries of a point × rows, in a second
 _PYMC_RATE = 1e8  # K × columns × rows, in a second
 _FIT_OVERHEAD = 0.1  # seconds
