@@ -12,13 +12,13 @@ from .modes import Mode as Mode
 from .modes import find_map as find_map
 from .modes import find_modes as find_modes
 from .modes import map_deviations as map_deviations
-from .modes import solution_of as solution_of
 from .named import flat as flat
 from .named import shaped as shaped
 from .named import stacked as stacked
 from .optima import LocalOptima as LocalOptima
 from .optima import Optimum as Optimum
 from .optima import local_optima as local_optima
+from .peaks import Solution as Solution
 from .priors import Prior as Prior
 from .reading.estimates import Estimated as Estimated
 from .reading.estimates import refuse_out_of_range as refuse_out_of_range

@@ -1,7 +1,4 @@
-"""The posterior's distinct modes, their masses, and the MAP.
-
-Relabelled copies of a mode have the same density, so modes are told apart by their density alone.
-"""
+"""The posterior's distinct modes, their masses, and the MAP."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,18 +10,20 @@ from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic, Run
 from bayes.errors import ModelError
 from bayes.groupings import random_starts
-from bayes.optima import SAME, Optimum, by_level
-from bayes.samples import HOPELESS, scout
+from bayes.optima import Optimum
+from bayes.peaks import distinct
+from bayes.samples import could_win, scout
 from bayes.starts import Starts
 from bayes.twin import INSIDE, Twin
 
 _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
+_SCATTERED_STARTS = 48  # without a mixture, nothing in the rows says where the modes are
 _MOVES, _MOST_ROUNDS_OF_MOVES, _PARENTS = 20, 3, 3  # a mode with a small component has a narrow basin
 _CHEAP = 8000  # a dearer twin gets fewer moves: with many rows or columns, few modes come near the best
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
 _MOST_MODES, _MOST_FURTHER_MODES = 12, 4  # from the search, and from draws; a jump looks at each
-_MOST_CARRIED = 3  # of a sample's modes go on to all the rows
+_MOST_CARRIED = 8  # of a sample's modes go on to all the rows
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
 _IMPORTANCE_DRAWS = 1000  # give a mass to a few percent
 _TAIL_DF = 8  # the proposal's tails must be heavier than the mode's
@@ -47,12 +46,13 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
 
     Some starts leave a component empty: such a mode is low, but can be wide enough to hold most of the mass.
     """
-    starts = [twin.coordinates(hint, INSIDE) for hint in hints] + random_starts(twin, _STARTS, rng)
+    hinted = [twin.coordinates(hint, INSIDE) for hint in hints]
+    starts = hinted + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
     if twin.k == 1:  # every grouping is then the same
-        starts += next(twin.other_starts(_STARTS, rng, is_sound=lambda _: True))
+        starts += next(twin.other_starts(_SCATTERED_STARTS, rng, is_sound=lambda _: True))
     sample = scout(twin, rng)
-    ends = _on_all_rows(twin, sample, _with_moves(sample, _ends(sample, starts), rng))
+    ends = _on_all_rows(twin, sample, _with_moves(sample, _ends(sample, starts), rng), hinted)
     if not ends:
         raise ModelError(
             "the posterior has no density at any start that was tried; check that the prior allows the fit"
@@ -67,28 +67,31 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
 
 def with_modes_near(twin: Twin, modes: Sequence[Mode], draws: Array, rng: np.random.Generator) -> Sequence[Mode]:
     """The same sequence, unless some of the draws climb to other modes. Those follow it, with no mass yet."""
-    if len(modes) >= _MOST_MODES + _MOST_FURTHER_MODES:
+    room = _MOST_MODES + _MOST_FURTHER_MODES - len(modes)
+    if not room:
         return modes
     sample = scout(twin, rng)
-    new = _new(_maxima(_on_all_rows(twin, sample, _ends(sample, draws))), [mode.laplace for mode in modes])
-    if not new:
-        return modes
-    return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)][: _MOST_MODES + _MOST_FURTHER_MODES]
+    ends = _maxima(_on_all_rows(twin, sample, _ends(sample, draws)))
+    new = distinct(twin, ends, [mode.laplace for mode in modes])[:room]
+    return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)] if new else modes
 
 
 def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) -> list[Quadratic]:
     """Where ascents of the posterior end, highest first, apart from the `known` ends."""
     ascent = Ascent.of(twin, "posterior")
-    runs = by_level((ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), lambda run: run.value)
-    tops = [highest for highest, *_ in runs]
-    level = max((end.value for end in (*tops, *known)), default=0.0) - _out_of_reach(twin)
-    fresh = _new([run for run in tops if run.value > level], known)
-    return _new(_distinct(ascent.converge(run.vector) for run in fresh[:_MOST_CONVERGED]), known)
+    runs = distinct(twin, (ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), known)
+    promising = _promising(twin, runs, known)[:_MOST_CONVERGED]
+    return distinct(twin, (ascent.converge(run.vector) for run in promising), known)
 
 
-def _out_of_reach(twin: Twin) -> float:
-    """A mode this much lower has no mass, though all its parameters were as loose as their priors."""
-    return HOPELESS * twin.counts.mean() + twin.size * np.log(1 + twin.counts.sum())
+def _promising[T: (Run, Quadratic)](twin: Twin, ends: Sequence[T], known: Sequence[Quadratic] = ()) -> list[T]:
+    """Those that could have some mass, if a component of theirs were as loose as its prior, on a sample too."""
+    leaders: list[Run | Quadratic] = [*ends[:1], *known[:1]]
+    if not leaders:
+        return []
+    leader = max(leaders, key=lambda end: end.value)
+    volume = twin.size / twin.k * np.log(1 + twin.counts.sum())
+    return [end for end in ends if could_win(twin, end.vector, leader.vector, leader.value - end.value - volume)]
 
 
 def _with_moves(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
@@ -101,33 +104,24 @@ def _with_moves(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> 
         with np.errstate(all="ignore"):
             groupings = starts.moves([Optimum.at(twin, parent) for parent in parents], n)
         new = _ends(twin, [twin.coordinates(twin.summaries.rough(grouping)) for grouping in groupings], ends)
-        ends = _distinct([*ends, *new])
+        ends = distinct(twin, [*ends, *new])
         if all(_laplace_log_mass(end) < _laplace_log_mass(parents[0]) + np.log(_LEAST_MASS) for end in _maxima(new)):
             break
     return ends
 
 
-def _on_all_rows(twin: Twin, sample: Twin, ends: list[Quadratic]) -> list[Quadratic]:
-    """Where the best of a sample's ends lead."""
+def _on_all_rows(twin: Twin, sample: Twin, ends: list[Quadratic], hints: Sequence[Array] = ()) -> list[Quadratic]:
+    """Where the best of a sample's ends lead, and the hints, whose modes a sample may not show."""
     if sample is twin:
         return ends
-    converged = [end for end in ends if end.converged]
-    margin = HOPELESS * sample.counts.mean()
-    promising = [end for end in converged if end.value > converged[0].value - margin] or ends[:1]
+    promising = _promising(sample, [end for end in ends if end.converged]) or ends[:1]
     ascent = Ascent.of(twin, "posterior")
-    return _distinct(ascent.converge(end.vector, end.scale) for end in promising[:_MOST_CARRIED])
+    carried = [ascent.converge(end.vector, end.scale) for end in promising[:_MOST_CARRIED]]
+    return distinct(twin, [*carried, *map(ascent.converge, hints)])
 
 
 def _maxima(ends: Iterable[Quadratic]) -> list[Quadratic]:
     return [end for end in ends if end.converged and not end.curves_upward]
-
-
-def _new[T: (Run, Quadratic)](ends: Iterable[T], known: Sequence[Quadratic]) -> list[T]:
-    return [end for end in ends if all(abs(end.value - other.value) >= SAME for other in known)]
-
-
-def _distinct(ends: Iterable[Quadratic]) -> list[Quadratic]:
-    return [highest for highest, *_ in by_level(ends, lambda end: end.value)]
 
 
 def _log_volume(laplace: Quadratic) -> float:
@@ -158,12 +152,6 @@ def find_map(twin: Twin, modes: Sequence[Mode], hints: Sequence[Named] = ()) -> 
     ends = [ascent.converge(mode.laplace.vector, mode.laplace.scale) for mode in modes]
     ends += [ascent.converge(twin.coordinates(hint, INSIDE)) for hint in hints]
     return [Optimum.at(twin, end) for end in ends]
-
-
-def solution_of(twin: Twin, parameters: Named) -> float | None:
-    """The log-likelihood to which an ascent of the likelihood alone leads from these parameters."""
-    end = Ascent.of(twin, "likelihood").converge(twin.coordinates(parameters))
-    return end.value if np.isfinite(end.value) else None
 
 
 def map_deviations(twin: Twin, parameters: Named) -> Named | None:

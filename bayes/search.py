@@ -13,7 +13,7 @@ from scipy.special import softmax
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent
 from bayes.optima import SAME, Optimum, by_level
-from bayes.samples import HOPELESS, scout
+from bayes.samples import could_win, scout
 from bayes.starts import FIRST_STEPS, Starts
 from bayes.twin import Soundness, Twin
 
@@ -30,7 +30,7 @@ _BEST_ASCENTS = 4  # in a round; one more is from a start drawn at random, in ca
 _ITERATIONS, _LEAST_GAIN = 200, 1e-8  # of an ascent, which need only come within a thousandth of its maximum
 _PARENTS = 3  # moves start from this many of the best fits, since the best may be a dead end
 _CURVATURES = 3  # about this many, each a gradient for every parameter, take an ascent to its optimum
-_CARRIED = 2  # of a sample's maxima go on to all the rows in a round, where each ascent is costly
+_MOST_TRIED, _CARRIED = 8, 2  # of a sample's maxima in a round: sharpened on all the rows, and climbed there
 
 
 @dataclass
@@ -146,15 +146,18 @@ class Search:
             self._all.try_starts(near + starts.moves(parents, 1))
 
     def _carry(self) -> None:
-        """Take the sample's best maxima to all the rows, each once."""
+        """Take the sample's maxima that could win to all the rows, each once. There the best of them climb."""
         scouted = self._scout.maxima or self._scout.parents
-        starts = self._all.starts
-        margin = HOPELESS * self._scout.starts.stands_for
-        for optimum in [o for o in scouted if not _is_among(o.value, self._carried)][:_CARRIED]:
-            if optimum.value > scouted[0].value - margin or not self.maxima:
+        sample, starts, sharpened = self._scout.starts.twin, self._all.starts, list[Optimum]()
+        for optimum in [o for o in scouted if not _is_among(o.value, self._carried)][:_MOST_TRIED]:
+            own, leader = (sample.coordinates(o.parameters) for o in (optimum, scouted[0]))
+            is_needed = not self.maxima and len(sharpened) < _CARRIED
+            if is_needed or could_win(sample, own, leader, scouted[0].value - optimum.value):
                 self._carried.append(optimum.value)
                 start, _ = starts.sharpened(softmax(starts.log_terms(optimum.parameters), 0), FIRST_STEPS)
-                self._all.climb(replace(start, hits=optimum.hits))
+                sharpened.append(replace(start, hits=optimum.hits))
+        for start in sorted(sharpened, key=lambda start: start.value, reverse=True)[:_CARRIED]:
+            self._all.climb(start)
 
     @np.errstate(all="ignore")
     def start_from(self, parameters: Named) -> None:

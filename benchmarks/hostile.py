@@ -60,7 +60,8 @@ def known_maxima(case):
 
 def judged(fit):
     """The four checks as `compare` runs them by default. The MAP, which takes as long again, has no say in them."""
-    return CrossCheck.of(fit.fitted_problem, Options()).judge(fit)
+    judgement, _ = CrossCheck.of(fit.fitted_problem, Options()).judge(fit)
+    return judgement
 
 
 def outcome(index):

@@ -29,6 +29,7 @@ _IMPOSSIBLE = -1e290  # the compiled sum puts a huge number in the place of log 
 _SPIKE = 1.0  # far more than rounding adds to a log-likelihood, and far less than such a spike
 _MOST_TERMS = 20_000  # enough to measure units on
 _REACHES = (0.3, 1.0, 3.0)  # of scattered starts, in units
+_FAR_REACHES = (10.0, 30.0, 100.0)  # without a mixture, the pooled fit is itself at one of the maxima
 _ONE_IN = 6  # of the scattered starts that are asked for go to a mixture, whose groupings do more
 _UNGUIDED_ROUNDS = 2  # as many as an easy search takes
 _CARRYING_RUNS, _CARRYING_ITERATIONS = 2, 100  # bounded, since an ascent into a spike would not end
@@ -109,7 +110,8 @@ class UserTwin:
 
     def _scattered(self, n: int, rng: np.random.Generator) -> list[Array]:
         """Along the frame's axes and the model's own in turn."""
-        vectors = [rng.choice(_REACHES) * rng.standard_normal(self.size) for _ in range(n)]
+        reaches = _REACHES + _FAR_REACHES if self.k == 1 else _REACHES
+        vectors = [rng.choice(reaches) * rng.standard_normal(self.size) for _ in range(n)]
         vectors[::2] = [self.own_axes @ vector for vector in vectors[::2]]
         return vectors
 

@@ -27,11 +27,13 @@ def rounds(
     rng: np.random.Generator,
     draws: int | None = None,
     progress: Progress = lambda stage, share: None,
+    *,
+    thins: bool = True,
 ) -> Iterator[Chains]:
     """For as long as the caller wants more and the budget lasts.
 
     `modes` are the heaviest first. `draws` are a chain's in the first round; by default as many as suit their cost.
-    Short chains grow longer from round to round, and others are thinned more.
+    Short chains grow longer from round to round, and others are thinned more, unless the caller needs many draws.
     """
     ensemble = Ensemble(twin, modes, labellings, rng, progress)
     schedule = _tuned(ensemble)
@@ -50,11 +52,12 @@ def rounds(
         affordable = 1 + (tuning.BUDGET - ensemble.spent) // ensemble.work(schedule, length)
         if ess * affordable < _HOPELESS:
             return
-        factor = int(np.clip(min(round(_AMPLE / max(ess, 1)), affordable - (ess < _MIXED)), *_MORE_EFFORT))
+        wanted = round(_AMPLE / max(ess, 1)) if thins else max(_MORE_EFFORT)
+        factor = int(np.clip(min(wanted, affordable - (ess < _MIXED)), *_MORE_EFFORT))
         if chains.may_miss_a_region:
             ensemble.take_smaller_steps()
             factor = 1 if ess > _AMPLE else factor
-        thinning = 1 if length < tuning.USUAL_DRAWS else factor
+        thinning = factor if thins and length >= tuning.USUAL_DRAWS else 1
         length = length * factor // thinning
         schedule = tuning.intensified(pilot, ensemble.costs, thinning)
         needs_tuning = chains.may_miss_a_region or (schedule.trajectories > 0 and not pilot.schedule.trajectories)

@@ -26,7 +26,7 @@ def examine(given: Given, options: Options) -> AuditReport:
     """The checks judge the fit as given. The posterior is set beside its repair."""
     fit = _as_fit(given)
     crosscheck = CrossCheck.of(given.problem, options)
-    judgement = crosscheck.judge(fit, half_units=given.half_units, float32_noise=given.history_noise)
+    judgement, bayesian = crosscheck.judge(fit, half_units=given.half_units, float32_noise=given.history_noise)
     likelihood_check = with_claim(judgement.same_likelihood, given, fit.log_likelihood, judgement.shortfall)
     findings = [*likelihood_check.findings, *explained(judgement, _systematic_fault(judgement, given))]
     as_given = replace(fit, converged=judgement.same_optimum.status == Status.HOLDS)
@@ -46,7 +46,7 @@ def examine(given: Given, options: Options) -> AuditReport:
         )
 
     repaired = _repaired(judgement, options)
-    return crosscheck.compare(repaired, judgement, repaired.log_likelihood, report)
+    return crosscheck.compare(repaired, judgement, bayesian, report, at_maximum=True)
 
 
 def _as_fit(given: Given) -> Fit:

@@ -15,10 +15,11 @@ from comparisons.user_models.predictive import predictive_check
 from comparisons.user_models.problem import ModelProblem
 from comparisons.user_models.quantities import quantities
 from comparisons.user_models.repair import Repair
-from comparisons.user_models.report import Grouped, ModelFit, ModelMode, ModelPosterior, ModelReport, ModelSummary
+from comparisons.user_models.report import Grouped, ModelFit, ModelPosterior, ModelReport, ModelSummary
 from comparisons.user_models.table import rows
 from comparisons.verdict.crosscheck import Options, first_of_each_cause, one_blas_thread
 from comparisons.verdict.posterior.agreement import agreement
+from comparisons.verdict.posterior.estimates import Peak
 from comparisons.verdict.report import Verdict
 from em import Cause, Finding, generator
 from em.phrases import some_of
@@ -49,14 +50,16 @@ def examine(given: GivenEstimates, options: Options) -> ModelReport:
         )
     fit = ModelFit(given.estimates, estimate.log_likelihood, history=tuple(given.log_likelihoods))
     errors = repair.fit.standard_errors or {}
-    maximum = None if repair.estimate.degenerate else repair.fit.log_likelihood
+    maximum = None
+    if not repair.estimate.degenerate:
+        maximum = bayes.Solution.reached_from(problem.twin, repair.estimate.parameters)
     grouped = _grouped(repair.estimate)
     progress("Finding the posterior's modes", None)
     bayesian = BayesianFit.search(problem, rng, evidence.others.of_twin, repair.estimate.parameters)
 
     def report(posterior: ModelPosterior | None) -> ModelReport:
         at_map = (bayesian.after(posterior) if posterior else bayesian).map()
-        map = ModelMode(estimated(at_map), bayes.solution_of(problem.twin, at_map))
+        map = Peak(parameters=estimated(at_map), leads_to=bayes.Solution.reached_from(problem.twin, at_map))
         predictive = predictive_check(problem.model, posterior, rng) if posterior else []
         table = rows(repair, at_map, posterior, bayesian.twin)
         compared = agreement(table, map, posterior, maximum=maximum, em_verdict=evidence.verdict(), prior="prior")

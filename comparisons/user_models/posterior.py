@@ -14,9 +14,9 @@ from comparisons.labels.modelled.stored import Derived
 from comparisons.user_models.estimate import ModelEstimate
 from comparisons.user_models.labelling import Labelling
 from comparisons.user_models.problem import ModelProblem
-from comparisons.user_models.report import ModelMode, ModelPosterior
+from comparisons.user_models.report import ModelPosterior
 from comparisons.verdict import tolerances
-from comparisons.verdict.posterior.estimates import solution_if_heavy, starts_among, the_map
+from comparisons.verdict.posterior.estimates import Peak, solution_if_heavy, starts_among, the_map
 from comparisons.verdict.posterior.pointwise import Pointwise
 from comparisons.verdict.posterior.sampling import LABELLING_ROWS, Request, sample
 from em import Array, Parameters
@@ -64,7 +64,8 @@ class BayesianFit:
         modes = []
         for mode in chains.modes:
             named = labelling.named_after(mode.parameters, self.reference)
-            modes.append(ModelMode(estimated(named), solution_if_heavy(self.problem.twin, mode), mode.mass))
+            solution = solution_if_heavy(self.problem.twin, mode)
+            modes.append(Peak(parameters=estimated(named), leads_to=solution, mass=mode.mass))
         draws = _with_deterministics(twin.model, sampled.alignment.draws, estimated.names)
         switching = _switching(labelling, chains.draws, draws)
         posterior = ModelPosterior(sampled, tuple(modes), draws, None, switching, _pointwise(twin, chains.vectors))

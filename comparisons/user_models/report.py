@@ -9,7 +9,7 @@ import numpy as np
 from comparisons.audits.predictive import Predictive
 from comparisons.audits.report import Offset
 from comparisons.labels import Account
-from comparisons.verdict.posterior.estimates import Sampled
+from comparisons.verdict.posterior.estimates import Peak, Sampled
 from comparisons.verdict.posterior.pointwise import Pointwise
 from comparisons.verdict.report import NO_DRAWS, Outcome
 from comparisons.verdict.tolerances import TAILS
@@ -26,17 +26,7 @@ class ModelFit:
 
 
 @dataclass(frozen=True)
-class ModelMode:
-    """The MAP, or a mode with its share of the posterior's mass."""
-
-    parameters: Parameters
-    solution: float | None
-    """The log-likelihood of the maximum to which the likelihood climbs from here."""
-    mass: float | None = None
-
-
-@dataclass(frozen=True)
-class ModelPosterior(Sampled[ModelMode]):
+class ModelPosterior(Sampled[Peak]):
     draws: Parameters
     """Of the free variables and the deterministics, relabelled; each (chain, draw, ...)."""
     trace: Any
@@ -98,7 +88,7 @@ class ModelReport(Outcome):
     repaired: ModelFit
     better: ModelFit | None
     """A higher or sounder maximum elsewhere."""
-    map: ModelMode
+    map: Peak
     posterior: ModelPosterior | None
     offsets: list[Offset]
     predictive: list[Predictive]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import bayes
 from comparisons.progress import Progress, silent
+from comparisons.verdict import tolerances
 from comparisons.verdict.by_em.nested import simpler
 from comparisons.verdict.judgement import Judgement, judge
 from comparisons.verdict.posterior.agreement import Agreement, agreement
@@ -81,13 +83,12 @@ class Options:
 @np.errstate(under="ignore")
 def check(fit: Fit, options: Options) -> Report:
     crosscheck = CrossCheck.of(fit.fitted_problem, options)
-    judgement = crosscheck.judge(fit)
-    maximum = None if judgement.verdict() == EmVerdict.REFUTED else judgement.nearest.log_likelihood
+    judgement, bayesian = crosscheck.judge(fit)
 
     def report(comparison: Comparison) -> Report:
         return crosscheck.report(judgement, comparison, [*judgement.findings, *comparison.agreement.findings])
 
-    return crosscheck.compare(fit, judgement, maximum, report)
+    return crosscheck.compare(fit, judgement, bayesian, report, at_maximum=judgement.verdict() != EmVerdict.REFUTED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,25 +120,43 @@ class CrossCheck:
         rng_of_checks, rng_of_posterior = generator(options.seed).spawn(2)
         return cls(twin(problem, options.prior), truth, options, rng_of_checks, rng_of_posterior)
 
-    def judge(self, fit: Fit, *, half_units: Array | None = None, float32_noise: float = 0.0) -> Judgement:
-        rng, progress = self.rng_of_checks, self.options.progress
-        return judge(fit, self.twin, rng, progress, half_units=half_units, float32_noise=float32_noise)
+    def judge(
+        self, fit: Fit, *, half_units: Array | None = None, float32_noise: float = 0.0
+    ) -> tuple[Judgement, BayesianFit]:
+        """The posterior's modes are found here too, since one of them may lead to a higher maximum."""
+        progress = self.options.progress
+        judged = partial(
+            judge, fit, self.twin, self.rng_of_checks, progress, half_units=half_units, float32_noise=float32_noise
+        )
+        judgement = judged()
+        progress("Finding the posterior's modes", None)
+        bayesian = BayesianFit.search(fit.fitted_problem, self.twin, self.rng_of_posterior, judgement.others.of_twin)
+        if judgement.best_optimum.status == Status.HOLDS:
+            to_beat = judgement.nearest.log_likelihood + tolerances.SAME_OPTIMUM
+            higher = (judgement.estimate.optimum_above(to_beat, mode.parameters) for mode in bayesian.modes)
+            if challengers := [optimum for optimum in higher if optimum]:
+                judgement = judged(challengers=challengers)
+        return judgement, bayesian
 
-    def compare[R](self, fit: Fit, judgement: Judgement, maximum: float | None, report: Callable[[Comparison], R]) -> R:
-        """`maximum` is the log-likelihood of the one at which the fit is, if any.
-
-        Where the priors tell components apart and the likelihood does not, the fit takes the priors' order.
-        """
+    def compare[R](
+        self,
+        fit: Fit,
+        judgement: Judgement,
+        bayesian: BayesianFit,
+        report: Callable[[Comparison], R],
+        *,
+        at_maximum: bool,
+    ) -> R:
+        """Where the priors tell components apart and the likelihood does not, the fit takes the priors' order."""
         problem, options, rng = fit.fitted_problem, self.options, self.rng_of_posterior
-        options.progress("Finding the posterior's modes", None)
-        bayesian = BayesianFit.search(problem, self.twin, rng, judgement.others.of_twin)
         order_by = options.order_by
         if len(set(self.twin.groups)) > len(set(fit.model.groups)):
             fit = reordered(fit, problem.match(bayesian.map_point, fit.point))
             order_by = None
         truth = None if self.truth is None else self.truth[problem.match(fit.point, self.truth)]
-        if fit.degenerate or judgement.same_likelihood.status == Status.FAILS:
-            maximum = None
+        maximum = None
+        if at_maximum and not fit.degenerate and judgement.same_likelihood.status != Status.FAILS:
+            maximum = bayes.Solution.reached_from(self.twin, fit.model.unpack(fit.point))
 
         def beside(posterior: Posterior | None) -> R:
             map = (bayesian.after(posterior) if posterior else bayesian).map(fit.point, order_by)

@@ -21,7 +21,7 @@ from comparisons.verdict.checks.other_optima import OtherOptima, other_optima
 from comparisons.verdict.checks.same_likelihood import same_likelihood
 from comparisons.verdict.checks.same_optimum import OF_DEGENERATE_FIT, same_optimum
 from comparisons.verdict.words import Status
-from em import Array, Fit
+from em import Array, Fit, Parameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +39,12 @@ def judge(
     *,
     half_units: Array | None = None,
     float32_noise: float = 0.0,
+    challengers: Sequence[Parameters] = (),
 ) -> Judgement:
-    """For a fit from elsewhere, `half_units` bound the rounding of its values, and `float32_noise` of its history."""
+    """For a fit from elsewhere, `half_units` bound the rounding of its values, and `float32_noise` of its history.
+
+    `challengers` are further starts for a better fit.
+    """
     problem, estimate = fit.fitted_problem, EmEstimate(fit)
 
     progress("Comparing the two likelihoods", None)
@@ -61,7 +65,7 @@ def judge(
     nested = nested_fits(problem, rng)
 
     progress("Searching in PyMC", None)
-    others = _other_optima(estimate, twin, nearest, nested, rng)
+    others = _other_optima(estimate, twin, nearest, nested, challengers, rng)
     best_check = best_optimum(estimate, nearest, others, at_nearest=nearest_check.status == Status.HOLDS)
     if not others.better and not fit.degenerate:
         best_check = below_nested(problem, nearest.log_likelihood, nested) or best_check
@@ -81,13 +85,18 @@ def judge(
 
 
 def _other_optima(
-    estimate: EmEstimate, twin: bayes.Mixture, nearest: NearestOptimum, nested: Sequence[Fit], rng: np.random.Generator
+    estimate: EmEstimate,
+    twin: bayes.Mixture,
+    nearest: NearestOptimum,
+    nested: Sequence[Fit],
+    challengers: Sequence[Parameters],
+    rng: np.random.Generator,
 ) -> OtherOptima:
     """Beside PyMC's own starts, the fit faces the nested fits and further searches by EM."""
     fit, model = estimate.fit, estimate.fit.model
     level = _level_to_beat(fit, nearest, nested)
     searches = further_searches(fit, level, rng)
-    starts = [optimum.parameters for optimum in nearest.higher]
+    starts = [*challengers, *(optimum.parameters for optimum in nearest.higher)]
     starts += [model.unpack(as_point(model, other)) for other in nested]
     if not fit.optima:
         starts.append(next(searches))

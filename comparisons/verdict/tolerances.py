@@ -22,10 +22,8 @@ INTERVAL = 0.95
 TAILS = (0.5 - INTERVAL / 2, 0.5 + INTERVAL / 2)
 MODE_MATTERS = 0.05
 """A mode with less mass hardly moves a 95% interval."""
-MODE_FOLLOWED = 0.01
-"""From a lighter mode the likelihood is not climbed: it counts as lying at the estimate's solution."""
-SAME_SOLUTION = 0.01
-"""Ascents that end so close in log-likelihood have one solution. Towards a boundary, they stop a little apart."""
+MODE_MOVES_A_MEAN = 0.01
+"""So much mass, far enough away, does. A lighter mode's solution is not sought, and counts as the estimate's."""
 MOST_OF_THE_MASS = 0.5
 """With more than this at other solutions, the posterior is about those and not about the estimate's."""
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from em.arrays import Array
-from em.data.rows import Source
+from em.data.rows import Data, Source
 from em.engine.loop import Settings
+from em.engine.passes import e_step
 from em.inference import overfitting
 from em.model.mixture import Model
 from em.search.ends import RunEnd, distinct, ends_from, merged, race, rank
@@ -15,6 +16,7 @@ from em.search.starts import Starts
 
 HOPELESS = 25.0
 """An optimum this far behind on a sample does not catch up on more rows."""
+_CHANCE = 4  # standard errors of a difference between two optima on a sample
 _WORK = 6e6  # starts × rows × entries of a point in one round, which then takes some tens of milliseconds
 _NUMERICAL_COST = 50  # a numerical M-step evaluates the density some twenty times, and in NumPy
 _FEWEST_STARTS, _MOST_STARTS = 24, 120  # below, a race has too few finalists; above, starts only repeat each other
@@ -93,9 +95,21 @@ class Exploration:
 
 
 def contenders(ranked: list[RunEnd], most: int) -> list[RunEnd]:
-    """The optima of a sample that could still win on more rows."""
+    """The optima that could still win on more rows."""
     close = [end for end in ranked if not end.degenerate and end.objective > ranked[0].objective - HOPELESS]
     return close[:most] or ranked[:1]
+
+
+def contenders_of_sample(model: Model, sample: Data, ranked: list[RunEnd], most: int) -> list[RunEnd]:
+    """The same, allowing for chance in the sample. That is large between optima that fit different rows well."""
+    sound, counts = [end for end in ranked if not end.degenerate][:most], sample.multiplicities
+    if len(sound) < 2:
+        return contenders(ranked, most)
+    _, by_row = e_step(model, model.unpack(np.array([end.point for end in sound])), sample.block())
+    gaps = np.nan_to_num(by_row - by_row[0], posinf=0.0, neginf=0.0)
+    gaps -= np.average(gaps, 1, counts)[:, None]
+    margins = HOPELESS + _CHANCE * np.sqrt(gaps**2 @ np.minimum(counts, counts**2))
+    return [end for end, margin in zip(sound, margins, strict=True) if end.objective > sound[0].objective - margin]
 
 
 def is_contested(ranked: list[RunEnd]) -> bool:

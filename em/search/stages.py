@@ -10,7 +10,15 @@ from em.engine.loop import Run, Settings, climb
 from em.inference import boundaries, degeneracy
 from em.model.mixture import Model
 from em.search.ends import LONG_RUN, SAME_OPTIMUM, RunEnd, continued, distinct, ends_from, merged, race, rank
-from em.search.exploring import HOPELESS, Exploration, contenders, is_contested, smaller_fits, tighter_maxima
+from em.search.exploring import (
+    HOPELESS,
+    Exploration,
+    contenders,
+    contenders_of_sample,
+    is_contested,
+    smaller_fits,
+    tighter_maxima,
+)
 from em.search.outliers import has_outliers
 from em.search.starts import Starts
 
@@ -127,13 +135,15 @@ def _on_many_rows(first: Exploration, data: Source, settings: Settings) -> Searc
     """Carry the optima that could still win to a larger sample, and explore on there unless one is a clear winner."""
     model, rng = first.starts.model, first.starts.rng
     larger = data.sample(_GROWTH * first.starts.data.size, rng)
-    carried = contenders(first.ends, _CARRIED)
+    carried = contenders_of_sample(model, first.starts.data, first.ends, _CARRIED)
     second = Exploration(Starts(model, larger, rng), continued(model, larger, carried, _RANKING))
     leader = second.ends[0]
     unclear = leader.degenerate or is_contested(second.ends) or has_outliers(model, larger, leader.point)
     if unclear or (larger is data and len(carried) > 1):
         second.run(_MOST_ROUNDS if larger is data and model.has_own_m_step else _ROUNDS_ON_SECOND_SAMPLE)
     finalists = contenders(second.ends, _FINALISTS)
+    if larger is not data:
+        finalists = contenders_of_sample(model, second.starts.data, second.ends, _FINALISTS)
     if first.smaller and _is_dispensable(model, first.ends[0], first.smaller):
         finalists = _with_hidden_groups(model, data, finalists, first.smaller, rng)
     if unclear and larger is not data:

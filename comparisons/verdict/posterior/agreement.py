@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import bayes
+from comparisons.verdict import tolerances
 from comparisons.verdict.posterior.estimates import Peak, Sampled
 from comparisons.verdict.posterior.sampling import Draws
-from comparisons.verdict.posterior.solutions import Solutions, are_several
+from comparisons.verdict.posterior.solutions import Solutions
 from comparisons.verdict.posterior.table import Row
 from comparisons.verdict.words import EmVerdict, PosteriorVerdict
 from em import Cause, Finding
@@ -28,11 +30,11 @@ def agreement(
     map: Peak,
     posterior: Sampled[Any] | None,
     *,
-    maximum: float | None,
+    maximum: bayes.Solution | None,
     em_verdict: EmVerdict | None,
     prior: str | None = None,
 ) -> Agreement:
-    """`maximum` is the log-likelihood of the sound maximum where the estimates are. Without one, no gap is explained.
+    """`maximum` is the sound one at which the estimates are. Without one, no gap is explained.
 
     Beside a fit that is in doubt, another solution is named only to explain a gap. `prior` is what the advice calls
     the means of setting one, if that is not the option.
@@ -44,13 +46,16 @@ def agreement(
     differs = verdict == PosteriorVerdict.DIFFERS
     other = solutions.other if differs or em_verdict in (EmVerdict.CONFIRMED, EmVerdict.CLOSE) else None
     findings = [solutions.finding(other)] if other else []
+    within = []
+    if differs and maximum is not None and not solutions.mass_is_elsewhere:
+        within = _why_outside([row for row in table if row.inside is False], prior)
     if posterior:
-        findings += _several_modes(posterior)
+        matter = sum((mode.mass or 0.0) >= tolerances.MODE_MATTERS for mode in posterior.modes) > 1
+        if matter or (differs and not (other or within) and len(posterior.modes) > 1):
+            findings.append(_several_modes(posterior))
         if posterior.sampled.faults:
             findings.append(_poor_mixing(posterior.sampled, prior))
-    if differs and maximum is not None and not solutions.mass_is_elsewhere:
-        findings += _why_outside([row for row in table if row.inside is False], prior)
-    return Agreement(verdict, findings, table, other)
+    return Agreement(verdict, findings + within, table, other)
 
 
 def _verdict(table: Sequence[Row], posterior: Sampled[Any] | None) -> PosteriorVerdict:
@@ -62,9 +67,7 @@ def _verdict(table: Sequence[Row], posterior: Sampled[Any] | None) -> PosteriorV
     return PosteriorVerdict.AGREES if all(inside) else PosteriorVerdict.DIFFERS
 
 
-def _several_modes(posterior: Sampled[Any]) -> list[Finding]:
-    if not are_several(posterior.modes):
-        return []
+def _several_modes(posterior: Sampled[Any]) -> Finding:
     listed = some_of([f"{mode.mass:.1%}" for mode in posterior.modes], _MOST_MASSES_LISTED)
     text = f"Beyond label switching, the posterior has several modes, which hold {listed} of the draws."
     if posterior.sampled.within_mode:
@@ -73,7 +76,7 @@ def _several_modes(posterior: Sampled[Any]) -> list[Finding]:
         scope = f"The chains did not mix, so these need not be their masses; {option('within_mode')} looks at one."
     else:
         scope = "The chains move between them, so the intervals cover them all; a posterior mean may lie between modes."
-    return [Finding(Cause.MULTIMODAL, f"{text} {scope}")]
+    return Finding(Cause.MULTIMODAL, f"{text} {scope}")
 
 
 def _poor_mixing(sampled: Draws, prior: str) -> Finding:

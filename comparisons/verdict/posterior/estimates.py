@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,32 +17,25 @@ from em.storage import model_to_dict, to_json
 _MOST_STARTS = 3  # of the highest optima, or the heaviest modes; each ascent costs several estimates of the curvature
 
 
-@dataclass(frozen=True)
-class Mode:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Peak:
     """The MAP, or a mode with its share of the posterior's mass."""
 
-    model: Model
-    point: Array
-    solution: float | None
-    """The log-likelihood of the maximum to which the likelihood climbs from here."""
+    parameters: dict[str, Any]
+    leads_to: bayes.Solution | None
     mass: float | None = None
 
     @property
-    def parameters(self) -> dict[str, Any]:
-        return self.model.written(self.point)
+    def solution(self) -> float | None:
+        """The log-likelihood of the maximum to which the likelihood climbs from here."""
+        return self.leads_to.log_likelihood if self.leads_to else None
 
 
-class Peak(Protocol):
-    """The same for any model."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mode(Peak):
+    """One of a model of EM's."""
 
-    @property
-    def parameters(self) -> dict[str, Any]: ...
-
-    @property
-    def solution(self) -> float | None: ...
-
-    @property
-    def mass(self) -> float | None: ...
+    point: Array
 
 
 @dataclass(frozen=True)
@@ -130,8 +123,8 @@ def the_map(
     return best.parameters
 
 
-def solution_if_heavy(twin: bayes.Twin, mode: bayes.Mode) -> float | None:
-    return bayes.solution_of(twin, mode.parameters) if mode.mass >= tolerances.MODE_FOLLOWED else None
+def solution_if_heavy(twin: bayes.Twin, mode: bayes.Mode) -> bayes.Solution | None:
+    return bayes.Solution.reached_from(twin, mode.parameters) if mode.mass >= tolerances.MODE_MOVES_A_MEAN else None
 
 
 @dataclass(frozen=True)
@@ -166,9 +159,10 @@ class BayesianFit:
         return not self.problem.degeneracy(point) and not self.problem.is_redundant(point)
 
     def map(self, reference: Array, order_by: str | None = None) -> Mode:
-        point = self.map_point
-        solution = bayes.solution_of(self.twin, self.problem.model.unpack(point))
-        return Mode(self.problem.model, point[self._order(point, reference, order_by)], solution)
+        model, point = self.problem.model, self.map_point
+        solution = bayes.Solution.reached_from(self.twin, model.unpack(point))
+        named = point[self._order(point, reference, order_by)]
+        return Mode(parameters=model.written(named), point=named, leads_to=solution)
 
     def posterior(
         self, reference: Array, rng: np.random.Generator, request: Request, order_by: str | None = None
@@ -182,7 +176,8 @@ class BayesianFit:
         for mode in sampled.chains.modes:
             point = model.pack(mode.parameters)
             named = point[self._order(point, reference, order_by)]
-            modes.append(Mode(model, named, solution_if_heavy(twin, mode), mode.mass))
+            solution = solution_if_heavy(twin, mode)
+            modes.append(Mode(parameters=model.written(named), point=named, leads_to=solution, mass=mode.mass))
         return Posterior(sampled, tuple(modes), model, points)
 
     def after(self, posterior: Posterior) -> Self:

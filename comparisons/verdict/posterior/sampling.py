@@ -72,7 +72,9 @@ def sample(
     rng: np.random.Generator,
 ) -> Draws:
     """`aligned` brings the draws of every parameter into one labelling. The last round's are returned, good or not."""
-    each_round = bayes.rounds(twin, modes, labellings, rng, request.draws, request.progress)
+    each_round = bayes.rounds(
+        twin, modes, labellings, rng, request.draws, request.progress, thins=not request.within_mode
+    )
     for rounds, whole in enumerate(islice(each_round, request.most_rounds), 1):
         request.progress("Relabelling", None)
         chains = _within(whole, request.within_mode) if request.within_mode else whole

@@ -8,6 +8,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+import bayes
 import comparisons
 import em
 
@@ -158,3 +159,63 @@ def test_the_report_before_sampling_changes_nothing(two_groups):
     report = comparisons.compare(two_groups, em.Gaussian(), 2, draws=200, before_sampling=shown.append)
     assert report.to_dict() == comparisons.compare(two_groups, em.Gaussian(), 2, draws=200).to_dict()
     assert shown[0].to_dict() == comparisons.compare(two_groups, em.Gaussian(), 2, posterior=False).to_dict()
+
+
+def test_mirror_images_of_equal_height_are_two_modes():
+    report = comparisons.compare(np.repeat([1, 2, 3, 49, 50, 51, 97, 98, 99], 10), em.Binomial(100), 2)
+    assert (report.posterior.draws["p"].min(-1) < 0.15).mean() == pytest.approx(0.5, abs=0.05)
+    assert (report.verdict.posterior, "multimodal" in report.verdict.causes) == ("agrees", True)
+
+
+def three_groups(seed, rows, gap):
+    """With the greater log-likelihood of the two ways to fit them with two components, and its lone group's mean."""
+    x = np.random.default_rng(seed).normal(np.repeat([-gap, 0, gap], rows))
+    starts = [{"means": [side * gap, -side * gap / 2], "sds": [1, gap / 2]} for side in (-1, 1)]
+    best = max((em.fit(x, em.Gaussian(), 2, start=start) for start in starts), key=lambda fit: fit.log_likelihood)
+    return x, best
+
+
+@pytest.mark.parametrize(("data", "rows", "gap", "seed"), [(8, 1200, 20, 1), (8, 1200, 20, 3), (1, 10_000, 200, 0)])
+def test_a_samples_chance_does_not_drop_the_heaviest_mode(data, rows, gap, seed):
+    x, best = three_groups(data, rows, gap)
+    report = comparisons.compare(x, em.Gaussian(), 2, seed=seed, draws=300)
+    assert report.posterior.modes[0].solution == pytest.approx(best.log_likelihood, abs=0.01)
+
+
+@pytest.mark.parametrize("data", range(6))
+def test_a_samples_chance_does_not_hide_the_highest_maximum_from_either_search(data):
+    x, best = three_groups(data, 10_000, 200)
+    search = bayes.Search(bayes.Mixture(bayes.built_in("gaussian", {}), x, 2), np.random.default_rng(0), lambda _: True)
+    search.run_round()
+    found = em.fit(x, em.Gaussian(), 2).log_likelihood, search.maxima[0].value
+    assert found == pytest.approx((best.log_likelihood,) * 2, abs=0.01)
+
+
+def test_a_mode_that_leads_higher_refutes_a_fit_that_the_searches_would_confirm(monkeypatch):
+    x, best = three_groups(0, 40, 20)
+    lone = best.parameters["means"].ravel()[best.parameters["weights"].argmin()]
+    start = {"means": [-lone, lone / 2], "sds": [1, 10]}
+    lower = em.fit(x, em.Gaussian(), 2, start=start)
+    at_lower = bayes.Optimum(lower.model.unpack(lower.point), lower.log_likelihood, converged=True)
+    monkeypatch.setattr(bayes.Search, "maxima", [at_lower])
+    monkeypatch.setattr("comparisons.verdict.judgement.further_searches", lambda *_: iter([at_lower.parameters]))
+    monkeypatch.setattr("comparisons.verdict.judgement.nested_fits", lambda *_: [])
+    report = comparisons.compare(x, em.Gaussian(), 2, start=start, posterior=False)
+    assert (report.verdict.em, report.better.log_likelihood) == ("refuted", pytest.approx(best.log_likelihood))
+
+
+def test_a_model_without_a_mixture_has_its_far_modes_found():
+    y, grid = np.array([-10.1, -9.9, -10, 10, 10.3, 9.8]), np.linspace(-40, 40, 80_001)
+    with pm.Model() as model:
+        pm.Cauchy("y", pm.Normal("centre", 0, 20), 0.3, observed=y)
+    likelihood = stats.cauchy.pdf(y[:, None], grid, 0.3).prod(0)
+    density = likelihood * stats.norm.pdf(grid, 0, 20)
+    report = comparisons.audit(model, {"centre": grid[likelihood.argmax()]})
+    exact = density[grid > 0].sum() / density.sum()
+    assert (report.posterior.draws["centre"] > 0).mean() == pytest.approx(exact, abs=2 / report.posterior.min_ess**0.5)
+
+
+def test_a_light_mode_gets_longer_chains_for_its_view():
+    report = comparisons.compare(**TWO_WAYS | {"fixed": {"weights": [0.83, 0.17]}}, within_mode=2)
+    assert report.posterior.mass == pytest.approx(0.17**2 / (0.83**2 + 0.17**2), abs=0.01)
+    assert report.verdict.posterior != "inconclusive"
