@@ -18,7 +18,7 @@ from bayes.twin import INSIDE, Twin
 
 _STARTS, _EMPTY_STARTS = 12, 4  # a mode with much of the mass has a wide basin, so a few starts find it
 _SCATTERED_STARTS = 48  # without a mixture, nothing in the rows says where the modes are
-_MOVES, _MOST_ROUNDS_OF_MOVES, _PARENTS = 20, 3, 3  # a mode with a small component has a narrow basin
+_MOVES, _MOST_FURTHER_ROUNDS, _PARENTS = 20, 4, 3  # a mode with a small component has a narrow basin
 _CHEAP = 8000  # a dearer twin gets fewer moves: with many rows or columns, few modes come near the best
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
@@ -49,10 +49,8 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     hinted = [twin.coordinates(hint, INSIDE) for hint in hints]
     starts = hinted + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
-    if twin.k == 1:  # every grouping is then the same
-        starts += next(twin.other_starts(_SCATTERED_STARTS, rng, is_sound=lambda _: True))
     sample = scout(twin, rng)
-    ends = _on_all_rows(twin, sample, _with_moves(sample, _ends(sample, starts), rng), hinted)
+    ends = _on_all_rows(twin, sample, _with_further_ends(sample, _ends(sample, starts), rng), hinted)
     if not ends:
         raise ModelError(
             "the posterior has no density at any start that was tried; check that the prior allows the fit"
@@ -94,20 +92,26 @@ def _promising[T: (Run, Quadratic)](twin: Twin, ends: Sequence[T], known: Sequen
     return [end for end in ends if could_win(twin, end.vector, leader.vector, leader.value - end.value - volume)]
 
 
-def _with_moves(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
-    """Components of the heaviest modes are put elsewhere, for as long as that leads to further modes with some mass."""
-    starts, n = Starts(twin, rng), round(_MOVES * min(twin.share_of_starts, _CHEAP / twin.cost))
-    for _ in range(_MOST_ROUNDS_OF_MOVES if twin.k > 1 and n else 0):
+def _with_further_ends(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
+    """Rounds of further starts, for as long as they lead to further modes with some mass."""
+    for _ in range(_MOST_FURTHER_ROUNDS):
         parents = sorted(_maxima(ends), key=_laplace_log_mass, reverse=True)[:_PARENTS]
-        if not parents:
-            break
-        with np.errstate(all="ignore"):
-            groupings = starts.moves([Optimum.at(twin, parent) for parent in parents], n)
-        new = _ends(twin, [twin.coordinates(twin.summaries.rough(grouping)) for grouping in groupings], ends)
+        new = _ends(twin, _further_starts(twin, parents, rng), ends)
         ends = distinct(twin, [*ends, *new])
-        if all(_laplace_log_mass(end) < _laplace_log_mass(parents[0]) + np.log(_LEAST_MASS) for end in _maxima(new)):
+        least = _laplace_log_mass(parents[0]) + np.log(_LEAST_MASS) if parents else -np.inf
+        if not any(_laplace_log_mass(end) > least for end in _maxima(new)):
             break
     return ends
+
+
+@np.errstate(all="ignore")
+def _further_starts(twin: Twin, parents: Sequence[Quadratic], rng: np.random.Generator) -> list[Array]:
+    """Components of the parents are put elsewhere. With one component every grouping is the same, so the twin says."""
+    if twin.k == 1:
+        return next(twin.other_starts(_SCATTERED_STARTS, rng, is_sound=lambda _: True))
+    n = round(_MOVES * min(twin.share_of_starts, _CHEAP / twin.cost)) if parents else 0
+    groupings = Starts(twin, rng).moves([Optimum.at(twin, parent) for parent in parents], n)
+    return [twin.coordinates(twin.summaries.rough(grouping)) for grouping in groupings]
 
 
 def _on_all_rows(twin: Twin, sample: Twin, ends: list[Quadratic], hints: Sequence[Array] = ()) -> list[Quadratic]:

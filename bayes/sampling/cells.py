@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bayes.arrays import Array, Named
+from bayes.ascent import Quadratic
 from bayes.twin import Twin
 
 _MOST_ROWS = 300  # enough to tell modes apart
@@ -68,22 +69,28 @@ class Place:
 
 
 class Cells:
-    """The space, cut up by the nearest of some vectors. Components are matched within their `groups`."""
+    """The space, cut up by the nearest of some peaks. Components are matched within their `groups`.
 
-    def __init__(self, rows: Rows, centres: Sequence[Array], groups: Array) -> None:
+    Where none can change places the coordinates count too, since the rows may not tell two peaks apart.
+    """
+
+    def __init__(self, rows: Rows, peaks: Sequence[Quadratic], groups: Array) -> None:
+        self._centres = centres = np.array([peak.vector for peak in peaks])
         shares, levels = map(np.array, zip(*map(rows.features, centres), strict=True))
         self._weighted, self._levels = shares * rows.counts, levels
         self._lengths = (self._weighted * shares).sum((1, 2))
         self._forbidden = np.where(groups[:, None] == groups, 0.0, np.inf)
-        self._lone = len(centres) == 1 and len(set(groups)) == len(groups)
+        self._whiteners = np.linalg.inv([peak.scale for peak in peaks]) if len(set(groups)) == len(groups) else None
 
     def place(self, rows: Rows, vector: Array) -> Place:
         """`rows` are those that the cells were made with, or a thread's own copy of them."""
-        if self._lone:
+        if len(self._centres) == 1 and self._whiteners is not None:
             return Place(0, np.arange(len(self._forbidden)), 0.0)
         shares, level = rows.features(vector)
         costs = self._forbidden - 2 * (self._weighted @ shares.T)
         distances = self._lengths + ((self._levels - level) ** 2 + (shares * shares).sum(0)) @ rows.counts
+        if self._whiteners is not None:
+            distances += np.log1p((np.matvec(self._whiteners, vector - self._centres) ** 2).sum(1))
         at_least = distances + costs.min(2).sum(1)
         nearest = Place(0, np.arange(len(shares)), np.inf)
         for mode in at_least.argsort().tolist():

@@ -165,10 +165,9 @@ class Chain:
         else:
             step = self._nuts.from_origin(whitened, tunes=plan.tunes)
         vector = start + scale.dot(step.end)
-        if there := self._within_the_labelling(proposal, vector):
-            log_ratio = there.log_terms[part] - there.log_density - here.log_terms[part] + here.log_density
-            if self._accepts(log_ratio):
-                self._move_to(vector, step.value, there)
+        there = self._within_the_labelling(proposal, vector)
+        if there and self._accepts(there.log_responsibility(part) - here.log_responsibility(part)):
+            self._move_to(vector, step.value, there)
         return step.n_steps, careful and step.diverged
 
 

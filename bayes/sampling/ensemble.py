@@ -119,10 +119,13 @@ class Ensemble:
         moves = all_moves(records)
         if moves["trajectories"]:
             self.costs = replace(self.costs, steps=moves["steps"] / moves["trajectories"])
-        some = vectors[:, [n // 2, -1]].reshape(-1, size)
+        in_a_row = vectors.reshape(-1, size)
+        standardised = [self._proposal.standardised(self.rows, vector) for vector in in_a_row]
+        remoteness = np.reshape([-own.log_terms.max() for own in standardised], (chains, n))
+        some = np.vstack([vectors[:, -1], vectors[np.arange(chains), remoteness.argmax(1)]])
         if (modes := with_modes_near(self.twin, self.modes, some, self._rng)) is not self.modes:
             self.modes, self._proposal = modes, Proposal.of(modes, self.swaps, self.rows)
-        standardised = [self._proposal.standardised(self.rows, vector) for vector in vectors.reshape(-1, size)]
+            standardised = [self._proposal.standardised(self.rows, vector) for vector in in_a_row]
         cells = np.reshape([own.cell for own in standardised], (chains, n))
         shuns_a_mode = _shuns_a_mode(cells, self._proposal.masses)
         self._proposal = self._proposal.refitted(standardised)
@@ -140,7 +143,7 @@ class Ensemble:
         """The index of the mode that each of (chain, draw, size) is nearest to."""
         if len(self.modes) == 1:
             return np.zeros(vectors.shape[:2], int)
-        cells = Cells(self.rows, [mode.laplace.vector for mode in self.modes], self.swaps.groups)
+        cells = Cells(self.rows, [mode.laplace for mode in self.modes], self.swaps.groups)
         return np.array([[cells.place(self.rows, vector).mode for vector in chain] for chain in vectors])
 
 

@@ -1,4 +1,4 @@
-"""A mixture of Student t's that resembles the posterior in one labelling, with a t for each mode."""
+"""A mixture of Student t's that resembles the posterior in one labelling, with a t for each mode and one for all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from bayes.sampling.swaps import Swaps
 _FEWEST_DF = 5  # a t with fewer has no kurtosis to match
 _MOST_DF = 20, 10  # so many, and so many more for each dimension: nearly a normal, but with heavier tails
 _INERTIA = 5  # draws a dimension, which a t counts for against new ones
+_WIDE_SHARE = 0.1  # of the proposals, where there are several modes
 _LEAST_SHARE = 1e-3  # a mode that no draw has reached is still proposed now and then
 
 
@@ -47,6 +48,16 @@ class StudentT:
         return StudentT(self.centre + self.scale @ shift, self.scale @ root * np.sqrt((df - 2) / df), df)
 
 
+def _around_all(parts: Sequence[StudentT], weights: Array) -> StudentT:
+    """One with heavy tails that spans the others, and so the modes between them that the search has missed."""
+    centres = np.array([part.centre for part in parts])
+    centre = weights @ centres
+    spread = [
+        np.sqrt(own) * np.vstack([part.scale.T, part.centre - centre]) for own, part in zip(weights, parts, strict=True)
+    ]
+    return StudentT(centre, np.linalg.qr(np.vstack(spread), mode="r").T, _FEWEST_DF)
+
+
 def _most_df(d: int) -> float:
     base, each = _MOST_DF
     return base + each * d
@@ -61,11 +72,12 @@ class Standardised:
     """What `Swaps.reordered` takes to bring it there."""
     cell: int
     log_terms: Array
-    """Of the proposal's density: log(weight × density) for each t."""
+    """log(weight × density) for each mode's t."""
+    log_density: float
+    """The whole proposal's."""
 
-    @property
-    def log_density(self) -> float:
-        return float(np.logaddexp.reduce(self.log_terms))
+    def log_responsibility(self, part: int) -> float:
+        return float(self.log_terms[part] - np.logaddexp.reduce(self.log_terms))
 
 
 class Proposal:
@@ -78,13 +90,17 @@ class Proposal:
     def __init__(self, swaps: Swaps, cells: Cells, parts: Sequence[StudentT], masses: Array) -> None:
         self.swaps, self.cells, self.parts, self.masses = swaps, cells, parts, masses
         weights = np.sqrt(np.maximum(masses, _LEAST_SHARE))  # a light mode is then easy to leave
-        self._ends = np.cumsum(weights / weights.sum())
+        weights /= weights.sum()
+        if len(parts) > 1:
+            parts = [*parts, _around_all(parts, weights)]
+            weights = np.append((1 - _WIDE_SHARE) * weights, _WIDE_SHARE)
+        self._all_parts, self._ends = parts, np.cumsum(weights)
         self._centres = np.array([part.centre for part in parts])
         self._whiteners = np.linalg.inv([part.scale for part in parts])
         self._df, d = np.array([part.df for part in parts]), self._centres.shape[1]
         self._powers = (self._df + d) / 2
         of_df = gammaln(self._powers) - gammaln(self._df / 2) - d / 2 * np.log(np.pi * self._df)
-        self._log_peaks = np.log(weights / weights.sum()) + np.linalg.slogdet(self._whiteners).logabsdet + of_df
+        self._log_peaks = np.log(weights) + np.linalg.slogdet(self._whiteners).logabsdet + of_df
 
     @classmethod
     def of(cls, modes: Sequence[Mode], swaps: Swaps, rows: Rows) -> Self:
@@ -92,13 +108,13 @@ class Proposal:
         kept = [modes[0].laplace]
         shares = [modes[0].mass]
         for mode in modes[1:]:
-            place = Cells(rows, [own.vector for own in kept], swaps.classes).place(rows, mode.laplace.vector)
+            place = Cells(rows, kept, swaps.classes).place(rows, mode.laplace.vector)
             if (swaps.groups[place.order] != swaps.groups).any() and 4 * place.squared_distance < rows.twin.size:
                 shares[place.mode] += mode.mass
             else:
                 kept.append(mode.laplace)
                 shares.append(mode.mass)
-        cells = Cells(rows, [own.vector for own in kept], swaps.classes)
+        cells = Cells(rows, kept, swaps.classes)
         return cls(swaps, cells, list(map(StudentT.at, kept)), np.array(shares))
 
     def refitted(self, draws: Sequence[Standardised]) -> "Proposal":
@@ -112,13 +128,13 @@ class Proposal:
         own = self.swaps.reordered(vector, place.order)
         white = np.matvec(self._whiteners, own - self._centres)
         log_terms = self._log_peaks - self._powers * np.log1p(np.vecdot(white, white) / self._df)
-        return Standardised(own, place.order, place.mode, log_terms)
+        return Standardised(own, place.order, place.mode, log_terms[: len(self.parts)], np.logaddexp.reduce(log_terms))
 
     def axes(self, part: int, order: Array) -> Array:
         """The scale of one t, in the labelling of a vector that has this order."""
         return self.swaps.turned(self.parts[part].scale, order.argsort())
 
     def draw(self, rng: np.random.Generator) -> Array:
-        part = self.parts[int(self._ends[:-1].searchsorted(rng.random()))]
+        part = self._all_parts[int(self._ends[:-1].searchsorted(rng.random()))]
         white = rng.standard_normal(len(part.centre)) / np.sqrt(rng.chisquare(part.df) / part.df)
         return part.centre + part.scale.dot(white)

@@ -82,10 +82,12 @@ def _tuned(ensemble: Ensemble) -> Schedule:
     records = ensemble.run(schedule, _PILOT_DRAWS, tunes=True)
     ensemble.settle(records)
     for _ in range(_MOST_PILOTS):
+        known = len(ensemble.modes)
         pilot = ensemble.learn(schedule, records)
+        still_finding = len(ensemble.modes) > known and not schedule.sweeps
         schedule = tuning.next_schedule(pilot, ensemble.costs)
         growth = schedule.work(ensemble.costs) / pilot.schedule.work(ensemble.costs)
-        if schedule.kernels == pilot.schedule.kernels and growth < _SETTLED:
+        if schedule.kernels == pilot.schedule.kernels and growth < _SETTLED and not still_finding:
             break
         records = ensemble.run(schedule, _PILOT_DRAWS, tunes=True)
     return schedule

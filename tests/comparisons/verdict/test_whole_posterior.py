@@ -145,7 +145,7 @@ def test_ems_verdict_is_printed_before_sampling(mixcheck, monkeypatch, two_group
     whole = mixcheck("compare", "x.csv", "--steps", "--draws", 200).out
     assert whole.count("EM result CONFIRMED") == 1
 
-    def interrupt(*arguments):
+    def interrupt(*arguments, **keywords):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("bayes.rounds", interrupt)
@@ -219,3 +219,12 @@ def test_a_light_mode_gets_longer_chains_for_its_view():
     report = comparisons.compare(**TWO_WAYS | {"fixed": {"weights": [0.83, 0.17]}}, within_mode=2)
     assert report.posterior.mass == pytest.approx(0.17**2 / (0.83**2 + 0.17**2), abs=0.01)
     assert report.verdict.posterior != "inconclusive"
+
+
+def test_modes_that_only_the_prior_tells_apart():
+    """The two roots have the prior's odds, exp(2 × 3 × 3 / 25)."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("root", 3, 5) ** 2, 1, observed=9 + stats.norm.ppf(np.arange(0.5, 30) / 30))
+    report = comparisons.audit(model, {"root": -3.0})
+    assert report.posterior.modes[0].mass == (report.posterior.draws["root"] > 0).mean()
+    assert report.posterior.modes[0].mass == pytest.approx(1 / (1 + np.exp(-18 / 25)), abs=0.04)
