@@ -33,6 +33,7 @@ from .reading.uncertainty import Uncertainty as Uncertainty
 from .reading.uncertainty import slopes as slopes
 from .reading.uncertainty import uncertainty as uncertainty
 from .sampling.draws import Chains as Chains
+from .sampling.missed import missed_mass as missed_mass
 from .sampling.rounds import rounds as rounds
 from .search import Search as Search
 from .trace import model_datatree as model_datatree

@@ -44,13 +44,13 @@ class Groupings:
         return self.twin.counts
 
     @cached_property
-    def _standardised(self) -> Array:
+    def standardised(self) -> Array:
         return (self.positions - self.positions.mean(0)) / np.maximum(self.positions.std(0), _TINY)
 
     @cached_property
     def _sphered(self) -> Array:
         """Uncorrelated coordinates of unit variance, without the directions in which nothing varies."""
-        left, lengths, _ = np.linalg.svd(self._standardised, full_matrices=False)
+        left, lengths, _ = np.linalg.svd(self.standardised, full_matrices=False)
         return left[:, lengths >= _LEAST_VARIATION * lengths[0]] * np.sqrt(len(left))
 
     def _row(self, chances: Array) -> int:
@@ -70,7 +70,7 @@ class Groupings:
     def random(self, *, empty: bool = False) -> Array:
         """The rows nearest to each of K random ones, with columns weighted at random; `empty` leaves a group out."""
         stretch = self.rng.gamma(self.rng.choice(_STRETCH_SHAPES), size=self.positions.shape[1])
-        return self._around_random_rows(self._standardised * stretch, self.k - 1 if empty else self.k)
+        return self._around_random_rows(self.standardised * stretch, self.k - 1 if empty else self.k)
 
     def along_least_normal_axes(self) -> Array:
         """The same, in the directions in which the rows look least like one normal."""
@@ -98,7 +98,7 @@ class Groupings:
     def with_split(self, responsibilities: Array, empty: int) -> Array:
         """The empty group takes half of another: one side of a plane, or its inner rows."""
         host = responsibilities[self._row(responsibilities @ self.counts)]
-        z = self._standardised if self.rng.random() < 1 - _SPHERED_SPLITS else self._sphered
+        z = self.standardised if self.rng.random() < 1 - _SPHERED_SPLITS else self._sphered
         counts = host * self.counts + _TINY
         centred = z - counts @ z / counts.sum()
         if self.rng.random() < _INNER_SPLITS:

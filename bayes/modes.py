@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -12,6 +13,7 @@ from bayes.errors import ModelError
 from bayes.groupings import random_starts
 from bayes.optima import Optimum
 from bayes.peaks import distinct
+from bayes.regroupings import regroupings
 from bayes.samples import could_win, scout
 from bayes.starts import Starts
 from bayes.twin import INSIDE, Twin
@@ -23,6 +25,7 @@ _CHEAP = 8000  # a dearer twin gets fewer moves: with many rows or columns, few 
 _SCOUTING_ITERATIONS = 250  # enough to tell which starts head for the same mode
 _MOST_CONVERGED = 12  # of the distinct ends, since each costs several estimates of the curvature
 _MOST_MODES, _MOST_FURTHER_MODES = 12, 4  # from the search, and from draws; a jump looks at each
+_HEAVY, _MOST_REGROUPINGS = 0.01, 36  # a mode with so much of the mass is kept beyond those
 _MOST_CARRIED = 8  # of a sample's modes go on to all the rows
 _NEGLIGIBLE = 12.0  # a mode whose Laplace mass is this many log units behind is not weighed again
 _IMPORTANCE_DRAWS = 1000  # give a mass to a few percent
@@ -50,7 +53,8 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     starts = hinted + random_starts(twin, _STARTS, rng)
     starts += random_starts(twin, _EMPTY_STARTS if twin.k > 1 else 0, rng, empty=True)
     sample = scout(twin, rng)
-    ends = _on_all_rows(twin, sample, _with_further_ends(sample, _ends(sample, starts), rng), hinted)
+    ends = _with_further_ends(sample, _with_whole_groups(sample, _ends(sample, starts), rng), rng)
+    ends = _on_all_rows(twin, sample, ends, hinted)
     if not ends:
         raise ModelError(
             "the posterior has no density at any start that was tried; check that the prior allows the fit"
@@ -59,19 +63,32 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
     heaviest = max(map(_laplace_log_mass, maxima))
     maxima = [end for end in maxima if _laplace_log_mass(end) > heaviest - _NEGLIGIBLE]
     masses = softmax([_log_mass(twin, end, rng) for end in maxima]) if len(maxima) > 1 else np.ones(1)
-    order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS][:_MOST_MODES]
+    order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS]
+    order = order[: max(_MOST_MODES, (masses > _HEAVY).sum())]
     return [Mode(twin.parameters(maxima[i].vector), float(masses[i]), maxima[i]) for i in order]
 
 
 def with_modes_near(twin: Twin, modes: Sequence[Mode], draws: Array, rng: np.random.Generator) -> Sequence[Mode]:
     """The same sequence, unless some of the draws climb to other modes. Those follow it, with no mass yet."""
     room = _MOST_MODES + _MOST_FURTHER_MODES - len(modes)
-    if not room:
-        return modes
-    sample = scout(twin, rng)
-    ends = _maxima(_on_all_rows(twin, sample, _ends(sample, draws)))
-    new = distinct(twin, ends, [mode.laplace for mode in modes])[:room]
+    new = further_modes(twin, modes, draws, rng)[:room] if room > 0 else []
     return [*modes, *(Mode(twin.parameters(end.vector), 0.0, end) for end in new)] if new else modes
+
+
+def further_modes(twin: Twin, modes: Sequence[Mode], starts: Array, rng: np.random.Generator) -> list[Quadratic]:
+    """The peaks, beside those of the modes, to which the starts climb."""
+    sample = scout(twin, rng)
+    ends = _maxima(_on_all_rows(twin, sample, _ends(sample, starts)))
+    return distinct(twin, ends, [mode.laplace for mode in modes])
+
+
+def relative_masses(twin: Twin, peaks: Sequence[Quadratic], unit: Quadratic, rng: np.random.Generator) -> Array:
+    """Each one's estimated mass over that of `unit`."""
+    weighed = np.array(list(map(_laplace_log_mass, peaks))) > _laplace_log_mass(unit) - _NEGLIGIBLE
+    log_masses = np.full(len(peaks), -np.inf)
+    for i in np.flatnonzero(weighed):
+        log_masses[i] = _log_mass(twin, peaks[i], rng)
+    return np.exp(np.minimum(log_masses - (_log_mass(twin, unit, rng) if weighed.any() else 0), _NEGLIGIBLE))
 
 
 def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) -> list[Quadratic]:
@@ -90,6 +107,13 @@ def _promising[T: (Run, Quadratic)](twin: Twin, ends: Sequence[T], known: Sequen
     leader = max(leaders, key=lambda end: end.value)
     volume = twin.size / twin.k * np.log(1 + twin.counts.sum())
     return [end for end in ends if could_win(twin, end.vector, leader.vector, leader.value - end.value - volume)]
+
+
+def _with_whole_groups(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:
+    starts = [twin.coordinates(twin.summaries.rough(own)) for own in regroupings(Starts(twin, rng), _MOST_REGROUPINGS)]
+    for some in batched(starts, _MOST_CONVERGED):
+        ends = distinct(twin, [*ends, *_ends(twin, some, ends)])
+    return ends
 
 
 def _with_further_ends(twin: Twin, ends: list[Quadratic], rng: np.random.Generator) -> list[Quadratic]:

@@ -1,4 +1,4 @@
-"""When two peaks are one: they are equally high, and give each row the same likelihood.
+"""When two peaks are one: they are equally high, give each row the same likelihood, and put the same rows together.
 
 Relabelled copies do. Height alone would also merge the mirror images that discrete or symmetric data often has.
 """
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent, Quadratic, Run
@@ -17,6 +18,7 @@ from bayes.twin import Twin
 
 _MOST_ROWS = 2000  # evenly spaced, they stand for all
 _APART = 0.5  # Σ (difference of the rows' log-likelihoods)² is about a squared distance in standard errors
+_TAGS = 16  # each adds about 1 to that sum for a component that holds other rows
 _SAME_SOLUTION = 0.01  # in log-likelihood; towards a boundary, ascents stop a little apart
 
 
@@ -45,9 +47,21 @@ def distinct[T: (Run, Quadratic)](twin: Twin, ends: Iterable[T], known: Sequence
     for end in sorted((end for end in ends if np.isfinite(end.value)), key=lambda end: end.value, reverse=True):
         earlier: list[Run | Quadratic] = [*known, *kept]
         as_high = [other.vector for other in earlier if abs(other.value - end.value) < SAME]
-        if not any(_alike(_profile(twin, end.vector), _profile(twin, vector)) for vector in as_high):
+        if not any(_is_one_peak(twin, end.vector, vector) for vector in as_high):
             kept.append(end)
     return kept
+
+
+def _is_one_peak(twin: Twin, first: Array, second: Array) -> bool:
+    return all(_alike(feature(twin, first), feature(twin, second)) for feature in (_profile, _company))
+
+
+@np.errstate(all="ignore")
+def _company(twin: Twin, vector: Array) -> Array:
+    """Which rows share a component, whatever its label: for each row, its component's mean of some random tags."""
+    responsibilities = softmax(twin.log_terms()(vector)[:, :: 1 + len(twin.counts) // _MOST_ROWS], 0)
+    tags = np.random.default_rng(0).standard_normal((responsibilities.shape[1], _TAGS))
+    return responsibilities.T @ (responsibilities @ tags / (1 + responsibilities.sum(1, keepdims=True)))
 
 
 def _profile(twin: Twin, vector: Array) -> Array:

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from bayes.arrays import Array, Named
 from bayes.ascent import Ascent
 from bayes.optima import SAME, Optimum, by_level
+from bayes.regroupings import regroupings
 from bayes.samples import could_win, scout
 from bayes.starts import FIRST_STEPS, Starts
 from bayes.twin import Soundness, Twin
@@ -134,6 +135,8 @@ class Search:
             )
         else:
             self._scout.try_starts(starts.fresh(_STARTS_A_ROUND))
+        if self.rounds == 1 and (of_whole_groups := regroupings(starts, _BEST_ASCENTS * _LEADING_ONE_IN)):
+            self._scout.try_starts(of_whole_groups)
         for vector in next(self._other_starts):
             self._all.n_starts += 1
             self._all.climb(Optimum(self._twin.parameters(vector), -np.inf, converged=False))

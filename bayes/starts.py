@@ -41,7 +41,7 @@ class Starts:
     def __init__(self, twin: Twin, rng: np.random.Generator, stands_for: float = 1.0) -> None:
         self.twin, self.rng, self.stands_for = twin, rng, stands_for
         self.evaluations = 0
-        self._groupings = Groupings(twin, rng)
+        self.groupings = Groupings(twin, rng)
         self._log_terms = twin.log_terms()
 
     def log_terms(self, parameters: Named) -> Array:
@@ -75,14 +75,14 @@ class Starts:
         starts = []
         for i, kind in zip(range(n), cycle(_Fresh)):
             if kind is _Fresh.HIDDEN_SPLIT and self.twin.summaries.has_covariances:
-                start = self._groupings.along_least_normal_axes()
+                start = self.groupings.along_least_normal_axes()
             else:
-                start = self._groupings.random()
+                start = self.groupings.random()
             if kind in (_Fresh.TIGHTER, _Fresh.HIDDEN_SPLIT) and (tighter := self.twin.summaries.tighter):
                 _, start = self.sharpened(start, _TIGHTER_STEPS, tighter[i // _TURNS_A_STRUCTURE % len(tighter)])
             elif kind is _Fresh.GROWN and self.twin.k > 2:
-                _, smaller = self.sharpened(self._groupings.random(empty=True), FIRST_STEPS)
-                start = self._groupings.with_split(smaller, int(smaller.sum(1).argmin()))
+                _, smaller = self.sharpened(self.groupings.random(empty=True), FIRST_STEPS)
+                start = self.groupings.with_split(smaller, int(smaller.sum(1).argmin()))
             starts.append(start)
         return _usable(starts)
 
@@ -92,7 +92,7 @@ class Starts:
         for i in range(n):
             component = int(self.rng.integers(self.twin.k))
             rest, _ = self._without(parents[i % len(parents)], component)
-            move = self._groupings.with_split if self.rng.random() < _SPLITS else self._groupings.with_random_patch
+            move = self.groupings.with_split if self.rng.random() < _SPLITS else self.groupings.with_random_patch
             starts.append(move(rest, component))
         return _usable(starts)
 
@@ -106,7 +106,7 @@ class Starts:
         if self.twin.summaries.has_covariances:
             wider = self.twin.summaries.widened(parent.parameters)
             closeness -= logsumexp(self.log_terms(wider), 0)
-        return [self._groupings.with_strays_moved(softmax(log_terms, 0), closeness) for _ in range(n)]
+        return [self.groupings.with_strays_moved(softmax(log_terms, 0), closeness) for _ in range(n)]
 
     def small_groups(self, parent: Optimum, n: int) -> list[Array]:
         """The component that a fit misses least is put where the others leave most rows unexplained.
@@ -120,9 +120,9 @@ class Starts:
             return []
         rest, log_density = self._without(fits[component], component)
         if not self.twin.summaries.has_covariances:
-            return [self._groupings.with_tail(rest, component) for _ in range(n)]
-        centres = self._groupings.crowded_rows(log_density)
-        return [self._groupings.with_crowded_patch(rest, component, centres) for _ in range(n)]
+            return [self.groupings.with_tail(rest, component) for _ in range(n)]
+        centres = self.groupings.crowded_rows(log_density)
+        return [self.groupings.with_crowded_patch(rest, component, centres) for _ in range(n)]
 
     def _without(self, fit: Optimum, component: int) -> tuple[Array, Array]:
         """The grouping of a fit that has lost a component, and its log-density at each row."""

@@ -59,7 +59,7 @@ class BayesianFit:
         labelling, twin = self.problem.labelling, self.twin
         rows = rng.permutation(len(twin.counts))[:LABELLING_ROWS]
         labeller = _Labeller(twin, labelling, rows, self.reference)
-        sampled = sample(twin, self.modes, self._labellings, labeller.aligned, request, rng)
+        sampled = sample(twin, self.modes, self._labellings, labeller.aligned, request, rng, [self.reference])
         chains = sampled.chains
         modes = []
         for mode in chains.modes:

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import bayes
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
+from comparisons.verdict.by_em.further_searches import CROWD
 from comparisons.verdict.by_em.nested import simpler
 from comparisons.verdict.judgement import Judgement, judge
 from comparisons.verdict.posterior.agreement import Agreement, agreement
@@ -30,6 +31,7 @@ from em import (
     Parameters,
     Problem,
     Settings,
+    flattened,
     generator,
     limits,
     reordered,
@@ -165,7 +167,8 @@ class CrossCheck:
             return report(Comparison(fit=fit, map=map, posterior=posterior, truth=truth, agreement=found))
 
         return options.in_two_steps(
-            lambda: beside(None), lambda: beside(bayesian.posterior(fit.point, rng, options.request, order_by))
+            lambda: beside(None),
+            lambda: beside(bayesian.posterior(fit.point, rng, options.request, order_by, rivals(fit))),
         )
 
     def report(self, judgement: Judgement, comparison: Comparison, findings: Sequence[Finding]) -> Report:
@@ -193,6 +196,12 @@ class CrossCheck:
         """The prior of `probs` is that of `probs:colour` too."""
         estimated = {quantity.name.partition(":")[0] for quantity in fit.model.quantities}
         return {name: str(prior) for name, prior in self.twin.priors.items() if name in estimated}
+
+
+def rivals(fit: Fit) -> list[Parameters]:
+    """The other maxima of EM's search that are high enough to have a heavy mode."""
+    near = [own for own in fit.optima if 0 < fit.log_likelihood - own.log_likelihood - tolerances.SAME_OPTIMUM < CROWD]
+    return [flattened(own.parameters) for own in near if not own.degenerate]
 
 
 def first_of_each_cause(findings: Sequence[Finding]) -> dict[Cause, Finding]:

@@ -83,6 +83,8 @@ def _poor_mixing(sampled: Draws, prior: str) -> Finding:
     _, length, _ = sampled.chains.vectors.shape
     effort = f"{counted(sampled.rounds, 'round')} of sampling (last: {length:,} draws a chain)"
     advice = f"Try more {option('draws')}, a firmer {prior}, or a smaller K."
+    if sampled.missed_mass >= tolerances.MODE_MATTERS:
+        advice = f"Try another {option('seed')}; and with more groups in the data than components, a larger K."
     return Finding(Cause.POOR_MIXING, f"After relabelling and {effort}, {' and '.join(sampled.faults)}. {advice}")
 
 

@@ -165,11 +165,17 @@ class BayesianFit:
         return Mode(parameters=model.written(named), point=named, leads_to=solution)
 
     def posterior(
-        self, reference: Array, rng: np.random.Generator, request: Request, order_by: str | None = None
+        self,
+        reference: Array,
+        rng: np.random.Generator,
+        request: Request,
+        order_by: str | None = None,
+        rivals: Sequence[Parameters] = (),
     ) -> Posterior:
+        """The draws must visit any heavy mode at the reference, or at one of its `rivals`."""
         model, twin = self.problem.model, self.twin
         aligned = partial(self._aligned, self.problem.data.sample(LABELLING_ROWS, rng), order_by)
-        sampled = sample(twin, self.modes, twin.labellings, aligned, request, rng)
+        sampled = sample(twin, self.modes, twin.labellings, aligned, request, rng, [model.unpack(reference), *rivals])
         points = model.pack(sampled.alignment.draws)
         points = points[:, :, self._order(points.mean((0, 1)), reference, order_by)]
         modes = []

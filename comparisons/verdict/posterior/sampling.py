@@ -10,7 +10,7 @@ import bayes
 from comparisons.labels import Alignment, Diagnostics, diagnose
 from comparisons.progress import Progress, silent
 from comparisons.verdict import tolerances
-from em import InputError
+from em import InputError, Parameters
 from em.phrases import counted, option
 
 MOST_ROUNDS = 4
@@ -39,6 +39,8 @@ class Draws:
     """Of the quantities that no labelling changes."""
     rounds: int
     within_mode: int | None
+    missed_mass: float = 0.0
+    """The estimated share of the posterior in modes that no chain has reached."""
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -60,6 +62,10 @@ class Draws:
             faults.append(f"the least effective sample size is {diagnostics.ess:.0f}")
         if self.chains.may_miss_a_region:
             faults.append(f"{self.chains.divergences} draws diverged")
+        if self.missed_mass >= tolerances.MODE_MATTERS:
+            faults.append(
+                f"no chain reaches the modes at some of EM's maxima, with about {self.missed_mass:.0%} of the mass"
+            )
         return faults
 
 
@@ -70,8 +76,12 @@ def sample(
     aligned: Callable[[bayes.Chains], Alignment],
     request: Request,
     rng: np.random.Generator,
+    challengers: Sequence[Parameters],
 ) -> Draws:
-    """`aligned` brings the draws of every parameter into one labelling. The last round's are returned, good or not."""
+    """`aligned` brings the draws of every parameter into one labelling. The last round's are returned, good or not.
+
+    `challengers` may come from EM. They have no part in the draws, and can only show that those miss a mode.
+    """
     each_round = bayes.rounds(
         twin, modes, labellings, rng, request.draws, request.progress, thins=not request.within_mode
     )
@@ -87,7 +97,9 @@ def sample(
         )
         if not draws.faults:
             break
-    return draws
+    if request.within_mode:
+        return draws
+    return replace(draws, missed_mass=bayes.missed_mass(twin, labellings, whole, challengers, rng))
 
 
 def _within(chains: bayes.Chains, mode: int) -> bayes.Chains:

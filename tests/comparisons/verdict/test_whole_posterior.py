@@ -11,6 +11,7 @@ from scipy import stats
 import bayes
 import comparisons
 import em
+from comparisons.verdict.twin import twin
 
 LEVELS = np.array([0.1, 0.5, 0.9])
 OVERLAP_PRIOR = {"means": {"mean": 0.7272, "sd": 6.008}, "covariances": {"df": 2.0, "scale": 0.2256}}
@@ -228,3 +229,39 @@ def test_modes_that_only_the_prior_tells_apart():
     report = comparisons.audit(model, {"root": -3.0})
     assert report.posterior.modes[0].mass == (report.posterior.draws["root"] > 0).mean()
     assert report.posterior.modes[0].mass == pytest.approx(1 / (1 + np.exp(-18 / 25)), abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pymc_finds_the_best_way_to_put_eight_groups_into_two(seed):
+    groups = np.repeat(np.arange(8), 25)
+    x = 8 * np.eye(8)[groups] + np.random.default_rng(seed).standard_normal((200, 8))
+
+    def of_part(rows):
+        return stats.norm.logpdf(rows, rows.mean(0), rows.std(0)).sum() + len(rows) * np.log(len(rows) / 200)
+
+    halves = ((number >> groups) % 2 == 1 for number in range(1, 128))
+    best = max(of_part(x[half]) + of_part(x[~half]) for half in halves)
+    search = bayes.Search(twin(em.prepare(x, em.Gaussian("diag"), 2)), np.random.default_rng(0), lambda _: True)
+    search.run_round()
+    assert search.maxima[0].value > best - 1e-3
+
+
+def test_draws_that_miss_a_mode_at_a_maximum_of_em_are_inconclusive(monkeypatch):
+    group = stats.norm.ppf((np.arange(100) + 0.5) / 100)
+    x = np.concatenate([group - 30, group, group + 30.1])
+    assert comparisons.compare(x, em.Gaussian(), 2).verdict.posterior != "inconclusive"
+    find_modes = bayes.find_modes
+    monkeypatch.setattr(bayes, "find_modes", lambda *given: find_modes(*given)[1:2])
+    report = comparisons.compare(x, em.Gaussian(), 2)
+    assert (report.verdict.em, report.verdict.posterior) == ("confirmed", "inconclusive")
+    assert 0.4 < report.posterior.sampled.missed_mass < 0.8
+
+
+def test_modes_that_differ_only_in_which_rows_are_together_are_two():
+    """Four kinds of row, alike in every way: each of the three pairings gives every row the same likelihood."""
+    kinds = np.repeat(np.arange(4), 10)
+    mixture = twin(
+        em.prepare({"a": kinds, "b": (kinds + 1) % 4, "c": (kinds + 2) % 4}, em.Categorical(), 2, columns=list("abc"))
+    )
+    masses = [mode.mass for mode in bayes.find_modes(mixture, np.random.default_rng(0))]
+    np.testing.assert_allclose(masses[:3], 1 / 3, atol=0.1)
