@@ -86,7 +86,7 @@ def relative_masses(twin: Twin, peaks: Sequence[Quadratic], unit: Quadratic, rng
     """Each one's estimated mass over that of `unit`."""
     weighed = np.array(list(map(_laplace_log_mass, peaks))) > _laplace_log_mass(unit) - _NEGLIGIBLE
     log_masses = np.full(len(peaks), -np.inf)
-    for i in np.flatnonzero(weighed):
+    for i in np.flatnonzero(weighed).tolist():
         log_masses[i] = _log_mass(twin, peaks[i], rng)
     return np.exp(np.minimum(log_masses - (_log_mass(twin, unit, rng) if weighed.any() else 0), _NEGLIGIBLE))
 

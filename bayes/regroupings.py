@@ -20,6 +20,7 @@ type _Allocation = tuple[int, ...]
 
 _CLUSTERED_ROWS, _MOST_GROUPS = 600, 20  # a group of 1% is then likely to show
 _SEPARATED = 2.0  # times the greatest height in Ward's tree within the groups
+_OF_EQUAL_ROWS = 0.1  # of the tree's height; were it 0, every pattern of a small table would be a group
 _MOST_TRIED, _CHEAP = 1000, 8000  # a dearer twin gets fewer tries
 _WITHIN_REACH = 15.0  # of the best log-likelihood; the modes' volumes seldom differ by more
 
@@ -48,6 +49,7 @@ def regroupings(starts: Starts, most: int) -> list[Array]:
     return [grouping(own) for own in ranked if values[own] > values[ranked[0]] - _WITHIN_REACH]
 
 
+@np.errstate(invalid="ignore")
 def _separated_groups(starts: Starts) -> Array | None:
     """Each row's group, where Ward's tree has its widest gap among more than K groups."""
     positions, twin = starts.groupings.standardised, starts.twin
@@ -55,7 +57,7 @@ def _separated_groups(starts: Starts) -> Array | None:
     tree = linkage(positions[rows], "ward")
     heights = tree[::-1, 2]
     sizes = np.arange(twin.k + 1, _MOST_GROUPS + 1)
-    gaps = np.divide(heights[sizes - 2], heights[sizes - 1], out=np.zeros(len(sizes)), where=heights[sizes - 1] > 0)
+    gaps = heights[sizes - 2] / np.where(heights[sizes - 1] > 0, heights[sizes - 1], _OF_EQUAL_ROWS * heights[0])
     if not gaps.max(initial=0) > _SEPARATED:
         return None
     labels = fcluster(tree, sizes[gaps.argmax()], "maxclust")
