@@ -53,8 +53,12 @@ class Ensemble:
         self._homes = [swaps.reordered(mode.laplace.vector, swaps.rotation(turn)) for turn, mode in enumerate(starts)]
         self._chains = [Chain(twin, self.rows, own) for own in rng.spawn(len(starts))]
 
+    @property
+    def n_chains(self) -> int:
+        return len(self._chains)
+
     def work(self, schedule: Schedule, draws: int) -> float:
-        return len(self._chains) * draws * schedule.work(self.costs)
+        return self.n_chains * draws * schedule.work(self.costs)
 
     def run(self, schedule: Schedule, draws: int, *, tunes: bool = False, after: Sequence[Record] = ()) -> list[Record]:
         """From the homes, or from the ends of earlier records."""

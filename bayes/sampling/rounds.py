@@ -37,7 +37,7 @@ def rounds(
     """
     ensemble = Ensemble(twin, modes, labellings, rng, progress)
     schedule = _tuned(ensemble)
-    length = draws or tuning.default_draws(schedule, ensemble.costs, twin.size)
+    length = draws or tuning.default_draws(schedule, ensemble.costs, twin.size, ensemble.n_chains)
     records = ensemble.run(schedule, length)
     while True:
         if schedule.sweeps and not ensemble.follow_pymc(records):

@@ -115,12 +115,15 @@ def _with_work(work: float, schedule: Schedule, last: Pilot, costs: Costs) -> Sc
     return replace(others, sweeps=max(int((work - others.work(costs)) / costs.sweep), schedule.sweeps))
 
 
-def default_draws(schedule: Schedule, costs: Costs, size: int) -> int:
-    """For each chain, in whole hundreds. Where one kernel does alone, further draws cost little beside the start."""
+def default_draws(schedule: Schedule, costs: Costs, size: int, chains: int) -> int:
+    """For each chain, in whole hundreds. Where one kernel does alone, further draws cost little beside the start.
+
+    Further chains share the work, but only in part, since R-hat needs each of them to be long.
+    """
     base, each = _SUMMARISING
     work = CHAINS * (schedule.work(costs) + base + each * size)
     most = _MOST_DRAWS if len(schedule.kernels) == 1 else USUAL_DRAWS
     draws = max(min(_SPARE / work, most), USUAL_DRAWS)
     if schedule.jumps == 1 and not (schedule.sweeps or schedule.trajectories):
         draws = max(min(_DEAR / work, draws), _FEWEST_DRAWS)
-    return int(round(draws, -2))
+    return int(round(max(draws * math.sqrt(CHAINS / chains), _FEWEST_DRAWS), -2))
