@@ -123,14 +123,15 @@ class Chain:
         return there if np.array_equal(there.order, self._here(proposal).order) else None
 
     def _jump(self, proposal: Proposal) -> bool:
-        """Metropolis-Hastings with an independent proposal."""
-        vector = self._in_own_labelling(proposal, proposal.draw(self._rng))
-        if not (there := self._within_the_labelling(proposal, vector)):
-            return False
+        """Metropolis-Hastings with an independent proposal. Its labelling is dear to check, so that comes last."""
+        drawn = proposal.draw(self._rng)
+        vector, log_density = self._in_own_labelling(proposal, drawn), np.logaddexp.reduce(proposal.log_terms(drawn))
         lp, _ = self.target(vector)
-        if accepted := self._accepts(lp - there.log_density - self.lp + self._here(proposal).log_density):
+        if not self._accepts(lp - log_density - self.lp + self._here(proposal).log_density):
+            return False
+        if there := self._within_the_labelling(proposal, vector):
             self._move_to(vector, lp, there)
-        return accepted
+        return there is not None
 
     def _swap(self, proposal: Proposal) -> None:
         """Metropolis with an exchange of two components that the priors or the fixed values tell apart."""

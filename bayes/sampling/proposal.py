@@ -126,9 +126,13 @@ class Proposal:
     def standardised(self, rows: Rows, vector: Array) -> Standardised:
         place = self.cells.place(rows, vector)
         own = self.swaps.reordered(vector, place.order)
-        white = np.matvec(self._whiteners, own - self._centres)
-        log_terms = self._log_peaks - self._powers * np.log1p(np.vecdot(white, white) / self._df)
+        log_terms = self.log_terms(own)
         return Standardised(own, place.order, place.mode, log_terms[: len(self.parts)], np.logaddexp.reduce(log_terms))
+
+    def log_terms(self, vector: Array) -> Array:
+        """log(weight × density) for every t, at a vector in the proposal's labelling."""
+        white = np.matvec(self._whiteners, vector - self._centres)
+        return self._log_peaks - self._powers * np.log1p(np.vecdot(white, white) / self._df)
 
     def axes(self, part: int, order: Array) -> Array:
         """The scale of one t, in the labelling of a vector that has this order."""

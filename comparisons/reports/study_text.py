@@ -20,8 +20,8 @@ INTERVALS = (
     "posterior sds."
 )
 RATES = (
-    "Switched: labels changed within a chain. Confined: the draws are of the heaviest mode alone. Differs: an EM "
-    "estimate lay outside its posterior interval. Degenerate and inconclusive runs stay in every measure."
+    "Switched: labels changed within a chain. Differs: an EM estimate lay outside its posterior interval. Degenerate "
+    "and inconclusive runs stay in every measure."
 )
 SHIFTS = "The gap is from EM's estimate, and the shift from the first prior's mean, both in posterior sds."
 _MOST_LINES = 72  # of the cells' own tables in a terminal
@@ -55,6 +55,11 @@ def summary_sentence(study: "Study") -> str:
     if not study.identifiable:
         text += " The data cannot determine the components' parameters: judge by the features of the whole mixture."
     return text
+
+
+def rates_terms(study: "Study") -> str:
+    """Only a stored study can have runs that were confined."""
+    return f"{RATES} Confined: the draws are of the heaviest mode alone." if "confined" in study.events else RATES
 
 
 def truth_sentence(study: "Study") -> str:
@@ -105,7 +110,11 @@ def performance(study: "Study", cell: "Cell") -> Grid:
 
 
 def study_text(study: "Study") -> str:
-    sections = {"Truth": truth_sentence(study), "Failed": failures_sentence(study), "Terms": f"{INTERVALS} {RATES}"}
+    sections = {
+        "Truth": truth_sentence(study),
+        "Failed": failures_sentence(study),
+        "Terms": f"{INTERVALS} {rates_terms(study)}",
+    }
     details = []
     if len(study.cells) * len(study.true_values()) * len(Method) <= _MOST_LINES:
         details = [f"{paragraph(cell_name(cell))}\n{table(*performance(study, cell))}" for cell in study.cells]
