@@ -4,6 +4,7 @@ from .errors import FamilyError as FamilyError
 from .errors import ModelError as ModelError
 from .errors import PriorError as PriorError
 from .families import built_in as built_in
+from .families import default_settings as default_settings
 from .family import Family as Family
 from .groupings import random_parameters as random_parameters
 from .groupings import random_starts as random_starts
@@ -19,6 +20,7 @@ from .optima import LocalOptima as LocalOptima
 from .optima import Optimum as Optimum
 from .optima import local_optima as local_optima
 from .peaks import Solution as Solution
+from .penalised import Penalised as Penalised
 from .priors import Prior as Prior
 from .reading.estimates import Estimated as Estimated
 from .reading.estimates import refuse_out_of_range as refuse_out_of_range

@@ -1,6 +1,6 @@
 """The PyMC model, compiled once into one function that serves every optimiser, chain and data set.
 
-Data, K, priors and fixed values are all inputs. Three switches weight the log prior, the Jacobian of PyMC's
+Data, K, priors and fixed values are all inputs. Switches weight the log prior, the Jacobian of PyMC's
 transforms, and the change to the reported parameters, so that the same function gives the likelihood alone, the
 density whose mode is the MAP, and the density that NUTS samples.
 """
@@ -25,11 +25,12 @@ from bayes.twin import Goal
 TARGET, GRADIENT, BY_ROW, LOG_TERMS = range(4)
 """The places of a call's first results. The outputs follow."""
 SWITCHES: dict[Goal, tuple[float, ...]] = {
-    "likelihood": (0.0, 0.0, 0.0),
-    "map": (1.0, 1.0, 0.0),
-    "posterior": (1.0, 0.0, 1.0),
+    "likelihood": (0.0, 0.0, 0.0, 0.0),
+    "map": (1.0, 1.0, 0.0, 0.0),
+    "posterior": (1.0, 0.0, 1.0, 0.0),
+    "modes": (1.0, 0.0, 1.0, -1.0),
 }
-"""The weights of the log prior, the change to the reported parameters, and the Jacobian."""
+"""The weights of the log prior, the change to the reported parameters, the Jacobian, and `of_chart`."""
 _SQUARINGS, _SERIES_TERMS = 8, 12  # exp(x) is then right to 1e-13 wherever it is over 1e-20
 _LEAST_EXPONENT = -300  # keeps the series' argument near 1, and its result clear of subnormal numbers
 _HUGE, _TINY = 1e300, 1e-300  # keep a row that no component can have from making NaN
@@ -70,11 +71,12 @@ def _compile(family: BoundFamily, model: pm.Model) -> Compiled:
     weights = symbol("held_weights", 1)[symbol("free_weights", 1, "int64")].set(symbol("free_mass", 0) * proportions)
     components = family.build(symbol)
     outputs = {"weights": weights} | components.outputs
-    log_terms, to_reported, *values = model.replace_rvs_by_values(
-        [pt.log(weights)[:, None] + components.log_density, pt.as_tensor(components.to_reported), *outputs.values()]
+    of_prior = pt.as_tensor(components.to_reported), pt.as_tensor(components.of_chart)
+    log_terms, to_reported, of_chart, *values = model.replace_rvs_by_values(
+        [pt.log(weights)[:, None] + components.log_density, *of_prior, *outputs.values()]
     )
     switches, counts = symbol("switches", 1), symbol("counts", 1)
-    parts = model.logp(jacobian=False), to_reported, _log_jacobian(model)
+    parts = model.logp(jacobian=False), to_reported, _log_jacobian(model), of_chart
     log_prior: Tensor = sum(switches[i] * part for i, part in enumerate(parts))
 
     variables = {rv.name: model.rvs_to_values[rv] for rv in model.free_RVs}

@@ -21,9 +21,10 @@ from bayes.family import Family
 from bayes.gibbs.mixing import Mixing
 from bayes.gibbs.sweeps import Gibbs
 from bayes.named import shaped
+from bayes.priors import Settings
 from bayes.repeats import has_many_repeats, tallied
 from bayes.samples import drawn_rows
-from bayes.twin import TOUCHING, Goal, Labellings, Soundness, Target
+from bayes.twin import TOUCHING, Copies, Goal, Labellings, Soundness, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _FEWEST_BLOCK_ROWS = 256  # with fewer, the work on the parameters outweighs the work on the rows
@@ -34,8 +35,8 @@ _BUNDLE = 8  # rows that share a logarithm; the product of so many totals, each 
 class Mixture:
     """A `Twin`. `values` is (rows, fields), with NaN for a blank; see the family for its fields.
 
-    `fixed` holds parameters with NaN for each free component, and `prior` the changes to the default priors. `axes`
-    say which parameters the family must have. They and `columns` label the variables of `pymc_model`.
+    `fixed` holds parameters with NaN for each free component, and `prior` the settings that replace the stated ones.
+    `axes` say which parameters the family must have. They and `columns` label the variables of `pymc_model`.
     """
 
     share_of_starts = 1.0
@@ -48,14 +49,14 @@ class Mixture:
         *,
         counts: Array | None = None,
         fixed: Named | None = None,
-        prior: Any = None,
+        prior: Settings | None = None,
         axes: Axes | None = None,
         columns: Sequence[str] = (),
     ) -> None:
         self.k = k
         self.values = np.asarray(values, float).reshape(len(values), -1)
         self.counts = np.ones(len(values)) if counts is None else counts
-        self.family = bind(family, self.values, self.counts, k, fixed or {}, prior)
+        self.family = bind(family, self.values, self.counts, k, fixed or {}, prior or {})
         """On the rows that the mixture was made with, which set the priors and the coordinates."""
         self.summaries = self.family
         self.priors = self.family.priors
@@ -144,6 +145,28 @@ class Mixture:
             return {name: own[np.where(free[name], order, np.arange(self.k))] for name, own in parameters.items()}
 
         return Labellings(self.groups, _equal_rows(np.column_stack(list(free.values()))), reordered)
+
+    @property
+    def copies(self) -> Copies | None:
+        return Copies(self._relabelled, self._nearest_copy) if self.family.charted else None
+
+    def _variables(self, vector: Array) -> Named:
+        state = self._held.copy()
+        state[self._free] = vector
+        return shaped(state, dict(zip(self.graph.variables, self._shapes, strict=True)))
+
+    def _relabelled(self, vector: Array, order: Array) -> Array:
+        own, image = (
+            self._variables(vector),
+            self.coordinates(self.labellings.reordered(self.parameters(vector), order)),
+        )
+        moved = {name: own[name][order] if len(own[name]) > 1 else own[name] for name in self.family.charted}
+        return self._flat(self._variables(image) | moved)[self._free]
+
+    def _nearest_copy(self, vector: Array, reference: Array) -> Array:
+        variables = self._variables(vector)
+        changed = self.family.nearest_copy(variables, self._variables(reference))
+        return self._flat(variables | changed)[self._free] if changed else vector
 
     def gibbs(self) -> Gibbs | None:
         places = shaped(np.arange(len(self._held)), dict(zip(self.graph.variables, self._shapes, strict=True)))

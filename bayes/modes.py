@@ -91,12 +91,20 @@ def relative_masses(twin: Twin, peaks: Sequence[Quadratic], unit: Quadratic, rng
     return np.exp(np.minimum(log_masses - (_log_mass(twin, unit, rng) if weighed.any() else 0), _NEGLIGIBLE))
 
 
+def _ascent(twin: Twin) -> Ascent:
+    return Ascent.of(twin, "modes" if twin.copies else "posterior")
+
+
+def _usual_copy(twin: Twin, vector: Array) -> Array:
+    return twin.coordinates(twin.parameters(vector)) if twin.copies else vector
+
+
 def _ends(twin: Twin, starts: Iterable[Array], known: Sequence[Quadratic] = ()) -> list[Quadratic]:
     """Where ascents of the posterior end, highest first, apart from the `known` ends."""
-    ascent = Ascent.of(twin, "posterior")
+    ascent = _ascent(twin)
     runs = distinct(twin, (ascent.run(start, iterations=_SCOUTING_ITERATIONS) for start in starts), known)
     promising = _promising(twin, runs, known)[:_MOST_CONVERGED]
-    return distinct(twin, (ascent.converge(run.vector) for run in promising), known)
+    return distinct(twin, (ascent.converge(_usual_copy(twin, run.vector)) for run in promising), known)
 
 
 def _promising[T: (Run, Quadratic)](twin: Twin, ends: Sequence[T], known: Sequence[Quadratic] = ()) -> list[T]:
@@ -143,7 +151,7 @@ def _on_all_rows(twin: Twin, sample: Twin, ends: list[Quadratic], hints: Sequenc
     if sample is twin:
         return ends
     promising = _promising(sample, [end for end in ends if end.converged]) or ends[:1]
-    ascent = Ascent.of(twin, "posterior")
+    ascent = _ascent(twin)
     carried = [ascent.converge(end.vector, end.scale) for end in promising[:_MOST_CARRIED]]
     return distinct(twin, [*carried, *map(ascent.converge, hints)])
 

@@ -1,4 +1,4 @@
-"""Priors: PyMC's distributions with plain numbers for settings, and the user's changes to those."""
+"""Priors: PyMC's distributions with plain numbers for settings."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from bayes.arrays import Array, Named, Symbol, Tensor
 from bayes.errors import PriorError
+
+type Settings = Mapping[str, Mapping[str, ArrayLike]]
+"""By parameter, and then by setting."""
 
 
 class Prior:
@@ -52,6 +55,10 @@ class Prior:
         """The same for each of K components."""
         return self.with_settings({name: np.repeat(value[None], k, 0) for name, value in self.settings.items()})
 
+    def for_each_entry(self, shape: tuple[int, ...]) -> Self:
+        """The same settings for each entry of a parameter of this shape."""
+        return self.with_settings({name: np.multiply.outer(own, np.ones(shape)) for name, own in self.settings.items()})
+
     def of(self, components: Array) -> Self:
         return self.with_settings({name: value[components] for name, value in self.settings.items()})
 
@@ -67,37 +74,27 @@ class Prior:
         settings = {self.keywords.get(own, own): value for own, value in self.settings.items()}
         return self.distribution(name, **settings, dims=dims, shape=shape)
 
-    def fault(self, setting: str, value: Array) -> str | None:
-        """What a setting must be, if this value is not."""
-        return None if np.isfinite(value).all() else "must be finite"
+
+# The built-in families state their priors in these standard forms. The settings that suit the data are handed to them.
 
 
-def unless_above(least: float, value: Array) -> str | None:
-    return None if (np.isfinite(value) & (value > least)).all() else f"must be finite and above {least:g}"
+class Beta(Prior):
+    def __init__(self) -> None:
+        super().__init__(pm.Beta, alpha=1, beta=1)
 
 
-class _PositiveSettings(Prior):
-    def fault(self, setting: str, value: Array) -> str | None:
-        return unless_above(0, value)
-
-
-class Beta(_PositiveSettings):
-    def __init__(self, alpha: float, beta: float) -> None:
-        super().__init__(pm.Beta, alpha=alpha, beta=beta)
-
-
-class Gamma(_PositiveSettings):
+class Gamma(Prior):
     keywords: ClassVar = {"shape": "alpha", "rate": "beta"}
 
-    def __init__(self, shape: float, rate: float) -> None:
-        super().__init__(pm.Gamma, shape=shape, rate=rate)
+    def __init__(self) -> None:
+        super().__init__(pm.Gamma, shape=1, rate=1)
 
 
-class Dirichlet(_PositiveSettings):
+class Dirichlet(Prior):
     keywords: ClassVar = {"concentration": "a"}
 
-    def __init__(self, concentration: float) -> None:
-        super().__init__(pm.Dirichlet, concentration=concentration)
+    def __init__(self) -> None:
+        super().__init__(pm.Dirichlet, concentration=1)
 
     def variable(self, name: str, *, dims: tuple[str, ...] | None = None, shape: Tensor = None) -> Tensor:
         """A single proportion is 1, and PyMC's samplers take no variable without coordinates."""
@@ -110,11 +107,32 @@ class Dirichlet(_PositiveSettings):
 class Normal(Prior):
     keywords: ClassVar = {"mean": "mu", "sd": "sigma"}
 
-    def __init__(self, mean: Array, sd: Array) -> None:
-        super().__init__(pm.Normal, mean=mean, sd=sd)
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        super().__init__(pm.Normal, mean=np.zeros(shape), sd=1)
 
-    def fault(self, setting: str, value: Array) -> str | None:
-        return unless_above(0, value) if setting == "sd" else super().fault(setting, value)
+
+class LogNormal(Prior):
+    keywords: ClassVar = Normal.keywords
+
+    def __init__(self) -> None:
+        super().__init__(pm.LogNormal, mean=0, sd=1)
+
+
+class InverseChi(Prior):
+    """Of an sd whose square is `scale` / χ²(df)."""
+
+    title = "inverse-chi"
+    keywords: ClassVar = {"df": "alpha", "scale": "beta"}
+
+    def __init__(self) -> None:
+        super().__init__(pm.InverseGamma, df=2, scale=1)
+
+    def variable(self, name: str, *, dims: tuple[str, ...] | None = None, shape: Tensor = None) -> Tensor:
+        def root(df: Tensor, scale: Tensor, size: Tensor) -> Tensor:
+            return pt.sqrt(pm.InverseGamma.dist(df / 2, scale / 2, size=size))
+
+        log = pm.distributions.transforms.log
+        return pm.CustomDist(name, *self.settings.values(), dist=root, default_transform=log, dims=dims, shape=shape)
 
 
 def _text(value: Array) -> str:
@@ -124,33 +142,3 @@ def _text(value: Array) -> str:
     elif (value == value[0]).all():
         value = value[0]
     return np.array2string(np.asarray(value), formatter={"all": "{:.4g}".format}, separator=", ").replace("\n", "")
-
-
-def with_changes(defaults: dict[str, Prior], changes: Any) -> dict[str, Prior]:
-    """`changes` is such as {"weights": {"concentration": 4}}; a value is one for all components, or one for each."""
-    priors = dict(defaults)
-    for name, settings in _mapping(changes or {}, defaults, "the prior").items():
-        prior = priors[name]
-        given = _mapping(settings, prior.settings, f"the prior of {name!r}")
-        priors[name] = prior.with_settings({own: _checked(prior, name, own, value) for own, value in given.items()})
-    return priors
-
-
-def _mapping(given: Any, known: Mapping[str, Any], what: str) -> Mapping[str, Any]:
-    if not isinstance(given, Mapping) or not given.keys() <= known.keys():
-        raise PriorError(f"{what} must be a mapping with some of the keys {', '.join(map(repr, known))}, not {given!r}")
-    return given
-
-
-def _checked(prior: Prior, name: str, setting: str, given: Any) -> Array:
-    what, shape = f"the prior's {name}.{setting}", prior.settings[setting].shape
-    try:
-        value = np.array(given, float)
-        if value.ndim == 1 and shape[1:] == (1,):  # with one column, a flat list can only be by component
-            value = value[:, None]
-        value = np.broadcast_to(value, shape).copy()
-    except (TypeError, ValueError):
-        raise PriorError(f"{what} must be a number, or numbers that fit the shape {shape}") from None
-    if fault := prior.fault(setting, value):
-        raise PriorError(f"{what} {fault}")
-    return value

@@ -11,8 +11,9 @@ from bayes.gibbs.sweeps import Gibbs
 
 type Target = Callable[[Array], tuple[float, Array]]
 """A log-density and its gradient. Each one has its own buffer, so a thread needs its own."""
-type Goal = Literal["likelihood", "map", "posterior"]
-"""The likelihood alone; its product with the prior of the reported parameters; or the density of the vector."""
+type Goal = Literal["likelihood", "map", "posterior", "modes"]
+"""The likelihood alone; its product with the prior of the reported parameters; the density of the vector; or, for a
+twin with copies, that density without the Jacobian that differs between them."""
 type Soundness = Callable[[Named], bool]
 """Whether parameters are neither a spike nor spurious."""
 
@@ -32,6 +33,19 @@ class Labellings:
     """Equal for two that can be exchanged at all."""
     reordered: Callable[[Named, Array], Named]
     """The parameters with component `order[c]` in the place of c."""
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Where several vectors give the same parameters, as when a covariance's axes are put in another order.
+
+    The density differs between them, but each has the same mass around it.
+    """
+
+    relabelled: Callable[[Array, Array], Array]
+    """A vector with component `order[c]` in the place of c, and nothing else changed."""
+    nearest: Callable[[Array, Array], Array]
+    """The copy of a vector that is nearest to a second one; the same object, if that is the vector itself."""
 
 
 class Summaries(Protocol):
@@ -87,6 +101,9 @@ class Twin(Protocol):
     @property
     def groups(self) -> Array:
         """One number for each component, equal where the priors and fixed values treat two components alike."""
+
+    @property
+    def copies(self) -> Copies | None: ...
 
     @property
     def summaries(self) -> Summaries: ...

@@ -27,9 +27,16 @@ def fits(n, rng):
     x, z = groups(n, 4, 3, seed=1)[0], rng.integers(3, size=n)
     holed = np.where(rng.random(x.shape) < 0.1, np.nan, x)
     yield from {
-        f"{s}, 4 columns": with_errors(x, em.Gaussian(s), 3) for s in ("full", "tied", "diag", "spherical")
+        f"{s}, 4 columns": with_errors(x, em.Gaussian(s), 3)
+        for s in ("full", "tied", "diag", "spherical", "VEV", "VVE")
     }.items()
     yield "full, 10% blank", with_errors(holed, em.Gaussian(), 3)
+    yield "full, for the MAP", lambda: em.fit(x, em.Gaussian(), 3, prior={}).standard_errors
+    yield "t, 4 columns", with_errors(x + 0.3 * rng.standard_t(3, (n, 1)) * rng.normal(size=x.shape), em.Student(), 3)
+    yield "multinomial, 3 colours", with_errors(rng.multinomial(20, (1 + 2 * np.eye(3))[z] / 5), em.Multinomial(), 3)
+    yield "negative binomial", with_errors(rng.negative_binomial(5, 1 / (1 + 6.0**z)), em.NegativeBinomial(), 3)
+    yield "gamma", with_errors(rng.gamma(8, 4.0**z), em.Gamma(), 3)
+    yield "lognormal", with_errors(rng.lognormal(1.5 * z, 0.4), em.LogNormal(), 3)
     yield "binomial", with_errors(rng.binomial(30, (z + 1) / 4), em.Binomial(30), 3)
     yield "poisson", with_errors(rng.poisson(4.0**z), em.Poisson(), 3)
     yield "exponential", with_errors(rng.exponential(10.0**z), em.Exponential(), 3)
@@ -47,6 +54,7 @@ def whole_features(n, folder):
         lambda: subprocess.run([MIXCHECK, "fit", path, "-k", "3"], capture_output=True, check=True),
     )
     yield "select, K = 1 to 4", lambda: comparisons.select(x, em.Gaussian(), range(1, 5))
+    yield "select, all structures, K = 1 to 4", lambda: comparisons.select(x, ks=range(1, 5))
     yield "audit, no posterior", lambda: comparisons.audit(x, fit, posterior=False)
     yield "the page", report.to_html
 

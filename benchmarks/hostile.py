@@ -21,20 +21,50 @@ from comparisons.terminal import table
 from comparisons.verdict.crosscheck import CrossCheck, Options
 
 SAME = 2e-3
+INFINITE = 1e10
 OTHER_SEED = 1
-NESTED = {"full": ("tied", "diag"), "diag": ("spherical",)}
+LIMITS = {"student": em.Gaussian(), "negative-binomial": em.Poisson(), "gamma": em.Exponential()}
 VERDICTS = ("confirmed", "close", "inconclusive", "refuted")
 
 
-def scipy_log_likelihood(x, parameters):
+def normal(x, seen, means, covariances):
+    root = stats.Covariance.from_cholesky(np.linalg.cholesky(covariances[seen][:, seen]))
+    return stats.multivariate_normal(means[seen], root).logpdf(x)
+
+
+def student(x, seen, means, covariances, df):
+    if df > INFINITE:
+        return normal(x, seen, means, covariances)
+    root = np.linalg.cholesky(covariances[seen][:, seen])
+    white = np.linalg.solve(root, (x - means[seen]).T).T
+    return stats.multivariate_t(np.zeros(seen.sum()), df=df).logpdf(white) - np.log(np.diag(root)).sum()
+
+
+def negative_binomial(x, seen, mean, shape):
+    return stats.poisson.logpmf(x, mean) if shape > INFINITE else stats.nbinom.logpmf(x, shape, shape / (shape + mean))
+
+
+DENSITIES = {
+    "gaussian": normal,
+    "student": student,
+    "negative-binomial": negative_binomial,
+    "poisson": lambda x, seen, rate: stats.poisson.logpmf(x, rate),
+    "exponential": lambda x, seen, rate: stats.expon.logpdf(x, scale=1 / rate),
+    "gamma": lambda x, seen, mean, shape: stats.gamma.logpdf(x, shape, scale=mean / shape),
+    "lognormal": lambda x, seen, log_mean, log_sd: stats.lognorm.logpdf(x, log_sd, scale=np.exp(log_mean)),
+    "multinomial": lambda x, seen, probs: stats.multinomial.logpmf(x, x.sum(1), probs),
+}
+
+
+def scipy_log_likelihood(x, fit):
+    parameters, density = fit.parameters, DENSITIES[fit.model.family.name]
+    weights = parameters.pop("weights")
+    components = [{name: values[c] for name, values in parameters.items()} for c in range(len(weights))]
     patterns, pattern_of = np.unique(np.isfinite(x), axis=0, return_inverse=True)
     total = 0.0
     for i, seen in enumerate(patterns):
-        rows, logs = x[pattern_of == i][:, seen], []
-        for mean, covariance in zip(parameters["means"], parameters["covariances"], strict=True):
-            root = stats.Covariance.from_cholesky(np.linalg.cholesky(covariance[seen][:, seen]))
-            logs.append(np.ravel(stats.multivariate_normal(mean[seen], root).logpdf(rows)))
-        total += special.logsumexp(logs, 0, parameters["weights"][:, None]).sum()
+        logs = [np.ravel(density(x[pattern_of == i][:, seen], seen, **own)) for own in components]
+        total += special.logsumexp(logs, 0, weights[:, None]).sum()
     return total
 
 
@@ -53,8 +83,9 @@ def from_the_truth(case):
 def known_maxima(case):
     yield "another seed", em.fit(case.x, case.family, case.k, seed=OTHER_SEED)
     yield "K - 1", em.fit(case.x, case.family, case.k - 1, seed=OTHER_SEED)
-    for structure in NESTED.get(case.family.covariance, ()):
-        yield structure, em.fit(case.x, em.Gaussian(structure), case.k, seed=OTHER_SEED)
+    family = em.prepare(case.x, case.family, 1).model.family
+    for nested in filter(None, [*family.tighter, LIMITS.get(family.name)]):
+        yield nested.title, em.fit(case.x, nested, case.k, seed=OTHER_SEED)
     yield "the truth", from_the_truth(case)
 
 
@@ -69,9 +100,9 @@ def outcome(index):
     judgement = judged(em.fit(case.x, case.family, case.k))
     seconds, verdict, beaten = time.process_time() - began, judgement.verdict(), []
     if verdict in ("confirmed", "close"):
-        level = scipy_log_likelihood(case.x, judgement.fit.parameters)
+        level = scipy_log_likelihood(case.x, judgement.fit)
         for source, fit in known_maxima(case):
-            if not fit.degenerate and (gap := scipy_log_likelihood(case.x, fit.parameters) - level) > SAME:
+            if not fit.degenerate and (gap := scipy_log_likelihood(case.x, fit) - level) > SAME:
                 beaten.append(f"{gap:.3g} below {source}")
     causes = [finding.cause for finding in judgement.findings]
     line = f"{index:3} {verdict:12} {seconds:5.1f} s  {case}  {causes or ''} {'; '.join(beaten)}"
@@ -80,7 +111,7 @@ def outcome(index):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("span", nargs="*", type=int, default=[0, 499], metavar="FIRST LAST")
+    parser.add_argument("span", nargs="*", type=int, default=[0, 574], metavar="FIRST LAST")
     first, last = parser.parse_args().span
     tally = Counter()
     runs = Parallel(-1, return_as="generator_unordered", batch_size=1)(map(delayed(outcome), range(first, last + 1)))

@@ -1,8 +1,9 @@
 """Seeded problems on which a search for the maximum tends to fail. Each depends on its index alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from hostile_families import of_family
 
 import em
 
@@ -13,19 +14,24 @@ RARE_DENSITY = 20  # at least, over that of a unit normal which holds all the ro
 MOST_ROWS = 100_000
 MOST_WORK = 2e7
 """Rows × parameters × columns / 4. It bounds the rows of wide problems, so that the whole run takes under an hour."""
+FURTHER, MOST_FURTHER_WORK = 500, 200_000
+FURTHER_MODELS = [
+    *map(em.Gaussian, ["EII", "EEI", "VEI", "EVI", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV"]),
+    *(em.Student(), em.NegativeBinomial(), em.Gamma(), em.LogNormal(), em.Multinomial()),
+]
 
 
 @dataclass(frozen=True)
 class Problem:
     x: np.ndarray
-    family: em.Gaussian
+    family: em.Family
     k: int
     groups: np.ndarray
     """Each row's true group; -1 for an outlier."""
     traits: tuple[str, ...]
 
     def __str__(self):
-        return f"{len(self.x)} × {self.x.shape[1]}, {self.family.covariance}, K = {self.k}, {' '.join(self.traits)}"
+        return f"{len(self.x)} × {self.x.shape[1]}, {self.family.title}, K = {self.k}, {' '.join(self.traits)}"
 
 
 def pick(rng, chances):
@@ -33,7 +39,21 @@ def pick(rng, chances):
 
 
 def problem(index):
+    """From FURTHER on, the further structures and families take turns."""
     rng = np.random.default_rng([2027, index])
+    if index < FURTHER:
+        return gaussian(rng)
+    family = FURTHER_MODELS[(index - FURTHER) % len(FURTHER_MODELS)]
+    if not isinstance(family, em.Gaussian):
+        x, groups, traits = of_family(family, rng)
+        return Problem(x, family, int(groups.max()) + 1 + ("surplus" in traits), groups, (*traits,))
+    while True:
+        found = gaussian(rng)
+        if found.x.size * found.x.shape[1] <= MOST_FURTHER_WORK:
+            return replace(found, family=family)
+
+
+def gaussian(rng):
     d, structure = pick(rng, COLUMNS), pick(rng, STRUCTURES)
     traits = [trait for trait, chance in TRAITS.items() if rng.random() < chance]
     if structure == "tied" and "nested" in traits:

@@ -21,8 +21,13 @@ from .families import FAMILIES as FAMILIES
 from .families import Binomial as Binomial
 from .families import Categorical as Categorical
 from .families import Exponential as Exponential
+from .families import Gamma as Gamma
 from .families import Gaussian as Gaussian
+from .families import LogNormal as LogNormal
+from .families import Multinomial as Multinomial
+from .families import NegativeBinomial as NegativeBinomial
 from .families import Poisson as Poisson
+from .families import Student as Student
 from .families import is_built_in as is_built_in
 from .findings import Cause as Cause
 from .findings import Finding as Finding
@@ -45,7 +50,9 @@ from .model.parameters import Parameter as Parameter
 from .model.parameters import Positive as Positive
 from .model.parameters import Probability as Probability
 from .model.parameters import Real as Real
+from .model.parameters import Shape as Shape
 from .model.parameters import Simplex as Simplex
+from .model.priors import with_changes as with_changes
 from .model.simulation import simulate_rows as simulate_rows
 from .model.simulation import template as template
 from .model.values import floats as floats
@@ -54,7 +61,6 @@ from .model.written import flattened as flattened
 from .model.written import nested as nested
 from .model.written import read_parameters as read_parameters
 from .names import FamilyName as FamilyName
-from .names import Structure as Structure
 from .names import Word as Word
 from .preparing import check_family as check_family
 from .preparing import prepare as prepare
@@ -66,6 +72,8 @@ from .result import Fit as Fit
 from .result import Optimum as Optimum
 from .storage import load as load
 from .storage import save as save
+from .structures import Part as Part
+from .structures import Structure as Structure
 from .textbook import e_step as e_step
 from .textbook import log_likelihood as log_likelihood
 from .textbook import m_step as m_step

@@ -8,6 +8,7 @@ from em.arrays import Array
 from em.engine.loop import Run, Settings
 from em.findings import Cause, Finding
 from em.inference import boundaries, redundancy, uncertainty
+from em.model.mixture import Model, Quantity
 from em.model.ordering import ordering
 from em.phrases import counted, option, some_of
 from em.problem import Problem
@@ -46,7 +47,7 @@ def reordered(fit: Fit, order: Array) -> Fit:
 def _fit(problem: Problem, run: Run, of_run: list[Finding]) -> Fit:
     model = problem.model
     boundary = boundaries.on_boundary(model, problem.data, run.point)
-    findings = (*of_run, *_of_model(problem, boundary))
+    findings = (*of_run, *_of_model(problem, run.point, boundary))
     causes = [finding.cause for finding in findings]
     errors = partial(uncertainty.estimate, model, problem.data, run.point, boundary)
     if why := next((why for cause, why in _WHY_NO_ERRORS.items() if cause in causes), None):
@@ -114,7 +115,7 @@ def _typical_degenerate_end(ranked: list[RunEnd], above: float) -> RunEnd | None
     return next((end for end, kind in higher if tally[kind] == max(tally.values())), None)
 
 
-def _of_model(problem: Problem, boundary: Array) -> list[Finding]:
+def _of_model(problem: Problem, point: Array, boundary: Array) -> list[Finding]:
     model, findings = problem.model, []
     if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.sample):
         message = (
@@ -125,10 +126,15 @@ def _of_model(problem: Problem, boundary: Array) -> list[Finding]:
     if why := model.family.why_unsuited(problem.sample):
         findings.append(Finding(Cause.RATING_SCALE, why))
     flags = model.unpack(boundary)
-    if labels := [quantity.label for quantity in model.quantities if quantity.of(flags)]:
+    if labels := [_at_boundary(model, point, quantity) for quantity in model.quantities if quantity.of(flags)]:
         text = f"On a boundary: {some_of(labels)}. A standard error means nothing there; use the posterior interval."
         findings.append(Finding(Cause.BOUNDARY, text))
     return findings
+
+
+def _at_boundary(model: Model, point: Array, quantity: Quantity) -> str:
+    limit = model.limit_at(point, quantity)
+    return f"{quantity.label} (infinite: that component is {limit})" if limit else quantity.label
 
 
 def listed_optima(problem: Problem, search: Search, order_by: str | None) -> tuple[Optimum, ...]:

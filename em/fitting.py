@@ -12,6 +12,7 @@ from em.assessment import assess, listed_optima
 from em.engine.loop import Settings
 from em.errors import InputError
 from em.model.family import Family
+from em.model.mixture import Model
 from em.model.ordering import ordering, ordering_keys
 from em.preparing import prepare
 from em.problem import Problem
@@ -26,6 +27,7 @@ def fit(
     *,
     start: Any = None,
     fixed: Any = None,
+    prior: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
     max_iter: int = Settings.max_iter,
@@ -39,9 +41,12 @@ def fit(
     `x` is a list, array, mapping of columns, data frame or Dask array. A `start` replaces the search, and its
     components keep their order unless `order_by` names a parameter.
     `fixed` holds parameters that stay as given, with None for a free component.
+    With a `prior` the result is the MAP: `{}` is the default prior, and `{"weights": {"concentration": 4}}` changes it.
     `tol` bounds the estimated remaining gain in total log-likelihood or, without `accelerate`, the last step's gain.
     """
     problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    if prior is not None:
+        problem = problem.for_map(prior)
     return solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed), order_by)
 
 
@@ -53,12 +58,17 @@ def generator(seed: int | np.random.Generator) -> np.random.Generator:
 
 @np.errstate(under="ignore")
 def solve(
-    problem: Problem, start: Any, settings: Settings, rng: np.random.Generator, order_by: str | None = None
+    problem: Problem,
+    start: Any,
+    settings: Settings,
+    rng: np.random.Generator,
+    order_by: str | None = None,
+    others: Sequence[Fit] = (),
 ) -> Fit:
-    """`fit`, on a prepared problem."""
+    """`fit`, on a prepared problem. `others` are fits of the same rows; those of tighter structures lend starts."""
     model = problem.model
     ordering_keys(model, model.held, order_by)  # refuses a mistyped name before the long work
-    search = problem.search(rng, settings) if start is None else None
+    search = problem.search(rng, settings, _tighter_maxima(model, others)) if start is None else None
     run = search.best if search else problem.climb(_starting_point(problem, start), settings)
     if not np.isfinite(run.history[0]):
         singular = ", or a covariance is singular" if model.covariance else ""
@@ -74,6 +84,11 @@ def solve(
         run = run.permuted(ordering(model, run.point, order_by))
     fit = assess(problem, run, higher, search)
     return replace(fit, optima=listed_optima(problem, search, order_by), n_starts=search.n_starts) if search else fit
+
+
+def _tighter_maxima(model: Model, fits: Sequence[Fit]) -> list[tuple[Model, Array]]:
+    nested = [fit for fit in fits if fit.model.k == model.k and fit.model.family.is_special_case_of(model.family)]
+    return [(fit.model, fit.point) for fit in nested if not fit.degenerate]
 
 
 def _starting_point(problem: Problem, start: Any) -> Array:

@@ -16,12 +16,8 @@ class FamilyName(Word):
     POISSON = auto()
     EXPONENTIAL = auto()
     CATEGORICAL = auto()
-
-
-class Structure(Word):
-    """Of a Gaussian's covariances."""
-
-    FULL = auto()
-    TIED = auto()
-    DIAG = auto()
-    SPHERICAL = auto()
+    MULTINOMIAL = auto()
+    STUDENT = auto()
+    NEGATIVE_BINOMIAL = "negative-binomial"
+    GAMMA = auto()
+    LOGNORMAL = auto()

@@ -1,5 +1,6 @@
 """A model with its data, and what can be asked of it at any point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,10 +18,13 @@ from em.engine.passes import e_step
 from em.engine.scales import scales
 from em.engine.step import Step, log_likelihood, m_step, step
 from em.errors import InputError
+from em.families import is_built_in
 from em.inference import collapses, degeneracy, matching, redundancy
 from em.inference.degeneracy import Degeneracy, Kind
 from em.model.family import Family
 from em.model.mixture import Model
+from em.model.priors import Dirichlet, Prior
+from em.phrases import option
 from em.search import outliers
 from em.search.stages import Search, search
 from em.search.starts import Starts
@@ -53,6 +57,16 @@ class Problem:
         model = Model(family, limits.whole_number("K", k, 1, limits.COMPONENTS))
         problem = replace(self, model=model).checked()
         return problem if fixed is None else replace(problem, model=model.holding(fixed))
+
+    def prior(self, changes: Any = None) -> Prior:
+        """The default prior with a user's changes, such as {"weights": {"concentration": 4}}."""
+        model = self.model
+        defaults = {"weights": Dirichlet(1)} | model.family.priors(self._rows_at_hand, model.k)
+        return Prior({name: distribution.repeated(model.k) for name, distribution in defaults.items()}).changed(changes)
+
+    def for_map(self, changes: Any = None) -> "Problem":
+        """The problem of the posterior's mode under that prior."""
+        return replace(self, model=replace(self.model, prior=self.prior(changes).with_a_mode()))
 
     def checked(self) -> "Problem":
         """This problem, unless its rows cannot be fitted."""
@@ -109,6 +123,10 @@ class Problem:
         """The total over all the observations."""
         return log_likelihood(self.model, self.data, _as_batch(points)).reshape(points.shape[:-2])[()]
 
+    def objective(self, points: Array) -> Array:
+        """What EM climbs: the log-likelihood, plus the log prior if the model has one."""
+        return self.log_likelihood(points) + self.model.log_prior(points)
+
     def log_density(self, points: Array, rows: Data | None = None) -> Array:
         """Each component's, (..., K, rows), by default at the rows `in_memory`."""
         with np.errstate(all="ignore"):
@@ -135,9 +153,9 @@ class Problem:
         )
 
     def gain_of_a_step(self, point: Array) -> float:
-        """In log-likelihood; 0 if that is not finite."""
+        """In the objective; 0 if that is not finite."""
         first = self.step(point)
-        gain = float(self.log_likelihood(first.after) - first.log_likelihood)
+        gain = float(self.objective(first.after) - first.objective)
         return gain if np.isfinite(gain) else 0.0
 
     def m_step(self, point: Array, responsibilities: Array, rows: Data | None = None) -> Array:
@@ -148,9 +166,11 @@ class Problem:
         """One run of EM."""
         return climb(self.model, self.data, start, settings)
 
-    def search(self, rng: np.random.Generator, settings: Settings = Settings()) -> Search:
-        """For the highest maximum that is not degenerate."""
-        return search(self.model, self.data, rng, settings)
+    def search(
+        self, rng: np.random.Generator, settings: Settings = Settings(), known: Sequence[tuple[Model, Array]] = ()
+    ) -> Search:
+        """For the highest maximum that is not degenerate. `known` are those of tighter structures."""
+        return search(self.model, self.data, rng, settings, known)
 
     @cached_property
     def neutral(self) -> Array:
@@ -179,11 +199,13 @@ class Problem:
     def explanation(self, point: Array, reason: Degeneracy) -> str:
         """A sentence on what in the data makes a point degenerate, where that can be found, and one of advice."""
         family = self.model.family
+        can_map = is_built_in(family) and not self.model.prior and reason.kind is not Kind.IMPOSSIBLE
+        of_map = f" A prior keeps components from collapsing: {option('map')} fits the MAP." if can_map else ""
         if why := family.why_too_few_rows(self.model.k, self._rows_at_hand):
-            return why
+            return why + of_map
         advice = "a smaller K or a tied covariance" if family.tighter else "a smaller K"
         cause = self.cause_in_the_data(point, reason)
-        return f"{cause} Otherwise, try {advice}." if cause else f"Try {advice}."
+        return (f"{cause} Otherwise, try {advice}." if cause else f"Try {advice}.") + of_map
 
     def cause_in_the_data(self, point: Array, reason: Degeneracy) -> str | None:
         """The outliers or the ties that a degenerate component holds, with what to do about them."""

@@ -14,6 +14,7 @@ from em.engine.loop import Settings
 from em.errors import InputError
 from em.inference.matching import match
 from em.model.mixture import Model
+from em.model.parameters import Shape
 from em.result import Fit
 from em.search.ends import ends_from
 from em.search.starts import Starts
@@ -54,9 +55,12 @@ def bootstrap(fit: Fit, replicates: int = 200, *, seed: int = 0, mapper: Mapper 
     if len(points) < 2:
         raise InputError(f"only {len(points)} of {replicates} resamples had a sound fit; try a smaller K")
     lower, upper = np.quantile(points, _TAILS, axis=0)
+    is_shape = model.entries(Shape)
+    lower, upper = (np.where(is_shape & Shape.is_infinite(end), np.inf, end) for end in (lower, upper))
+    has_error = model.free & ~(is_shape & Shape.is_infinite(points).any(0))
     return Bootstrap(
         replicates=model.written(points),
-        standard_errors=model.written(np.where(model.free, points.std(0, ddof=1), np.nan)),
+        standard_errors=model.written(np.where(has_error, points.std(0, ddof=1), np.nan)),
         lower=model.written(lower),
         upper=model.written(upper),
         n_replicates=replicates,

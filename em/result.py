@@ -17,6 +17,7 @@ from em.findings import Cause, Finding
 from em.inference.uncertainty import Uncertainty
 from em.model.mixture import Model
 from em.model.simulation import simulate_rows, template
+from em.model.written import flattened
 from em.problem import Problem
 
 _MOST_SHOWN = 60  # a screen's worth
@@ -41,7 +42,7 @@ class Fit:
     log_likelihood: float
     """The total over all observations, at `parameters`."""
     history: list[float]
-    """The log-likelihood at the start and after each iteration."""
+    """The objective at the start and after each iteration."""
     converged: bool
     identifiable: bool
     boundary: Array
@@ -59,6 +60,14 @@ class Fit:
     @property
     def parameters(self) -> dict[str, Any]:
         return self.model.written(self.point.copy())
+
+    @property
+    def objective(self) -> float:
+        """What EM has climbed: the log-likelihood or, for a MAP, that plus the log prior without its constants."""
+        return self.log_likelihood + float(self.model.log_prior(self.point))
+
+    def objective_of(self, optimum: Optimum) -> float:
+        return optimum.log_likelihood + float(self.model.log_prior(self.model.pack(flattened(optimum.parameters))))
 
     @property
     def steps(self) -> list[dict[str, Any]]:
@@ -137,6 +146,9 @@ class Fit:
     def __repr__(self) -> str:
         state = "".join(f", {cause}" for cause in self.causes)
         parameters = self.model.unpack(self.point)
-        values = "".join(f"\n  {q.label} = {q.of(parameters):.6g}" for q in self.model.quantities[:_MOST_SHOWN])
-        model = f"{self.model.family.title}, K = {self.model.k}"
+        values = "".join(
+            f"\n  {q.label} = {self.model.limit_at(self.point, q) or format(q.of(parameters), '.6g')}"
+            for q in self.model.quantities[:_MOST_SHOWN]
+        )
+        model = f"{self.model.family.title}, K = {self.model.k}{', MAP' if self.model.prior else ''}"
         return f"Fit({model}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

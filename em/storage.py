@@ -21,11 +21,27 @@ from em.findings import Cause
 from em.inference.uncertainty import Uncertainty
 from em.model.family import Family
 from em.model.mixture import Model
+from em.model.priors import (
+    Beta,
+    Dirichlet,
+    Distribution,
+    Gamma,
+    InverseChi,
+    LogNormal,
+    Normal,
+    Prior,
+    SymmetricDirichlet,
+)
+from em.model.wishart import InverseWishart
 from em.model.written import flattened, nested
 from em.preparing import check_family
 from em.result import Finding, Fit, Optimum
 
 SCHEMA = 1
+_DISTRIBUTIONS: dict[str, type[Distribution]] = {
+    kind.__name__: kind
+    for kind in (Beta, Dirichlet, Gamma, InverseChi, InverseWishart, LogNormal, Normal, SymmetricDirichlet)
+}
 
 
 def plain(value: Any) -> Any:
@@ -49,7 +65,11 @@ def to_json(value: Any) -> str:
 
 def model_to_dict(model: Model) -> dict[str, Any]:
     family = model.family
-    return plain({"family": family.name, "k": model.k, **_settings(family), "fixed": nested(model.fixed)})
+    record = {"family": family.name, "k": model.k, **_settings(family), "fixed": nested(model.fixed)}
+    if model.prior:
+        stated = model.prior.distributions.items()
+        record["prior"] = {name: {"distribution": type(own).__name__} | plain(own) for name, own in stated}
+    return plain(record)
 
 
 def _settings(family: Family) -> dict[str, Any]:
@@ -86,7 +106,17 @@ def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Fam
 
 
 def model_from_dict(stored: dict[str, Any], family: Family | None = None) -> Model:
-    return Model(family_from_dict(stored, family), stored["k"]).holding(stored["fixed"])
+    prior = prior_from_dict(stored["prior"]) if "prior" in stored else None
+    return Model(family_from_dict(stored, family), stored["k"], prior=prior).holding(stored["fixed"])
+
+
+def prior_from_dict(stored: dict[str, Any]) -> Prior:
+    distributions = {}
+    for name, record in stored.items():
+        kind = _DISTRIBUTIONS[record["distribution"]]
+        read = {f.name: _tuples(record[f.name]) if f.kw_only else np.array(record[f.name], float) for f in fields(kind)}
+        distributions[name] = kind(**read)
+    return Prior(distributions)
 
 
 def to_dict(fit: Fit) -> dict[str, Any]:
@@ -94,6 +124,7 @@ def to_dict(fit: Fit) -> dict[str, Any]:
     errors = fit.uncertainty
     record = {
         "log_likelihood": fit.log_likelihood,
+        "objective": fit.objective,
         "parameters": fit.parameters,
         "n_parameters": fit.n_parameters,
         "n_iterations": fit.n_iterations,

@@ -31,7 +31,7 @@ def data_folder():
 @pytest.fixture(scope="session")
 def dataset():
     def read(name):
-        bundled = name in ("faithful", "two-normals")
+        bundled = name in ("faithful", "marbles", "two-normals")
         return pd.DataFrame(comparisons.scenario(name).x) if bundled else pd.read_csv(DATA / f"{name}.csv")
 
     return read

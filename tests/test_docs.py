@@ -107,6 +107,7 @@ def test_the_r_exports(folder, mixcheck):
         mixcheck("audit", "faithful.csv", "--fit", f"{name}.json", "--no-posterior", "--json", "-").json
         for name in ("mclust", "mixtools")
     )
+    assert "mclust's sign: here it is 2314" in " ".join(mclust["notes"])
     assert (mclust["verdict"]["em"], mclust["repaired"]["log_likelihood"]) == (
         "close",
         pytest.approx(-1126.315928, abs=1e-5),
@@ -116,3 +117,26 @@ def test_the_r_exports(folder, mixcheck):
         pytest.approx(-1034.00175, abs=1e-4),
     )
     assert mixcheck("audit", "faithful.csv", "--columns", "waiting", "--history", "history.csv").status == 0
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with mclust, mixtools and jsonlite")
+def test_the_export_takes_every_kind_of_mclust_fit(folder, mixcheck):
+    fits = """
+    for (name in mclust.options("emModelNames")) write_mclust(Mclust(x, 2, name, verbose = FALSE), paste0("m", name))
+    for (name in c("E", "V")) write_mclust(Mclust(x$waiting, 2, name, verbose = FALSE), paste0("w", name))
+    for (name in c("EII", "EEI", "VVV")) write_mclust(Mclust(x, 1, name, verbose = FALSE), paste0("m1", name))
+    write_mclust(Mclust(x["waiting"], 1, verbose = FALSE), "w1")
+    write_mclust(Mclust(x, 2, "VVV", control = emControl(equalPro = TRUE), verbose = FALSE), "mEqual")
+    """
+    export, *_ = blocks(ROOT / "docs" / "auditing.md", "r")
+    subprocess.run(["Rscript", "-e", "source('/dev/stdin')"], input=export + fits, text=True, check=True)
+    paths = [path for path in Path().glob("[mw]*") if not path.suffix]
+    assert len(paths) == 21
+    for path in paths:
+        columns = "waiting" if path.name.startswith("w") else "eruptions,waiting"
+        run = mixcheck("audit", "faithful.csv", "--columns", columns, "--fit", path, "--no-posterior", "--json", "-")
+        assert run.json, (path, run.err)
+        short = run.json["repaired"]["log_likelihood"] - run.json["fit"]["log_likelihood"]
+        assert run.json["verdict"]["em"] in (("confirmed", "close") if short < 0.125 else ("refuted",)), path
+        assert "wrong_likelihood" not in run.json["verdict"]["causes"], path
+        assert "has mclust's sign" in " ".join(run.json["notes"]), path

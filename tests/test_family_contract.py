@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import comparisons
 import em
 import em.engine.passes
 import em.families
@@ -48,19 +49,22 @@ def rows_of(x):
     return np.column_stack(list(x.values()))
 
 
-def gaussian(structure, covariances, constrain, blanks=0.0, d=3):
-    means, covariances = MEANS[:, :d], covariances[:, :d, :d]
+def gaussian(structure, covariances, constrain, blanks=0.0, d=3, df=None):
+    means, covariances = MEANS[:, :d] * (1 if df is None else 2), covariances[:, :d, :d]
 
     def draw(rng, z):
         x = np.array([rng.multivariate_normal(means[c], covariances[c]) for c in z])
+        if df is not None:
+            x = means[z] + (x - means[z]) / np.sqrt(rng.chisquare(df[z]) / df[z])[:, None]
         x[:, 1:][rng.random((len(z), d - 1)) < blanks] = np.nan
         return dict(zip("uvw", x.T, strict=False))
 
     def log_density(x, p, c):
         def of_row(row, seen):
-            return stats.multivariate_normal(p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]).logpdf(
-                row[seen]
-            )
+            own = p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]
+            if df is None:
+                return stats.multivariate_normal(*own).logpdf(row[seen])
+            return stats.multivariate_t(*own, p["df"][c]).logpdf(row[seen])
 
         return np.array([of_row(row, ~np.isnan(row)) for row in rows_of(x)])
 
@@ -68,7 +72,22 @@ def gaussian(structure, covariances, constrain, blanks=0.0, d=3):
         return {"means": rows_of(x).mean(0), "covariances": constrain(np.atleast_2d(np.cov(rows_of(x).T, bias=True)))}
 
     truth = {"means": means, "covariances": covariances}
+    if df is not None:
+        return Case(em.Student(structure), truth | {"df": df}, draw, log_density, None)
     return Case(em.Gaussian(structure), truth, draw, log_density, None if blanks else closed_form)
+
+
+def of_parts(name):
+    """Covariances with what the name shares taken from the first component."""
+    turns = stats.special_ortho_group.rvs(3, size=3, random_state=1)
+    shapes = np.array([[3, 1, 1 / 3], [1 / 4, 1, 4], [1, 1 / 3, 3]])
+    volumes, shapes, turns = (
+        {"I": np.array([identity] * 3), "E": own[[0, 0, 0]], "V": own}[letter]
+        for letter, own, identity in zip(
+            name, (np.array([0.5, 1, 0.7]), shapes, turns), (1, np.ones(3), np.eye(3)), strict=True
+        )
+    )
+    return turns * (volumes[:, None] * shapes)[:, None] @ turns.mT
 
 
 def draw_levels(rng, z):
@@ -89,6 +108,7 @@ def level_shares(x):
 
 P, RATES = np.array([0.1, 0.5, 0.9]), np.array([1.0, 10.0, 40.0])
 SCALES, SHAPES = np.array([3.0, 200, 1000]), np.array([0.9, 4, 6])
+MEAN_COUNTS = np.array([4.0, 50, 300])
 Weibull = runpy.run_path(Path(__file__).parents[1] / "examples" / "weibull.py")["Weibull"]
 CASES = {
     "one column": gaussian("full", FULL / 9, lambda s: s, d=1),
@@ -99,6 +119,41 @@ CASES = {
     "full with blanks": gaussian("full", FULL, None, blanks=0.2),
     "tied with blanks": gaussian("tied", FULL[[0, 0, 0]], None, blanks=0.2),
     "diag with blanks": gaussian("diag", FULL * np.eye(3), None, blanks=0.2),
+    "EII": gaussian("EII", of_parts("EII"), lambda s: np.trace(s) / 3 * np.eye(3)),
+    "EVI": gaussian("EVI", of_parts("EVI"), lambda s: s * np.eye(3)),
+    "VEE": gaussian("VEE", of_parts("VEE"), lambda s: s),
+    "VVE": gaussian("VVE", of_parts("VVE"), lambda s: s),
+    "VEV with blanks": gaussian("VEV", of_parts("VEV"), None, blanks=0.2),
+    "student in one column": gaussian("full", FULL / 36, None, d=1, df=np.array([3.0, 2, 4])),
+    "student with blanks": gaussian("tied", FULL[[0, 0, 0]], None, blanks=0.2, df=np.array([3.0, 2, 4])),
+    "multinomial": Case(
+        em.Multinomial(),
+        {"probs": PROBS["a"]},
+        lambda rng, z: dict(zip("uvw", rng.multinomial(12, PROBS["a"][z]).T, strict=True)),
+        lambda x, p, c: stats.multinomial.logpmf(rows_of(x), 12, p["probs"][c]),
+        lambda x: {"probs": rows_of(x).mean(0) / 12},
+    ),
+    "negative binomial": Case(
+        em.NegativeBinomial(),
+        {"mean": MEAN_COUNTS, "shape": SHAPES * 3},
+        lambda rng, z: {"x": rng.negative_binomial(3 * SHAPES[z], 1 / (1 + MEAN_COUNTS[z] / 3 / SHAPES[z]))},
+        lambda x, p, c: stats.nbinom.logpmf(x["x"], p["shape"][c], 1 / (1 + p["mean"][c] / p["shape"][c])),
+        lambda x: {"mean": x["x"].mean()},
+    ),
+    "gamma": Case(
+        em.Gamma(),
+        {"mean": SCALES, "shape": SHAPES * 3},
+        lambda rng, z: {"x": rng.gamma(3 * SHAPES[z], SCALES[z] / 3 / SHAPES[z])},
+        lambda x, p, c: stats.gamma.logpdf(x["x"], p["shape"][c], scale=p["mean"][c] / p["shape"][c]),
+        lambda x: {"mean": x["x"].mean(), "shape": stats.gamma.fit(x["x"], floc=0)[0]},
+    ),
+    "lognormal": Case(
+        em.LogNormal(),
+        {"log_mean": np.log(SCALES), "log_sd": 1 / SHAPES},
+        lambda rng, z: {"x": rng.lognormal(np.log(SCALES[z]), 1 / SHAPES[z])},
+        lambda x, p, c: stats.lognorm.logpdf(x["x"], p["log_sd"][c], scale=np.exp(p["log_mean"][c])),
+        lambda x: {"log_mean": np.log(x["x"]).mean(), "log_sd": np.log(x["x"]).std()},
+    ),
     "binomial": Case(
         em.Binomial(20),
         {"p": P},
@@ -204,6 +259,16 @@ def test_the_contract_fails_a_faulty_family(family, like, check):
 def test_verify_lists_what_fails():
     with pytest.raises(AssertionError, match=r"(?s)^the_score_is_the_gradient: the score predicts"):
         contract.verify(WrongScore(), {"weights": [0.4, 0.6], "rate": [2, 20]})
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if em.is_built_in(case.family)])
+def test_em_for_the_map_is_confirmed_and_is_pymcs_map(name):
+    case, prior = CASES[name], {"weights": {"concentration": 3}}
+    if case.family.name in ("categorical", "multinomial"):
+        prior["probs"] = {"concentration": 2}
+    report = comparisons.compare(case.sample(150), case.family, 3, prior=prior, map=True, posterior=False)
+    assert report.verdict.em == "confirmed", str(report)
+    assert max(abs(row.map - row.estimate) / row.standard_error for row in report.table) < 0.01
 
 
 @every_case

@@ -18,7 +18,7 @@ from bayes.priors import Beta, Prior
 @dataclass(frozen=True)
 class Binomial(Family):
     def priors(self, x: Array) -> dict[str, Prior]:
-        return {"p": Beta(alpha=1, beta=1)}
+        return {"p": Beta()}
 
     def component(self, p: Tensor, trials: Tensor) -> Tensor:
         return pm.Binomial.dist(trials, p)

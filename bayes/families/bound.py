@@ -15,8 +15,6 @@ from bayes.family import Family
 from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Prior
 
-_MOST_OBSERVATIONS = 2**20  # give any summary that a prior needs to about four digits
-
 
 @dataclass(frozen=True)
 class Components:
@@ -28,6 +26,8 @@ class Components:
     """What `BoundFamily.parameters` needs of a draw."""
     to_reported: Tensor = 0.0
     """What turns the log prior of the model's variables into the log prior of the reported parameters."""
+    of_chart: Tensor = 0.0
+    """The part of the log prior that differs between the copies of a vector."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,8 @@ class BoundFamily[F: Family](ABC):
     """The weights' too. They are set once `default_priors` has seen the rows."""
     fixed: Named = field(default_factory=dict)
     """Some of the parameters, with NaN for each free component."""
+    leans_on_prior: bool = False
+    """Whether its summaries are starts for a MAP."""
 
     def on_rows(self, values: Array, counts: Array) -> Self:
         return replace(self, values=values, counts=counts)
@@ -78,14 +80,7 @@ class BoundFamily[F: Family](ABC):
     # The statement
 
     def default_priors(self) -> dict[str, Prior]:
-        return self.family.priors(self.observations())
-
-    def observations(self) -> Array:
-        """Each row as often as it is counted. Of very many, evenly spaced ones stand for all."""
-        total = self.counts.sum()
-        size = min(total, max(_MOST_OBSERVATIONS, len(self.counts)))
-        ends = np.round(np.cumsum(self.counts) * (size / total)).astype(int)
-        return np.repeat(without_lone_axis(self.values), np.diff(ends, prepend=0), axis=0)
+        return self.family.priors(self.values)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -176,6 +171,15 @@ class BoundFamily[F: Family](ABC):
         """Its part of a Gibbs sampler, if it has one. `places` are those of each PyMC variable in a state."""
         return None
 
+    @property
+    def charted(self) -> tuple[str, ...]:
+        """The variables, if any, of which several values give the same parameters. Each is by component, or shared."""
+        return ()
+
+    def nearest_copy(self, variables: Named, reference: Named) -> Named:
+        """The values of those that are nearest to `reference`; none if they are the present ones."""
+        return {}
+
     # The starts: see `twin.Summaries`
 
     @abstractmethod
@@ -189,7 +193,7 @@ class BoundFamily[F: Family](ABC):
         return self._with_weights(responsibilities, 1.0, None)
 
     def sharp(self, responsibilities: Array, near: Named | None) -> Named:
-        return self._with_weights(responsibilities, self.least_prior_rows, near)
+        return self._with_weights(responsibilities, 1.0 if self.leans_on_prior else self.least_prior_rows, near)
 
     def _with_weights(self, responsibilities: Array, prior_rows: float, near: Named | None) -> Named:
         counts = responsibilities * self.counts

@@ -32,7 +32,7 @@ class Categorical(Family):
         return {f"probs:{column}": len(own) for column, own in zip(self.columns, self.levels, strict=True)}
 
     def priors(self, x: Array) -> dict[str, Prior]:
-        return {"probs": Dirichlet(concentration=1)}
+        return {"probs": Dirichlet()}
 
     def component(self, **probs: Tensor) -> Tensor:
         """Columns with fewer levels than others are padded with impossible ones."""
@@ -50,9 +50,6 @@ class BoundCategorical(BoundFamily[Categorical]):
     The log-density is each level's times a matrix of indicators, whose gradient is far cheaper than a look-up's.
     """
 
-    def default_priors(self) -> dict[str, Prior]:
-        return self.family.priors(self.values)  # they do not depend on the rows, which need not be repeated
-
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: (size,) for name, size in self.family.sizes.items()}
@@ -61,10 +58,7 @@ class BoundCategorical(BoundFamily[Categorical]):
         return self._prior_for(self.shapes[name])
 
     def _prior_for(self, shape: tuple[int, ...]) -> Prior:
-        prior = self.priors["probs"]
-        return prior.with_settings(
-            {"concentration": np.multiply.outer(prior.settings["concentration"], np.ones(shape))}
-        )
+        return self.priors["probs"].for_each_entry(shape)
 
     def observed(self, values: Array) -> list[Observed]:
         return all_rows(np.nan_to_num(values, nan=_BLANK).astype(np.int64))

@@ -17,8 +17,7 @@ from bayes.priors import Gamma, Prior
 @dataclass(frozen=True)
 class Exponential(Family):
     def priors(self, x: Array) -> dict[str, Prior]:
-        """Worth one event in a short time: the lower quartile of the waits, so that a fast group is not slowed."""
-        return {"rate": Gamma(shape=1, rate=np.quantile(x[x > 0], 0.25, method="inverted_cdf"))}
+        return {"rate": Gamma()}
 
     def component(self, rate: Tensor) -> Tensor:
         return pm.Exponential.dist(rate)

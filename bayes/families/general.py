@@ -22,6 +22,7 @@ from bayes.family import Family
 from bayes.internals import ParameterValueError, Symbols, interpreted, new_model, structure, support_point
 from bayes.priors import Prior
 
+_MOST_OBSERVATIONS = 2**20  # give any summary that a prior needs to about four digits
 _SUMMARY_ROWS = 200  # evenly spaced, they place a group well enough for an ascent to take over
 _OVERALL_STEPS = 100  # enough to cross many orders of magnitude from a prior that is not scaled to the data
 _FRESH_STEPS, _FURTHER_STEPS = 12, 2  # from the overall fit, and from the summary of similar groups
@@ -58,7 +59,14 @@ class General(BoundFamily[Family]):
     def default_priors(self) -> dict[str, Prior]:
         if np.isnan(self.values).any():
             raise FamilyError(f"{self._title} has no density for a row with blank cells; leave such rows out")
-        return statement.checked_priors(self.family, super().default_priors())
+        return statement.checked_priors(self.family, self.family.priors(self._observations()))
+
+    def _observations(self) -> Array:
+        """Each row as often as it is counted. Of very many, evenly spaced ones stand for all."""
+        total = self.counts.sum()
+        size = min(total, max(_MOST_OBSERVATIONS, len(self.counts)))
+        ends = np.round(np.cumsum(self.counts) * (size / total)).astype(int)
+        return np.repeat(without_lone_axis(self.values), np.diff(ends, prepend=0), axis=0)
 
     @property
     def _title(self) -> str:

@@ -16,9 +16,7 @@ from bayes.priors import Gamma, Prior
 @dataclass(frozen=True)
 class Poisson(Family):
     def priors(self, x: Array) -> dict[str, Prior]:
-        """An exponential whose mean is twice the root mean square, which a rare large group also raises."""
-        mean = max(2 * np.sqrt(np.mean(x**2)), 1.0)
-        return {"rate": Gamma(shape=1, rate=1 / mean)}
+        return {"rate": Gamma()}
 
     def component(self, rate: Tensor) -> Tensor:
         return pm.Poisson.dist(rate)

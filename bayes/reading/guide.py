@@ -15,6 +15,7 @@ from bayes.search import Search
 _CARRIED = 3  # of the Gaussian mixture's best maxima; which is best under the user's model may differ
 _MOST_TRIED = 8  # in a round, where some prove degenerate
 _MANY_VALUES = 20  # a predictor with fewer would draw components to its own levels
+_NARROW = 0.01  # of the variance: what the prior adds to a start
 _SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix whose Cholesky factor still has a few digits
 
 
@@ -43,7 +44,8 @@ def guided_starts(
     `carry` takes responsibilities to a vector of the user's model, or to None if that is degenerate.
     """
     columns = guide_columns(rows)
-    guide = Mixture(Gaussian("full"), columns, rows.k, counts=rows.counts)
+    standardised = (columns - columns.mean(0)) / columns.std(0)
+    guide = Mixture(Gaussian(), standardised, rows.k, counts=rows.counts, prior={"covariances": {"scale": _NARROW}})
     fewest = columns.shape[1] + 1
 
     def is_sound(parameters: Named) -> bool:

@@ -167,6 +167,10 @@ class UserTwin:
 
         return self._framed(with_prior, limited=goal == "map")
 
+    @property
+    def copies(self) -> None:
+        return None
+
     def gibbs(self) -> None:
         return None
 

@@ -80,7 +80,13 @@ class Cells:
         self._weighted, self._levels = shares * rows.counts, levels
         self._lengths = (self._weighted * shares).sum((1, 2))
         self._forbidden = np.where(groups[:, None] == groups, 0.0, np.inf)
-        self._whiteners = np.linalg.inv([peak.scale for peak in peaks]) if len(set(groups)) == len(groups) else None
+        self._copies = rows.twin.copies
+        has_one_vector = len(set(groups)) == len(groups) and not self._copies
+        self._whiteners = np.linalg.inv([peak.scale for peak in peaks]) if has_one_vector else None
+
+    def nearest_copy(self, vector: Array, mode: int) -> Array:
+        """For a vector in the mode's labelling. The same object, if it has no nearer copy."""
+        return self._copies.nearest(vector, self._centres[mode]) if self._copies else vector
 
     def place(self, rows: Rows, vector: Array) -> Place:
         """`rows` are those that the cells were made with, or a thread's own copy of them."""

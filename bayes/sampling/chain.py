@@ -106,8 +106,12 @@ class Chain:
         return self._lp
 
     def _here(self, proposal: Proposal) -> Standardised:
+        """The chain keeps to the copy that is nearest a mode, and first moves there if it must."""
         if self._standardised is None:
-            self._standardised = proposal.standardised(self._rows, self.vector)
+            self._standardised = here = proposal.standardised(self._rows, self.vector)
+            if here.is_other_copy:
+                self._move_to(proposal.swaps.reordered(here.vector, here.order.argsort()), standardised=here)
+                return here
         return self._standardised
 
     def _accepts(self, log_ratio: float) -> bool:
@@ -118,9 +122,9 @@ class Chain:
         return proposal.swaps.reordered(vector, self._here(proposal).order.argsort())
 
     def _within_the_labelling(self, proposal: Proposal, vector: Array) -> Standardised | None:
-        """None for a vector that is nearer a mode in another labelling: from there, no such move would lead back."""
+        """None for a vector that is nearer a mode in another labelling or copy: no such move would lead back."""
         there = proposal.standardised(self._rows, vector)
-        return there if np.array_equal(there.order, self._here(proposal).order) else None
+        return there if np.array_equal(there.order, self._here(proposal).order) and not there.is_other_copy else None
 
     def _jump(self, proposal: Proposal) -> bool:
         """Metropolis-Hastings with an independent proposal. Its labelling is dear to check, so that comes last."""
@@ -148,12 +152,12 @@ class Chain:
         suit one mode can be too long for a narrower one nearby. So some trajectories take much shorter steps, and only
         a divergence of theirs marks a region that the chain cannot enter.
         """
-        proposal, start = plan.proposal, self.vector
+        proposal, here = plan.proposal, self._here(plan.proposal)
+        start = self.vector
         if not math.isfinite(self.lp):
             return 0, False
         if self._nuts is None or self._nuts.target_accept != plan.target_accept:
             self._nuts = Nuts(len(start), plan.target_accept, self._rng)
-        here = self._here(proposal)
         part = int((here.log_terms + self._rng.gumbel(size=len(here.log_terms))).argmax())
         scale = proposal.axes(part, here.order)
 

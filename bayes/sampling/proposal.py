@@ -1,7 +1,7 @@
 """A mixture of Student t's that resembles the posterior in one labelling, with a t for each mode and one for all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ _FEWEST_DF = 5  # a t with fewer has no kurtosis to match
 _MOST_DF = 20, 10  # so many, and so many more for each dimension: nearly a normal, but with heavier tails
 _INERTIA = 5  # draws a dimension, which a t counts for against new ones
 _WIDE_SHARE = 0.1  # of the proposals, where there are several modes
+_DIFFERENCE = 1e-4  # standard errors
 _LEAST_SHARE = 1e-3  # a mode that no draw has reached is still proposed now and then
 
 
@@ -58,6 +59,18 @@ def _around_all(parts: Sequence[StudentT], weights: Array) -> StudentT:
     return StudentT(centre, np.linalg.qr(np.vstack(spread), mode="r").T, _FEWEST_DF)
 
 
+def _beside(reference: Quadratic, peak: Quadratic, order: Array, swaps: Swaps) -> Quadratic:
+    """A peak in the labelling and the copy of another that is near it, so that local moves can pass between them."""
+    if (swaps.groups[order] != swaps.groups).any():
+        return peak
+    vector, scale = swaps.reordered(peak.vector, order), swaps.turned(peak.scale, order)
+    if copies := swaps.twin.copies:
+        moved = copies.nearest(vector, reference.vector)
+        ends = np.array([copies.nearest(vector + _DIFFERENCE * axis, moved) for axis in scale.T])
+        vector, scale = moved, (ends - moved).T / _DIFFERENCE
+    return replace(peak, vector=vector, scale=scale)
+
+
 def _most_df(d: int) -> float:
     base, each = _MOST_DF
     return base + each * d
@@ -70,6 +83,8 @@ class Standardised:
     vector: Array
     order: Array
     """What `Swaps.reordered` takes to bring it there."""
+    is_other_copy: bool
+    """Whether that was not enough, and another of its copies had to be taken."""
     cell: int
     log_terms: Array
     """log(weight × density) for each mode's t."""
@@ -112,7 +127,8 @@ class Proposal:
             if (swaps.groups[place.order] != swaps.groups).any() and 4 * place.squared_distance < rows.twin.size:
                 shares[place.mode] += mode.mass
             else:
-                kept.append(mode.laplace)
+                is_near = place.squared_distance < rows.twin.size
+                kept.append(_beside(kept[place.mode], mode.laplace, place.order, swaps) if is_near else mode.laplace)
                 shares.append(mode.mass)
         cells = Cells(rows, kept, swaps.classes)
         return cls(swaps, cells, list(map(StudentT.at, kept)), np.array(shares))
@@ -125,9 +141,17 @@ class Proposal:
 
     def standardised(self, rows: Rows, vector: Array) -> Standardised:
         place = self.cells.place(rows, vector)
-        own = self.swaps.reordered(vector, place.order)
+        relabelled = self.swaps.reordered(vector, place.order)
+        own = self.cells.nearest_copy(relabelled, place.mode)
         log_terms = self.log_terms(own)
-        return Standardised(own, place.order, place.mode, log_terms[: len(self.parts)], np.logaddexp.reduce(log_terms))
+        return Standardised(
+            vector=own,
+            order=place.order,
+            is_other_copy=own is not relabelled,
+            cell=place.mode,
+            log_terms=log_terms[: len(self.parts)],
+            log_density=np.logaddexp.reduce(log_terms),
+        )
 
     def log_terms(self, vector: Array) -> Array:
         """log(weight × density) for every t, at a vector in the proposal's labelling."""

@@ -33,7 +33,7 @@ class Swaps:
     """
 
     def __init__(self, twin: Twin, labellings: Labellings, mode: Quadratic) -> None:
-        self._twin, self._reordered, self._mode = twin, labellings.reordered, mode
+        self.twin, self._reordered, self._mode = twin, labellings.reordered, mode
         self._swaps: dict[tuple[int, int], _Swap] = {}
         self.classes = np.arange(twin.k)
         for c, own in enumerate(labellings.classes):
@@ -84,9 +84,11 @@ class Swaps:
 
     @np.errstate(all="ignore")
     def _exactly(self, vector: Array, a: int, b: int) -> Array:
-        order = np.arange(self._twin.k)
+        order = np.arange(self.twin.k)
         order[[a, b]] = b, a
-        return self._twin.coordinates(self._reordered(self._twin.parameters(vector), order))
+        if copies := self.twin.copies:
+            return copies.relabelled(vector, order)
+        return self.twin.coordinates(self._reordered(self.twin.parameters(vector), order))
 
     def _measured(self, a: int, b: int) -> _Swap:
         """Each coordinate takes a step as long as the exchange moves it, so that rounding is not magnified."""

@@ -29,6 +29,7 @@ def compare(
     tol: float = Settings.tol,
     accelerate: bool = True,
     prior: Any = None,
+    map: bool = False,
     posterior: bool = True,
     draws: int | None = None,
     within_mode: int | None = None,
@@ -41,9 +42,10 @@ def compare(
 ) -> Report:
     """Fit as `em.fit` does, and cross-check the result. Bad input raises `em.InputError`.
 
-    `prior` holds changes to the priors, and `posterior=False` skips sampling. `draws` is the length of a chain in the
-    first round, and `within_mode` keeps only the draws in the mode of that number. `strict` refutes a fit that is only
-    close. `truth` holds parameters to show beside the fits. `before_sampling` gets the report without the posterior.
+    `prior` holds changes to the priors, and `map` makes EM and the checks seek the MAP under them.
+    `posterior=False` skips sampling. `draws` is the length of a chain in the first round, and `within_mode` keeps only
+    the draws in the mode of that number. `strict` refutes a fit that is only close. `truth` holds parameters to show
+    beside the fits. `before_sampling` gets the report without the posterior.
     """
     options = Options(
         prior=prior,
@@ -58,6 +60,8 @@ def compare(
         before_sampling=before_sampling,
     )
     problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    if map:
+        problem = problem.for_map(prior)
     progress("Running EM", None)
     fit = solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed), order_by)
     return Report.by(check, fit, options)
@@ -76,6 +80,7 @@ def audit(
     likelihood: str | Sequence[str] | None = None,
     digits: int | None = None,
     prior: Any = None,
+    map: bool = False,
     posterior: bool = True,
     draws: int | None = None,
     within_mode: int | None = None,
@@ -111,9 +116,9 @@ def audit(
     if not is_model(x):
         refuse_without_a_model({"log_likelihood": log_likelihood, "history": history, "likelihood": likelihood})
         given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
-        return AuditReport.by(examine, given, options)
+        return AuditReport.by(examine, given.under(prior, as_map=map), options)
     refuse_beside_a_model({"family": family, "fixed": fixed, "counts": counts, "columns": columns})
-    refuse_beside_a_model({"prior": prior, "truth": truth, "order_by": order_by})
+    refuse_beside_a_model({"prior": prior, "map": map or None, "truth": truth, "order_by": order_by})
     with as_input_errors():
         model = read_model(x, likelihood)
         estimates = read_estimates(model, fitted, log_likelihood=log_likelihood, history=history, digits=digits)

@@ -1,4 +1,4 @@
-"""The choice of K and of a structure."""
+"""The choice of K, of a structure, and of a family."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 from comparisons.progress import Progress, silent
 from comparisons.reports.results.selection import Selection
 from comparisons.selection.criteria import prepare_each, rank
-from em import Family, Mapper
+from em import Family, Gaussian, Mapper, Structure
 
 
 def select(
     x: Any,
-    families: Family | Sequence[Family],
+    families: Family | Sequence[Family] | None = None,
     ks: Iterable[int] = range(1, 7),
     *,
     counts: Any = None,
@@ -25,9 +25,11 @@ def select(
 ) -> Selection:
     """BIC, AIC and ICL for every family and K. Bad input raises `em.InputError`.
 
-    `loo` adds PSIS-LOO from PyMC, under `prior`. `lrt` is the number of replicates for the likelihood-ratio test,
-    which `mapper` runs.
+    By default the families are Gaussians of every structure. `loo` adds PSIS-LOO from PyMC, under `prior`. `lrt` is the
+    number of replicates for the likelihood-ratio test, which `mapper` runs.
     """
+    if families is None:
+        families = [Gaussian(structure.value) for structure in Structure.distinct()]
     listed = [families] if isinstance(families, Family) else list(families)
     problems = prepare_each(x, listed, counts, columns)
     return Selection.of(rank(problems, ks, lrt=lrt, loo=loo, prior=prior, seed=seed, mapper=mapper, progress=progress))

@@ -76,9 +76,9 @@ def needs_explaining(evidence: Evidence, forgiven: float) -> bool:
 
 
 def _systematic_fault(judgement: Judgement, given: Given) -> Fault | None:
-    """What keeps the fit below its maximum, if its pattern shows."""
+    """What keeps the fit below its maximum, if its pattern shows. The patterns are those of maximum likelihood."""
     problem, point, shortfall = given.problem, judgement.fit.point, judgement.shortfall
-    if not needs_explaining(judgement, shortfall.forgiven):
+    if problem.model.prior or not needs_explaining(judgement, shortfall.forgiven):
         return None
     fault = systematic(problem, point, shortfall.gain, given.ridge)
     unnamed = fault is None or fault.finding.cause == Cause.WRONG_STEP

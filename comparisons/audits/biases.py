@@ -6,7 +6,7 @@ off in that parameter alone, and the pattern of the difference can name the form
 
 from comparisons.audits.families import pitfalls_of
 from comparisons.audits.fault import Bias, Fault
-from em import Array, Cause, Finding, Problem
+from em import Array, Cause, Finding, Problem, Shape
 
 _ALONE = 1e-4  # of a step's gain: the other parameters have settled if they hold less
 
@@ -32,6 +32,10 @@ def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array |
     )
     if fault := pitfalls_of(model.family).fault_behind(bias):
         return fault
+    if isinstance(worst, Shape) and bias.elsewhere < _ALONE:
+        text = f"Every other parameter has settled, but {worst.name!r} is not at its best, which costs {gain:.3g}"
+        advice = "A cap on it does that, and so does a wrong update; its best value may be infinite."
+        return Fault(Finding(Cause.STOPPED_EARLY, f"{text} of log-likelihood. {advice}"))
     return alone(worst.name, bias.elsewhere, gain) if len(gains) > 1 else None
 
 

@@ -161,9 +161,9 @@ def is_last_but_one(history: list[float], claim: Claim) -> bool:
     return replace(claim, value=history[-1]).fits and abs(claim.value - history[-2]) <= claim.error
 
 
-def misreadings(n_observations: float, constant: float) -> list[Misreading]:
+def misreadings(n_observations: float, constant: float, n_parameters: int) -> list[Misreading]:
     """`constant` is the term of the log-likelihood that no parameter changes."""
-    per_row = 1 / n_observations
+    per_row, penalty = 1 / n_observations, n_parameters * math.log(n_observations) / 2
     ways = [Misreading("a mean per row, not the total", per_row)]
     if constant:
         ways.append(Misreading("the total without its constant term", dropped=constant))
@@ -172,6 +172,8 @@ def misreadings(n_observations: float, constant: float) -> list[Misreading]:
         *ways,
         Misreading("the total with its sign reversed", -1),
         Misreading("-2 times the total", -2),
+        Misreading("the BIC", -2, penalty),
+        Misreading("the BIC with mclust's sign", 2, penalty),
         Misreading("a logarithm to base 10", 1 / math.log(10)),
         Misreading("a logarithm to base 2", 1 / math.log(2)),
     ]

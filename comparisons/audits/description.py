@@ -11,10 +11,23 @@ import numpy as np
 from comparisons.audits.families.gaussian import scikit_learn, structure
 from comparisons.audits.precision import Written
 from em import FAMILIES, Array, Family, Fit, InputError, check_family, flattened, is_built_in, limits, numeric
-from em.storage import family_from_dict, model_to_dict, read_json
+from em.phrases import option
+from em.storage import family_from_dict, model_to_dict, prior_from_dict, read_json
 
 _FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")
-_FIELDS = ("log_likelihood", "history", "columns", "family", "fixed", "k", "ridge", "outside", *_FAMILY_OPTIONS)
+_FIELDS = (
+    "log_likelihood",
+    "history",
+    "columns",
+    "family",
+    "fixed",
+    "k",
+    "ridge",
+    "outside",
+    "bic",
+    "prior",
+    *_FAMILY_OPTIONS,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,8 @@ class Description:
     claim: Written | None
     history: Written | None
     ridge: Array | None
+    bic: Written | None
+    prior: dict[str, Any] | None
 
 
 def describe(fitted: Any, family: Family | None) -> Description:
@@ -51,6 +66,8 @@ def describe(fitted: Any, family: Family | None) -> Description:
         claim=read_claim(fields["log_likelihood"]) if "log_likelihood" in fields else None,
         history=read_log_likelihoods(fields["history"]) if "history" in fields else None,
         ridge=_non_negative("ridge", fields["ridge"]) if "ridge" in fields else None,
+        bic=read_claim(fields["bic"], "bic") if "bic" in fields and "model" not in record else None,
+        prior=_prior(fields["prior"]) if "prior" in fields else None,
     )
 
 
@@ -117,7 +134,7 @@ def _built_in(fields: dict[str, Any], parameters: dict[str, Any]) -> Family | No
             f"the fit's family must be one of {', '.join(FAMILIES)}, not {name!r}; in Python, pass the object of a "
             "family of your own as `family`"
         )
-    options = {option: _option(option, fields[option]) for option in _FAMILY_OPTIONS if option in fields}
+    options = {own: _option(own, fields[own]) for own in _FAMILY_OPTIONS if own in fields}
     if "family" not in fields and not structure.could_be_gaussian(parameters):
         return None
     if foreign := sorted(options.keys() - FAMILIES[name]().options.keys()):
@@ -145,6 +162,15 @@ def _non_negative(name: str, given: Any) -> Array:
     return values
 
 
+def _prior(stored: Any) -> dict[str, Any]:
+    """The settings that a MAP was saved with."""
+    try:
+        return prior_from_dict(_with_floats(stored)).settings
+    except (LookupError, TypeError, AttributeError, ValueError):
+        how = f"give its changes as {option('prior')}, with {option('map', True)}"
+        raise InputError(f"the fit's 'prior' is not one that mixcheck saved; {how}") from None
+
+
 def _columns(given: Any) -> list[str]:
     names = np.atleast_1d(np.array(given, dtype=object))
     if names.ndim != 1 or not len(names) or not all(isinstance(name, str) for name in names):
@@ -152,10 +178,10 @@ def _columns(given: Any) -> list[str]:
     return names.tolist()
 
 
-def read_claim(given: Any) -> Written:
-    claim = Written.of("log_likelihood", given)
+def read_claim(given: Any, name: str = "log_likelihood") -> Written:
+    claim = Written.of(name, given)
     if claim.values.size != 1 or not np.isfinite(claim.values).all():
-        raise InputError("the fit's 'log_likelihood' must be one finite number; a list of them is a 'history'")
+        raise InputError(f"the fit's {name!r} must be one finite number; a list of log-likelihoods is a 'history'")
     return claim
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits import trial_points
+from comparisons.audits import generalised, trial_points
 from comparisons.audits.calling import StepFunction, UserStep
 from comparisons.audits.diagnosis import of_right_steps, of_wrong_steps
 from comparisons.audits.spreads import Handover, Spread
@@ -43,7 +43,7 @@ def check_step(
     report = _matches_em(user_step, trials)
     n_falls = sum(_lowers_likelihood(trial) for trial in trials if not trial.is_right)
     report = never_lowers(report, n_falls, len(trials))
-    return _keeps_maximum(report, user_step, rng)
+    return generalised.of_function(_keeps_maximum(report, user_step, rng), trials)
 
 
 def _matches_em(user_step: UserStep, trials: list[Trial]) -> StepReport:

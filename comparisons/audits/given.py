@@ -7,10 +7,24 @@ from typing import Any
 import numpy as np
 
 from comparisons.audits import float32, precision
+from comparisons.audits.bic import bic_note
 from comparisons.audits.description import Description, describe
 from comparisons.audits.families.gaussian import structure
 from comparisons.audits.precision import Written
-from em import Array, Columns, Family, InputError, Problem, Simplex, as_table, flattened, limits, numeric, prepare
+from em import (
+    Array,
+    Columns,
+    Family,
+    InputError,
+    Problem,
+    Shape,
+    Simplex,
+    as_table,
+    flattened,
+    limits,
+    numeric,
+    prepare,
+)
 
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
@@ -62,6 +76,15 @@ class Given(Reported):
     ridge: Array | None
     """What the program is known to add to each column's variances."""
 
+    prior: Any
+    """The settings of a saved MAP's prior."""
+
+    def under(self, prior: Any, *, as_map: bool) -> "Given":
+        """As a MAP, if it is said to be one or was saved as one. The caller's changes to the prior win over its own."""
+        if not (as_map or self.prior):
+            return self
+        return self.on(self.problem.for_map(self.prior if prior is None else prior))
+
     def on(self, problem: Problem) -> "Given":
         return replace(self, problem=problem)
 
@@ -99,10 +122,14 @@ def read_given(
         notes.append(f"The model was taken from the parameters: {bound.title}.")
     structure.check_by_column(bound, said.ridge)
     problem = problem.with_model(bound, k, fixed)
+    point = _point(problem, _without_infinities(bound, parameters), fixed)
+    if said.bic:
+        notes.append(bic_note(said.bic, problem, point, said.claim))
     return Given(
         problem=problem,
-        point=_point(problem, parameters),
-        half_units=_half_units(problem, said, digits),
+        point=point,
+        half_units=_half_units(problem, said, point, digits),
+        prior=said.prior,
         in_float32=precision.in_float32(said.parameters),
         claim=said.claim,
         history=said.history,
@@ -129,13 +156,18 @@ def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | Non
     return len(weights)
 
 
-def _point(problem: Problem, parameters: Mapping[str, Array]) -> Array:
+def _without_infinities(family: Family, parameters: Mapping[str, Array]) -> dict[str, Array]:
+    shapes = {parameter.name for parameter in family.parameters if isinstance(parameter, Shape)}
+    return {name: Shape.finite(values) if name in shapes else values for name, values in parameters.items()}
+
+
+def _point(problem: Problem, parameters: Mapping[str, Array], fixed: Any) -> Array:
     model = problem.model
     for name, values in parameters.items():
         if (np.abs(numeric(name, values)) > limits.MAGNITUDE**2).any():
             raise InputError(f"{name!r} is too large for any data that can be fitted")
     given = model.read(parameters, partial=True)
-    fixed_and_given = ~model.free & ~np.isnan(given)
+    fixed_and_given = ~np.isnan(model.read(fixed or {}, partial=True) + given)
     if not np.allclose(given[fixed_and_given], model.held[fixed_and_given], rtol=_SAME_AS_FIXED, atol=0):
         raise InputError("the fit's values differ from those that are said to be fixed")
     point = np.where(model.free, given, model.held)
@@ -144,8 +176,8 @@ def _point(problem: Problem, parameters: Mapping[str, Array]) -> Array:
     return model.normalise(point)
 
 
-def _half_units(problem: Problem, said: Description, digits: int | None) -> Array:
-    """Rounded proportions have been scaled to add up to one, which moved them that much further."""
+def _half_units(problem: Problem, said: Description, point: Array, digits: int | None) -> Array:
+    """Rounded proportions, and covariances of a curved structure, were moved further to meet their constraint."""
     model = problem.model
     found = model.unpack(precision.half_units(model, said.parameters, (model.k,), digits))
     for parameter in model.layout:
@@ -153,4 +185,9 @@ def _half_units(problem: Problem, said: Description, digits: int | None) -> Arra
             proportions = said.parameters[parameter.name].values.reshape(found[parameter.name].shape)
             moved = np.abs(proportions / proportions.sum(-1, keepdims=True) - proportions)
             found[parameter.name] = found[parameter.name] + np.nan_to_num(moved)
+    if model.is_curved:
+        given = {name: numbers.values for name, numbers in said.parameters.items()}
+        found["covariances"] += structure.moved_onto_structure(
+            model.family, given, model.unpack(point), found["covariances"]
+        )
     return np.where(model.free, model.pack(found), 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from comparisons.audits import float32, precision
+from comparisons.audits import float32, generalised, precision
 from comparisons.audits.diagnosis import of_right_steps, of_wrong_steps
 from comparisons.audits.families.gaussian import structure
 from comparisons.audits.history_columns import axes_by_name
@@ -80,7 +80,10 @@ def _report(problem: Problem, points: Array, written: Mapping[str, Written], dig
         first = min(wrong)
         opening = f"The first wrong step is from iteration {first - 1} to {first}: "
         report = of_wrong_steps(list(wrong.values()), wrong[first], opening=opening)
-        return replace(report, n_steps=len(trials), iteration=first)
+        report = replace(report, n_steps=len(trials), iteration=first)
+        if obstacle or not generalised.has_several_steps(problem.model):
+            return report
+        return generalised.of_history(report, list(trials.values()), half_units)
     if obstacle:
         raise InputError(obstacle)
     return of_right_steps(list(trials.values()), Excuse.FLOAT32 if in_float32 else Excuse.ROUNDING)

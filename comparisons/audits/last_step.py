@@ -23,7 +23,9 @@ def with_claim(check: Check, given: Given, level: float, shortfall: Shortfall) -
         float64_noise=tolerances.float64_noise(problem, level),
         float32_noise=given.claim_noise,
         forgiven=shortfall.forgiven,
-        misreadings=misreadings(problem.data.n_observations, problem.model.family.constant(problem.in_memory)),
+        misreadings=misreadings(
+            problem.data.n_observations, problem.model.family.constant(problem.in_memory), problem.model.n_parameters
+        ),
         last_step=_LastStep(given, shortfall, level),
     )
     return claimed.added_to(check)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from em import Family
 
 _OF_DATA = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
-_OF_DATA_AND_FAMILY = (*_OF_DATA, "family", "covariance", "trials", "success", "spellings", "k", "fix")
+_OF_DATA_AND_FAMILY = (*_OF_DATA, "family", "covariance", "trials", "success", "spellings", "k", "fix", "map")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     chosen = inputs.check_options(args)
     if args.history is not None and args.trace:
         raise InputError("--trace goes with --fit, not --history")
+    if args.history is not None and args.map:
+        raise InputError("--map goes with --fit, not --history")
     if args.model is not None:
         return _against_model(args, chosen)
     if args.file is None or args.likelihood is not None:
@@ -70,7 +72,7 @@ def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
 
     if args.file is not None:
         raise InputError("a PyMC model holds its own data; give either FILE or --model")
-    refuse_beside_a_model({name: vars(args)[name] for name in _OF_DATA_AND_FAMILY})
+    refuse_beside_a_model({name: vars(args)[name] or None for name in _OF_DATA_AND_FAMILY})
     likelihood = None
     if args.likelihood is not None:
         likelihood = [name.strip() for name in args.likelihood.split(",") if name.strip()]
@@ -127,7 +129,7 @@ def _audit(
         columns=source.columns,
         digits=args.digits,
     )
-    given = given.on(source.noted(given.problem))
+    given = given.on(source.noted(given.problem)).under(chosen.get("prior"), as_map=args.map)
     duration.announce_check(given.problem, posterior=not args.no_posterior)
     chosen["progress"]("Loading PyMC", None)
     from comparisons.audits.auditing import examine

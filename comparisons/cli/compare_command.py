@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = inputs.check_options(args)
     output = outputs.CheckOutput(args, lambda report: outputs.steps(args, report.fit))
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        problem = source.problem(args, args.k)
+        problem = source.problem_to_fit(args)
         duration.announce_check(problem, posterior=not args.no_posterior)
         fit = fitted(args, problem, progress)
         progress("Loading PyMC", None)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from comparisons.cli import options, outputs
 from comparisons.exit_status import DONE, INCONCLUSIVE
 from comparisons.progress import Progress
+from em import InputError
 
 if TYPE_CHECKING:
     from em import Bootstrap, Fit, Problem
@@ -16,6 +17,7 @@ _RESAMPLES_A_FIT = 10  # each starts near its answer, so this many cost as much 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_file(parser)
     options.add_model(parser)
+    parser.add_argument("--prior", metavar="JSON", help=f"with --map: {options.PRIOR}")
     options.add_em(parser)
     parser.add_argument(
         "--bootstrap", type=int, nargs="?", const=200, metavar="N", help="resample N times (default 200)"
@@ -30,8 +32,10 @@ def run(args: argparse.Namespace) -> int:
     from comparisons.reports.text import fit_text
 
     outputs.check_paths(args)
+    if args.prior is not None and not args.map:
+        raise InputError("a maximum-likelihood fit has no prior; add --map, or leave out --prior")
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        problem = source.problem(args, args.k)
+        problem = source.problem_to_fit(args)
         duration.announce(problem, fits=1 + (args.bootstrap or 0) // _RESAMPLES_A_FIT)
         fit = fitted(args, problem, progress)
         resampled = None if args.bootstrap is None else _bootstrap(args, fit, progress)

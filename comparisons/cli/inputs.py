@@ -33,9 +33,9 @@ def parameters_argument(argument: str | None) -> Any:
     return given["fit"].get("parameters") if saved else given
 
 
-def family(args: argparse.Namespace, covariance: str | None = None) -> Family:
-    """The family, refusing an option that belongs to another one."""
-    name = args.family or DEFAULT_FAMILY
+def family(args: argparse.Namespace, name: str | None = None, covariance: str | None = None) -> Family:
+    """The family, refusing an option that belongs to another one. `name` and `covariance` pick one of several."""
+    name = name or args.family or DEFAULT_FAMILY
     stated = {
         "covariance": covariance or args.covariance,
         "trials": _number_or_column(args.trials),
@@ -119,6 +119,11 @@ class Source:
         fixed = parameters_argument(args.fix)
         problem = prepare(self.table.columns, family(args), k, fixed=fixed, counts=self.counts, columns=self.columns)
         return self.noted(problem)
+
+    def problem_to_fit(self, args: argparse.Namespace) -> Problem:
+        """By maximum likelihood, or for the MAP."""
+        problem = self.problem(args, args.k)
+        return problem.for_map(json_argument(args.prior)) if args.map else problem
 
 
 @contextmanager

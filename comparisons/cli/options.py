@@ -8,7 +8,8 @@ from em import FamilyName, Structure
 
 DEFAULT_FAMILY = FamilyName.GAUSSIAN
 DEFAULT_K = 2
-_STRUCTURES = f"one of {', '.join(Structure)} (default: {Structure.FULL})"
+PRIOR = 'changes to the priors, as JSON text or a file: {"weights": {"concentration": 4}}'
+_STRUCTURES = f"gaussian, student: one of {', '.join(Structure)} (default: {Structure.FULL})"
 _SPAN = re.compile(r" *(?P<first>[1-9]\d{0,8})(?:-(?P<last>\d{1,9}))? *")
 _LONGEST_SPAN = 1_000_000  # lines; a slip of the finger must not fill the memory
 
@@ -56,20 +57,33 @@ def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--keep", type=line_numbers, action="extend", metavar="LINES", help="lines that are data, whatever they seem")
 
 
-def add_family(parser: argparse.ArgumentParser, covariance_help: str = _STRUCTURES) -> argparse._ArgumentGroup:
+def add_family(parser: argparse.ArgumentParser, *, several: bool = False) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("model")
-    group.add_argument("--family", choices=list(FamilyName), help=f"default: {DEFAULT_FAMILY}")
-    group.add_argument("--covariance", metavar="STRUCTURE", help=covariance_help)
-    group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1)")
+    families = f"{', '.join(FamilyName)} (default: {DEFAULT_FAMILY})"
+    if several:
+        group.add_argument("--family", type=_families, action="extend", metavar="A,B", help=f"some of {families}")
+        group.add_argument("--covariance", metavar="A,B", help="structures to try, such as full,VEV (default: all)")
+    else:
+        group.add_argument("--family", choices=list(FamilyName), metavar="NAME", help=f"one of {families}")
+        group.add_argument("--covariance", metavar="STRUCTURE", help=_STRUCTURES)
+    group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1); multinomial: draws")
     group.add_argument("--success", metavar="WORD", help="binomial: the column holds words, and this one counts")
     group.add_argument("--spellings", choices=("merge", "distinct"), help="words such as Aa and AA are one, or two")
     return group
+
+
+def _families(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if foreign := [name for name in names if name not in list(FamilyName)]:
+        raise argparse.ArgumentTypeError(f"invalid choice: {foreign[0]!r} (choose from {', '.join(FamilyName)})")
+    return names
 
 
 def add_model(parser: argparse.ArgumentParser, k: int | None = DEFAULT_K) -> None:
     add = add_family(parser).add_argument
     add("-k", type=int, default=k, help=f"the number of components (default: {k or 'that of the fit'})")
     add("--fix", metavar="JSON", help='parameters held fixed, as JSON text or a file: {"weights": [0.5, 0.5]}')
+    add("--map", action="store_true", help="the posterior's mode under the priors, not the likelihood's maximum")
     add("--order-by", metavar="NAME", help="number the components by this parameter; --order-by=-NAME descends")
 
 
@@ -92,11 +106,7 @@ def add_steps(parser: argparse.ArgumentParser) -> None:
 def add_check(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("cross-check").add_argument
     add("--no-posterior", action="store_true", help="skip sampling")
-    add(
-        "--prior",
-        metavar="JSON",
-        help='changes to the priors, as JSON text or a file: {"weights": {"concentration": 4}}',
-    )
+    add("--prior", metavar="JSON", help=PRIOR)
     add("--draws", type=int, metavar="N", help="draws a chain in the first round (default: by their cost)")
     add("--within-mode", type=int, metavar="N", help="compare within one mode of the posterior; 1 is the heaviest")
     add("--truth", metavar="JSON", help="true parameters, to show beside the fits")

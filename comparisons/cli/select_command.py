@@ -1,4 +1,4 @@
-"""`mixcheck select`: which K, and which covariance structure."""
+"""`mixcheck select`: which K, which covariance structure, and which of several families."""
 
 import argparse
 import re
@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from comparisons.cli import options, outputs
-from em import FamilyName, InputError, Structure, limits
+from em import InputError, Structure, limits
 
 if TYPE_CHECKING:
     from em import Family, Mapper
@@ -17,7 +17,7 @@ _FITS_A_REPLICATE = 4  # of the likelihood-ratio test: two models, in about two 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_file(parser)
-    add = options.add_family(parser, "structures to try, such as full,tied (default: all four)").add_argument
+    add = options.add_family(parser, several=True).add_argument
     add("-k", default="1-6", metavar="RANGE", help="such as 1-6 (the default) or 2,3,5")
     add = parser.add_argument_group("further criteria").add_argument
     add(
@@ -79,12 +79,18 @@ def _mapper(args: argparse.Namespace) -> AbstractContextManager["Mapper"]:
 
 def _families(args: argparse.Namespace) -> list["Family"]:
     from comparisons.cli import inputs
+    from em import FAMILIES, Gaussian
 
+    structures: list[str] = list(Structure.distinct())
     if args.covariance not in (None, "all"):
-        return [inputs.family(args, structure) for structure in re.split(r",\s*", args.covariance)]
-    if (args.family or options.DEFAULT_FAMILY) == FamilyName.GAUSSIAN:
-        return [inputs.family(args, structure) for structure in Structure]
-    return [inputs.family(args)]
+        structures = re.split(r",\s*", args.covariance)
+    families = []
+    for name in args.family or [options.DEFAULT_FAMILY]:
+        if issubclass(FAMILIES[name], Gaussian):
+            families += [inputs.family(args, name, structure) for structure in structures]
+        else:
+            families.append(inputs.family(args, name))
+    return families
 
 
 def _sizes(text: str) -> list[int]:

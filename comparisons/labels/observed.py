@@ -1,7 +1,7 @@
 """A trace's model and observed data, once the user has said which variable is which parameter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -61,8 +61,9 @@ class ObservedModel:
 
     @property
     def _family(self) -> Family:
-        uncorrelated = isinstance(self.family, Gaussian) and {"sds", "variances"} & set(self.parameters)
-        return Gaussian("diag") if uncorrelated else self.family
+        if isinstance(self.family, Gaussian) and {"sds", "variances"} & set(self.parameters):
+            return replace(self.family, covariance="diag")
+        return self.family
 
     def _by_role(self, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         found = {role: _expanded(role, draws[str(source)], self._columns) for role, source in self.parameters.items()}

@@ -21,7 +21,8 @@ def _parameters(fit: Fit) -> str:
         parameters = fit.model.unpack(point)
         values = [f"{quantity.of(parameters):.6g}" for quantity in quantities]
         lines.append([iteration or "start", f"{log_likelihood:.6f}", *values])
-    return table(["iteration", "log-likelihood", *(quantity.label for quantity in quantities)], lines)
+    climbed = "log-likelihood + log prior" if fit.model.prior else "log-likelihood"
+    return table(["iteration", climbed, *(quantity.label for quantity in quantities)], lines)
 
 
 def _responsibilities(fit: Fit) -> str:

@@ -1,11 +1,16 @@
 """The sentences and the table of a selection, for the terminal and the page."""
 
+import math
+
 from comparisons.reports.tables import Grid
 from comparisons.reports.text import findings_text
 from comparisons.reports.wording import data_sentence
-from comparisons.selection.candidates import Candidate, Exclusion, Selection
+from comparisons.selection.candidates import Candidate, Criterion, Exclusion, Selection
 from comparisons.terminal import blocks, labelled, paragraph, table
 from em import Cause, Finding, Fit
+from em.phrases import option
+
+_MOST_ROWS = 24  # a screen's worth
 
 
 def selection_text(selection: Selection) -> str:
@@ -16,9 +21,26 @@ def selection_text(selection: Selection) -> str:
     return blocks(
         paragraph(sentence(selection)),
         findings_text(findings(selection)),
-        table(*candidates(selection)),
+        _best_candidates(selection),
         labelled(sections),
     )
+
+
+def _best_candidates(selection: Selection) -> str:
+    """Of many, those that a criterion chooses or tests, and those with the best BIC."""
+    grid, chosen = candidates(selection), selection.choices.values()
+
+    def rank(place: int) -> tuple[bool, bool, float]:
+        own = selection.candidates[place]
+        is_needed = bool(own.test) or any(own is other for other in chosen)
+        return not is_needed, bool(own.excluded), own.scores.get(Criterion.BIC, math.inf)
+
+    kept = sorted(sorted(range(len(grid.rows)), key=rank)[:_MOST_ROWS])
+    text = table(grid.header, [grid.rows[place] for place in kept])
+    if cut := len(grid.rows) - len(kept):
+        where = f"{option('to_dict')} and {option('to_html')}"
+        text += f"\n{cut} more models, with a higher BIC or no sound fit, are in {where}."
+    return text
 
 
 def sentence(selection: Selection) -> str:

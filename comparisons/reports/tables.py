@@ -38,7 +38,7 @@ def _estimate_cells(row: "Row") -> list[str]:
     return [
         row.label,
         number(row.truth, scale),
-        with_error(row.estimate, row.standard_error, scale),
+        row.limit or with_error(row.estimate, row.standard_error, scale),
         number(row.map, scale),
         with_error(row.mean, row.sd, scale),
         span(row.lower, row.upper, scale),

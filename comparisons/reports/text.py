@@ -38,6 +38,8 @@ def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
         "Errors": wording.joined(wording.errors_sentence(fit), resampled),
         "Scores": f"BIC {fit.bic:.2f}, AIC {fit.aic:.2f} (lower is better).",
     }
+    if fit.model.prior:
+        sections["Priors"] = wording.settings_sentence(fit.model.prior.settings)
     return blocks(
         paragraph(wording.model_sentence(fit), f"{_state(fit)}: "),
         findings_text(fit.findings),
@@ -65,7 +67,7 @@ def _fit_table(fit: Fit, bootstrap: Bootstrap | None) -> str:
         estimate = quantity.of(estimates)
         digits = _digits(estimate, quantity.of(errors))
         others = [number(float(quantity.of(column))) for column in columns.values()]
-        rows.append([quantity.label, f"{estimate:.{digits}g}", *others])
+        rows.append([quantity.label, fit.model.limit_at(fit.point, quantity) or f"{estimate:.{digits}g}", *others])
     return table(["", "estimate", *columns], rows)
 
 

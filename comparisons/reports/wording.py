@@ -1,13 +1,13 @@
 """The sentences that the terminal report, the JSON and the page share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from comparisons.reports.numbers import number
 from comparisons.verdict import tolerances
 from comparisons.verdict.words import EmVerdict, LeftOut, PosteriorVerdict
-from em import Cause, Fit, Quantity, flattened
+from em import Array, Cause, Fit, Quantity, flattened
 from em.phrases import counted, some_of
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _MOST_VALUES = 12  # in one sentence, as the next two
 _MOST_COLUMNS = 8
 _MOST_OPTIMA = 4
+_MOST_SIMPLER = 4
+_FEW_ROWS = 20  # for each entry of a covariance
 _LIKELY_SHARE = 0.1  # of the runs: a program with ten starts is then likely to meet that optimum
 _FEWEST_LIKELY_RUNS = 5  # fewer say little about the share
 _LEAST_NEAR = 2  # in log-likelihood, a difference that AIC would not mind
@@ -42,7 +44,8 @@ def joined(*sentences: str | None) -> str:
 def em_sentence(report: "Report | ModelReport") -> str:
     causes = report.verdict.causes
     if report.verdict.em == EmVerdict.CONFIRMED:
-        text = "the fit is a maximum of the likelihood. PyMC reaches it independently, and finds none higher."
+        climbed = "likelihood × prior" if _is_map(report) else "the likelihood"
+        text = f"the fit is a maximum of {climbed}. PyMC reaches it independently, and finds none higher."
         if Cause.NOT_IDENTIFIABLE in causes:
             text += " It is one of many, though: the data cannot determine the parameters."
         return text
@@ -53,22 +56,30 @@ def em_sentence(report: "Report | ModelReport") -> str:
     return "the checks can neither confirm nor refute the fit."
 
 
+def _is_map(report: "Report | ModelReport") -> bool:
+    return isinstance(report.fit, Fit) and report.fit.model.prior is not None
+
+
 def _fault_sentence(report: "Report | ModelReport") -> str:
     """For a fit that is refuted, or only close."""
-    causes = report.verdict.causes
+    causes, climbed = report.verdict.causes, "log-likelihood + log prior" if _is_map(report) else "log-likelihood"
     if Cause.WRONG_LIKELIHOOD in causes:
         return "the log-likelihood is wrong."
     if Cause.NOT_MONOTONE in causes:
-        return "the log-likelihood fell during EM."
+        return f"the {climbed} fell during EM."
     if Cause.WRONG_STEP in causes and report.gain < tolerances.SAME_OPTIMUM:
         return "the EM step is wrong, although the fit is at the maximum."
     if not report.better and report.gain < tolerances.CLOSE:
-        text = f"the same answer as the maximum, but {report.gain:.2g} short of it in log-likelihood"
+        text = f"the same answer as the maximum, but {report.gain:.2g} short of it in {climbed}"
         return f"{text} (every parameter within {math.sqrt(2 * report.gain):.2f} standard errors)."
     if Cause.DEGENERATE in causes and Cause.SADDLE not in causes and Cause.LOCAL_OPTIMUM not in causes:
         return "a different answer from the maximum: a component has collapsed, or is collapsing."
-    short = report.better.log_likelihood - report.fit.log_likelihood if report.better else report.gain
-    return f"a different answer from the maximum, which is {short:.3g} higher in log-likelihood."
+    short = _level(report.better) - _level(report.fit) if report.better else report.gain
+    return f"a different answer from the maximum, which is {short:.3g} higher in {climbed}."
+
+
+def _level(fit: Any) -> float:
+    return fit.objective if isinstance(fit, Fit) else fit.log_likelihood
 
 
 def posterior_sentence(report: "Report | ModelReport") -> str:
@@ -105,7 +116,12 @@ def model_sentence(fit: Fit) -> str:
     model = f"{fit.model.family.title}, K = {fit.model.k}"
     if fit.model.fixed:
         model += f", fixed {', '.join(fit.model.fixed)}"
-    return f"{model}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
+    text = f"{model}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
+    if fit.model.prior:
+        text += (
+            f" This is a MAP: EM, its optima and any checks are about log-likelihood + log prior, {fit.objective:.6f}."
+        )
+    return text
 
 
 def data_sentence(fit: Fit) -> str:
@@ -129,7 +145,9 @@ def search_sentence(fit: Fit) -> str:
     if fit.n_starts == 1:
         return f"{run} from {'the one start that K = 1 needs' if fit.optima else 'the given start'}."
     text = f"{run} from the best of {fit.n_starts} starts, about half of which were run to the end."
-    if sound := [f"{optimum.log_likelihood:.3f} ({optimum.hits})" for optimum in fit.optima if not optimum.degenerate]:
+    if sound := [
+        f"{fit.objective_of(optimum):.3f} ({optimum.hits})" for optimum in fit.optima if not optimum.degenerate
+    ]:
         text += f" Optima (runs that reached each): {some_of(sound, _MOST_OPTIMA)}."
     return joined(text, rejected_sentence(fit))
 
@@ -178,14 +196,14 @@ def near_optimum_sentence(fit: Fit) -> str | None:
     """Another maximum that is nearly as high, and that other programs are likely to return."""
     sound = [optimum for optimum in fit.optima if not optimum.degenerate]
     reach = max(_LEAST_NEAR, fit.n_parameters / 2)
-    near = [other for other in sound if tolerances.SAME_OPTIMUM < fit.log_likelihood - other.log_likelihood < reach]
+    near = [other for other in sound if tolerances.SAME_OPTIMUM < fit.objective - fit.objective_of(other) < reach]
     if fit.degenerate or not near:
         return None
     other = max(near, key=lambda optimum: optimum.hits)
     runs = sum(optimum.hits for optimum in sound)
     if other.hits < max(_FEWEST_LIKELY_RUNS, _LIKELY_SHARE * runs):
         return None
-    lead = f"{other.hits} of {runs} runs end at another maximum, {fit.log_likelihood - other.log_likelihood:.3g} lower"
+    lead = f"{other.hits} of {runs} runs end at another maximum, {fit.objective - fit.objective_of(other):.3g} lower"
     return f"{lead}, with {values_sentence(fit.model.quantities, other.parameters, other.log_likelihood)}"
 
 
@@ -193,11 +211,12 @@ def simpler_sentence(report: "Report") -> str | None:
     if not report.simpler:
         return None
     fit = report.compared_fit
-    models = [f"{other.model} with K = {other.k} ({other.bic:.1f})" for other in report.simpler]
+    models = [f"{other.model} with K = {other.k} ({other.bic:.1f})" for other in report.simpler[:_MOST_SIMPLER]]
     text = f"A simpler model has a better BIC than this one's {fit.bic:.1f}: {'; '.join(models)}."
     if any(other.k < fit.model.k for other in report.simpler):
         text += " A component that the data does not need tends to settle on a chance clump."
-    if any(other.k == fit.model.k for other in report.simpler) and fit.model.own_covariance_entries:
+    few_rows = fit.usage.n_observations < _FEW_ROWS * fit.model.k * fit.model.own_covariance_entries
+    if any(other.k == fit.model.k for other in report.simpler) and few_rows:
         text += " On few rows, a full covariance's highest maximum often cuts across the groups."
     return text
 
@@ -208,6 +227,18 @@ def errors_sentence(fit: Fit) -> str | None:
         return uncertainty.note
     text = f"Sandwich and observed-information errors are far apart for {some_of(uncertainty.disagreeing)}"
     return f"{text}: the family may not suit the data, or a component has few rows."
+
+
+def settings_sentence(settings: Mapping[str, Mapping[str, Array]]) -> str:
+    """A prior by its settings alone. What is the same in every component is said once."""
+    parts = []
+    for name, own in settings.items():
+        for setting, value in own.items():
+            shown = value[0] if (value == value[0]).all() else value
+            parts.append(
+                f"{name}.{setting} {some_of([number(entry) for entry in shown.ravel().tolist()], _MOST_COLUMNS)}"
+            )
+    return "; ".join(parts) + "."
 
 
 def priors_sentence(report: "Outcome") -> str:

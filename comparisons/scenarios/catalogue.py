@@ -5,7 +5,7 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from comparisons.files.reading import read_table
-from em import Binomial, Family, Gaussian, unknown
+from em import Binomial, Family, Gaussian, Multinomial, unknown
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,12 @@ SCENARIOS = {
         Binomial(10),
         2,
         _BAGS | {"start": {"p": [0.6, 0.5]}, "fixed": _HALVES},
+    ),
+    "marbles": Scenario(
+        "400 simulated handfuls of marbles in four colours, each from one of three bags.",
+        "marbles.csv",
+        Multinomial(),
+        3,
     ),
     "scores": Scenario(
         "Six test scores from two groups. With so few rows the prior matters.",

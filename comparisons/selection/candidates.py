@@ -6,6 +6,8 @@ from enum import auto
 from comparisons.selection.ratio_test import RatioTest
 from em import Cause, Fit, Word
 
+_DECIMALS = 5  # of equal models, as most structures are at K = 1, the first is chosen and not the luckiest in rounding
+
 
 class Criterion(Word):
     BIC = "BIC"
@@ -81,7 +83,7 @@ class Selection:
         sound = [candidate for candidate in self.candidates if candidate.sound_fit]
         if not sound:
             return {}
-        choices = {name: min(sound, key=lambda candidate: candidate.scores[name]) for name in sound[0].scores}
+        choices = {name: min(sound, key=lambda own: round(own.scores[name], _DECIMALS)) for name in sound[0].scores}
         for position, candidate in enumerate(sound):
             if candidate.test:
                 choices[Criterion.LRT] = sound[position + 1] if candidate.test.rejects else candidate

@@ -11,13 +11,20 @@ from comparisons.progress import Progress, silent
 from comparisons.selection.candidates import Candidate, Criterion, Exclusion, Selection
 from comparisons.selection.ratio_test import FEWEST_REPLICATES, MOST_REPLICATES, ratio_test
 from em import (
+    Exponential,
     Family,
     Fit,
+    Gamma,
+    Gaussian,
     InputError,
+    LogNormal,
     Mapper,
     Model,
+    NegativeBinomial,
+    Poisson,
     Problem,
     Settings,
+    Student,
     check_family,
     generator,
     is_built_in,
@@ -26,6 +33,8 @@ from em import (
     solve,
 )
 
+_COMPARABLE = ((Gaussian, Student), (Poisson, NegativeBinomial), (Exponential, Gamma, LogNormal))
+
 
 def prepare_each(
     x: Any, families: Sequence[Family], counts: Any, columns: Sequence[str] | None
@@ -33,8 +42,7 @@ def prepare_each(
     """By title, each family's problem, or why the data does not allow it. Structures that coincide are fitted once."""
     for family in families:
         check_family(family)
-    if len({type(family) for family in families}) != 1:
-        raise InputError("give one family, or several structures of one family")
+    _refuse_other_scales(families)
     problems: dict[str, Problem | str] = {}
     models: list[Model] = []
     refusals = []
@@ -57,12 +65,22 @@ def prepare_each(
     return problems
 
 
+def _refuse_other_scales(families: Sequence[Family]) -> None:
+    kinds = {type(family) for family in families}
+    if len(kinds) != 1 and not (kinds and any(kinds <= set(group) for group in _COMPARABLE)):
+        groups = "; ".join(", ".join(kind.name for kind in group) for group in _COMPARABLE)
+        raise InputError(
+            "give one family, or several structures of one family, or families that describe the same data on the "
+            f"same scale: {groups}"
+        )
+
+
 def _coincide(one: Model, other: Model) -> bool:
     """As a full and a diagonal covariance do on one column. Two objects of a class from outside may hold anything."""
     if not is_built_in(one.family):
         return False
-    if one.covariance and other.covariance:
-        return one.covariance.n_free == other.covariance.n_free and one.covariance.shared == other.covariance.shared
+    if isinstance(one.family, Gaussian) and isinstance(other.family, Gaussian):
+        return one.family.name == other.family.name and one.family.parts == other.family.parts
     return one.family == other.family
 
 
@@ -84,12 +102,13 @@ def rank(
         raise InputError("give at least one K")
     if lrt:
         limits.whole_number("the number of replicates for the test", lrt, FEWEST_REPLICATES, MOST_REPLICATES)
-    candidates: list[Candidate] = []
-    for title, problem in problems.items():
+    candidates: dict[tuple[str, int], Candidate] = {}
+    for title in sorted(problems, key=lambda title: _width(problems[title])):
         for k in sizes:
             progress(f"Fitting {title}, K = {k}", len(candidates) / (len(problems) * len(sizes)))
-            candidates.append(_candidate(title, problem, k, seed))
-    selection = Selection(tuple(candidates), seed)
+            earlier = [candidate.fit for candidate in candidates.values() if candidate.fit]
+            candidates[title, k] = _candidate(title, problems[title], k, seed, earlier)
+    selection = Selection(tuple(candidates[title, k] for title in problems for k in sizes), seed)
     if loo:
         selection = _with_loo(selection, prior, progress)
     if lrt and selection.choices:
@@ -97,11 +116,16 @@ def rank(
     return selection
 
 
-def _candidate(title: str, problem: Problem | str, k: int, seed: int) -> Candidate:
+def _width(problem: Problem | str) -> int:
+    """Less for a special case, which is then fitted first and lends its maxima as starts."""
+    return 0 if isinstance(problem, str) else replace(problem.model, k=2).n_parameters
+
+
+def _candidate(title: str, problem: Problem | str, k: int, seed: int, earlier: Sequence[Fit]) -> Candidate:
     if isinstance(problem, str):
         return Candidate(title, k, exclusion=Exclusion.REFUSED, refusal=problem)
     try:
-        fit = solve(problem.with_model(problem.model.family, k), None, Settings(), generator(seed))
+        fit = solve(problem.with_model(problem.model.family, k), None, Settings(), generator(seed), others=earlier)
     except InputError as refusal:
         return Candidate(title, k, exclusion=Exclusion.REFUSED, refusal=str(refusal))
     exclusion = next((Exclusion(cause) for cause in fit.causes if cause in Exclusion), None)

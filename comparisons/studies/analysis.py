@@ -67,7 +67,7 @@ def _map_errors(mixture: Twin, model: Model, point: Array) -> dict[str, float]:
 
 def _estimates(row: Row, map_error: float | None) -> dict[Method, Estimate]:
     return {
-        Method.EM: _wald(row.estimate, row.standard_error),
+        Method.EM: _wald(None if row.limit else row.estimate, row.standard_error),
         Method.MAP: _wald(row.map, map_error),
         Method.POSTERIOR: Estimate(row.mean, row.sd, row.lower, row.upper),
     }

@@ -19,6 +19,7 @@ from em import (
     InputError,
     Model,
     Parameter,
+    Positive,
     Problem,
     Simplex,
     check_family,
@@ -45,13 +46,13 @@ class Truth:
     def separated(self, factor: float) -> "Truth":
         """Each component `factor` times as far from their weighted centre, in each parameter's own coordinates.
 
-        So rates move in logs, and probabilities in log-odds. Weights, covariances and fixed values stay.
+        So rates move in logs, and probabilities in log-odds. Weights, spreads and fixed values stay.
         """
         if factor == 1:
             return self
         parameters = self.model.unpack(self.point)
         for parameter in self.model.family.parameters:
-            if not isinstance(parameter, Covariance):
+            if not _is_a_spread(self.model.family, parameter):
                 places = parameter.to_coordinates(_off_the_boundary(parameter, parameters[parameter.name]))
                 centre = parameters["weights"] @ places
                 parameters[parameter.name] = parameter.from_coordinates(centre + factor * (places - centre))
@@ -65,6 +66,12 @@ class Truth:
     def simulate(self, n: int, rng: np.random.Generator) -> Problem:
         """`n` rows under the model, checked as a user's would be."""
         return Problem.of_rows(self.model, self.rows(n, rng)).checked()
+
+
+def _is_a_spread(family: Family, parameter: Parameter) -> bool:
+    """Of a family from outside, only a covariance is known to be one."""
+    follows_a_location = is_built_in(family) and isinstance(parameter, Positive) and parameter != family.parameters[0]
+    return isinstance(parameter, Covariance) or follows_a_location
 
 
 def _off_the_boundary(parameter: Parameter, values: Array) -> Array:
@@ -93,7 +100,7 @@ def _stated(given: Any, family: Family | None) -> Truth:
     if isinstance(given, dict) and isinstance(given.get("fit"), Mapping):
         given = from_dict(given, None if family is None or is_built_in(family) else family)
     if isinstance(given, Fit):
-        return _with_own_family(Truth(given.model, given.point), family)
+        return _with_own_family(Truth(replace(given.model, prior=None), given.point), family)
     return _of_parameters(flattened(given), family or _DEFAULT_FAMILY)
 
 

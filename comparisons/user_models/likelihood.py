@@ -64,7 +64,7 @@ def with_claim(check: Check, estimate: ModelEstimate, given: GivenEstimates, bes
         float64_noise=problem.noise(estimate.log_likelihood),
         float32_noise=given.claim_noise,
         forgiven=best.forgiven,
-        misreadings=misreadings(problem.n_observations, problem.constant),
+        misreadings=misreadings(problem.n_observations, problem.constant, problem.twin.size),
         last_step=_LastStep(estimate, given.log_likelihoods, best.vector, max(gain, 0.0)),
     )
     return claimed.added_to(check)

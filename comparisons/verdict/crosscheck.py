@@ -20,7 +20,7 @@ from comparisons.verdict.posterior.estimates import BayesianFit, Mode, Posterior
 from comparisons.verdict.posterior.sampling import Request
 from comparisons.verdict.posterior.table import rows
 from comparisons.verdict.report import Report, Verdict
-from comparisons.verdict.twin import twin
+from comparisons.verdict.twin import of_objective, twin
 from comparisons.verdict.words import EmVerdict, Status
 from em import (
     Array,
@@ -127,8 +127,9 @@ class CrossCheck:
     ) -> tuple[Judgement, BayesianFit]:
         """The posterior's modes are found here too, since one of them may lead to a higher maximum."""
         progress = self.options.progress
+        climbed = of_objective(self.twin, fit.fitted_problem)
         judged = partial(
-            judge, fit, self.twin, self.rng_of_checks, progress, half_units=half_units, float32_noise=float32_noise
+            judge, fit, climbed, self.rng_of_checks, progress, half_units=half_units, float32_noise=float32_noise
         )
         judgement = judged()
         progress("Finding the posterior's modes", None)

@@ -53,7 +53,7 @@ def judge(
 
     progress("Maximising in PyMC", None)
     if fit.degenerate:
-        nearest = NearestOptimum.staying_at(estimate.parameters, fit.log_likelihood)
+        nearest = NearestOptimum.staying_at(estimate.parameters, fit.objective)
         short = Shortfall(gain=0.0)
         nearest_check = OF_DEGENERATE_FIT
     else:

@@ -21,18 +21,25 @@ class Twin(bayes.Family):
 
 
 def twin(problem: Problem, prior: Any = None) -> bayes.Mixture:
-    """It gets the data, K and the fixed values: never an estimate."""
+    """It gets the data, K, the fixed values and the prior's settings: never an estimate."""
     model, data = problem.model, problem.in_memory
     if not model.n_parameters:
         raise InputError("every parameter is fixed, so there is nothing to check")
+    family, values = _twin_family(model.family), model.family.observations(data.values)
     with _as_input_errors():
+        if model.prior:
+            settings = model.prior.settings
+        elif model.family.twin is None:
+            settings = problem.prior(prior).settings
+        else:
+            settings = em.with_changes(bayes.default_settings(family, values, data.multiplicities, model.k), prior)
         mixture = _Mixture(
-            _twin_family(model.family),
-            model.family.observations(data.values),
+            family,
+            values,
             model.k,
             counts=data.multiplicities,
             fixed=model.fixed,
-            prior=prior,
+            prior=settings,
             axes={parameter.name: parameter.axes for parameter in model.family.parameters},
             columns=model.family.columns,
         )
@@ -42,6 +49,14 @@ def twin(problem: Problem, prior: Any = None) -> bayes.Mixture:
             "in a twin, every entry of every parameter is free and is each component's own"
         )
     return mixture
+
+
+def of_objective(mixture: bayes.Mixture, problem: Problem) -> bayes.Mixture:
+    """The twin of what EM climbs. For a MAP, the two log priors are made equal at one point, which favours nothing."""
+    model, neutral = problem.model, problem.neutral
+    return (
+        bayes.Penalised.of(mixture, model.unpack(neutral), float(model.log_prior(neutral))) if model.prior else mixture
+    )
 
 
 def on_given_rows(mixture: bayes.Mixture, problem: Problem) -> bayes.Mixture:
@@ -59,7 +74,8 @@ def _twin_family(family: em.Family) -> bayes.Family:
     if family.twin is not None:
         return family.twin
     if em.is_built_in(family):
-        return bayes.built_in(family.name, family.options)
+        letters = {"covariance": family.parts.letters} if isinstance(family, em.Gaussian) else {}
+        return bayes.built_in(family.name, family.options | letters)
     names = [parameter.name for parameter in family.parameters]
     priors = ", ".join(f'"{name}": bayes.Prior(pm.SomePrior, ...)' for name in names)
     how = _HOW.format(priors=priors, names=", ".join(names))

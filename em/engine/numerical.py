@@ -19,6 +19,7 @@ from em.engine.differences import along
 from em.engine.passes import counted_e_step, over_rows
 from em.errors import InputError
 from em.model.mixture import Model
+from em.model.parameters import Shape
 
 SCORE_PRECISION = 1e-10
 """Of a gradient by differences, for each row and in units of the scale below."""
@@ -63,22 +64,31 @@ class Expectation:
         return replace(self, points=self.points[members], counted=counted)
 
     def at(self, trials: Parameters) -> Array:
-        """Q, (S, K, T), at T trials of the family's parameters, (T, S, K, ...), with any log prior of theirs."""
+        """Q, (S, K, T), at T trials, (T, S, K, ...), of some of the family's parameters, with their log prior."""
         model, n_trials = self.model, len(next(iter(trials.values())))
 
         def of_block(some: slice, block: Block) -> Parameters:
-            counted, totals = self._counted(some, block), []
+            counted, others, totals = self._counted(some, block), model.unpack(self.points[some]), []
             at_once = max(_CELLS_AT_ONCE // counted.size, 1)
             for first in range(0, n_trials, at_once):
                 parameters = {name: values[first : first + at_once, some] for name, values in trials.items()}
-                log_density = model.family.block_log_density(parameters, block)
+                log_density = model.family.block_log_density(others | parameters, block)
                 totals.append(np.vecdot(counted, np.maximum(log_density, _IMPOSSIBLE, out=log_density)))
             return {"totals": np.concatenate(totals).transpose(1, 2, 0)}
 
         totals = over_rows(model, self.data, len(self.points), of_block)["totals"]
         if model.prior:
-            totals += model.prior.by_component(trials, (n_trials, *totals.shape[:2])).transpose(1, 2, 0)
+            totals += model.log_priors(trials, (n_trials, *totals.shape[:2])).transpose(1, 2, 0)
         return totals
+
+    def statistics(self, parameters: Parameters) -> Parameters:
+        """The family's, at other parameters than the E-step's."""
+
+        def of_block(some: slice, block: Block) -> Parameters:
+            own = {name: values[some] for name, values in parameters.items()}
+            return self.model.family.statistics(own, block, np.ascontiguousarray(self._counted(some, block)))
+
+        return over_rows(self.model, self.data, len(self.points), of_block)
 
     def _counted(self, some: slice, block: Block) -> Array:
         if self.counted is None:
@@ -103,12 +113,13 @@ class Ascent:
 
     def __init__(self, expectation: Expectation, sizes: Array) -> None:
         model = expectation.model
-        self._expectation, self._sizes, self._parameters = expectation, sizes, model.family.parameters
+        self._expectation, self._sizes, self._parameters = expectation, sizes, model.numerical
         if shared := [parameter.name for parameter in self._parameters if parameter.shared]:
             raise InputError(f"the components share {shared[0]!r}, so {model.family.name} needs an M-step of its own")
         widths = [parameter.n_free for parameter in self._parameters]
         self._places = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
         self._has_units = np.repeat([parameter.has_units for parameter in self._parameters], widths)
+        self._is_shape = np.repeat([isinstance(parameter, Shape) for parameter in self._parameters], widths)
         self._values = model.unpack(expectation.points)
         start = np.concatenate([p.to_coordinates(self._values[p.name]) for p in self._parameters], axis=-1)
         free = np.repeat([model.is_free(parameter.name) for parameter in self._parameters], widths, axis=0).T
@@ -275,10 +286,14 @@ class Ascent:
         return np.where(self._has_units, scale, np.minimum(scale, _WIDEST_SCALE))
 
     def _at_limit(self, coordinates: Array, scale: Array, steepness: Array) -> Array:
-        """Where Q changes no more than the formula's own rounding does, which would then lead the way."""
+        """Where Q changes no more than the formula's own rounding does, which would then lead the way.
+
+        The formula of a declared `Shape` keeps its digits all the way.
+        """
         distance = np.abs(coordinates)
         rounding = np.minimum(_CANCELLATION * distance * np.exp(distance), _STEEPEST_AT_LIMIT)
-        return self._is_far(coordinates) & (scale > _WIDE_SCALE) & (steepness < rounding)
+        lost = self._is_far(coordinates) & (scale > _WIDE_SCALE) & (steepness < rounding)
+        return np.where(self._is_shape, Shape.is_infinite(np.exp(coordinates)), lost)
 
     def _is_far(self, coordinates: Array) -> Array:
         return ~self._has_units & (np.abs(coordinates) > _FAR)

@@ -7,6 +7,7 @@ import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
+from em.engine.limits import with_best_limits
 from em.engine.numerical import MOST_ITERATIONS, Ascent, Expectation
 from em.engine.passes import counted_e_step, over_rows
 from em.model.mixture import Model
@@ -33,8 +34,8 @@ def step(model: Model, data: Source, points: Array, *, exact: bool = True) -> St
     """
     update = _Update.after_e_step(model, data, points)
     total = update.statistics["log_likelihood"]
-    objective = total + model.prior.log_density(update.parameters) if model.prior else total
-    return Step(total, objective, update.maximum(MOST_ITERATIONS if exact else 1), update.score())
+    level = total + model.log_prior(points) if model.prior else total
+    return Step(total, level, update.maximum(MOST_ITERATIONS if exact else 1), update.score())
 
 
 @np.errstate(all="ignore")
@@ -50,6 +51,11 @@ def log_likelihood(model: Model, data: Source, points: Array) -> Array:
         return counted_e_step(model, model.unpack(points[some]), block)[1]
 
     return over_rows(model, data, len(points), of_block)["log_likelihood"]
+
+
+def objective(model: Model, data: Source, points: Array) -> Array:
+    """That of `step`, without its statistics."""
+    return log_likelihood(model, data, points) + model.log_prior(points)
 
 
 @np.errstate(all="ignore")
@@ -71,7 +77,7 @@ def _of_block(model: Model, points: Array, some: slice, block: Block) -> Paramet
 
 
 class _Update:
-    """What follows from an E-step. The family's own formulas serve where it has them and no prior changes them."""
+    """What follows from an E-step. The family's own formulas serve where it has them."""
 
     def __init__(self, expectation: Expectation, statistics: Parameters) -> None:
         self.expectation, self.statistics = expectation, statistics
@@ -91,21 +97,34 @@ class _Update:
     def _for_mixing(self) -> Parameters:
         if not self.model.prior:
             return self.statistics
-        return self.statistics | {"size": self.statistics["size"] + self.model.prior.extra_rows}
+        extra_rows = self.model.prior.settings["weights"]["concentration"] - 1
+        return self.statistics | {"size": self.statistics["size"] + extra_rows}
+
+    def _for_family(self, statistics: Parameters) -> Parameters:
+        return self.model.family.with_prior(statistics, self.model.prior) if self.model.prior else statistics
+
+    def _components(self, most_iterations: int) -> Parameters:
+        """The formulas come second, and take the other parameters at their new values (Meng and Rubin 1993)."""
+        model = self.model
+        if model.has_own_m_step:
+            return model.family.maximise(self.parameters, self._for_family(self.statistics), model.fixed)
+        found = with_best_limits(self.expectation, self._ascent.maximum(most_iterations))
+        if not model.uses_own("maximise"):
+            return found
+        statistics = self.statistics | self.expectation.statistics(self.parameters | found)
+        return found | model.family.maximise(self.parameters | found, self._for_family(statistics), model.fixed)
 
     def maximum(self, most_iterations: int) -> Array:
         """What no row speaks for, such as an empty component's parameters, stays as it is."""
-        model = self.model
-        if model.has_own_m_step:
-            components = model.family.maximise(self.parameters, self.statistics, model.fixed)
-        else:
-            components = self._ascent.maximum(most_iterations)
+        model, components = self.model, self._components(most_iterations)
         after = model.pack(components | model.mixing.maximise(self.parameters, self._for_mixing))
         return model.normalise(np.where(np.isnan(after), self.expectation.points, after))
 
     def score(self) -> Array:
         model = self.model
-        slopes = model.family.score(self.parameters, self.statistics) if model.has_own_score else self._ascent.score()
+        slopes = {} if model.has_own_score else self._ascent.score()
+        if model.uses_own("score"):
+            slopes |= model.family.score(self.parameters, self._for_family(self.statistics))
         slopes |= model.mixing.score(self.parameters, self._for_mixing)
         for parameter in model.layout:
             if parameter.curved:

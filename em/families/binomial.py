@@ -16,6 +16,7 @@ from em.errors import InputError, unknown
 from em.families import grid, linear
 from em.families.words import WordFamily
 from em.model.parameters import Probability
+from em.model.priors import Beta, Distribution, Prior
 from em.names import FamilyName
 from em.phrases import counted, option
 
@@ -112,6 +113,16 @@ class Binomial(WordFamily):
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         p = parameters["p"]
         return {"p": linear.ratio(statistics["successes"], p) - linear.ratio(statistics["failures"], 1 - p)}
+
+    def priors(self, data: Data, k: int) -> dict[str, Distribution]:
+        return {"p": Beta(alpha=1, beta=1)}
+
+    def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
+        beta = prior.settings["p"]
+        return {
+            "successes": statistics["successes"] + (beta["alpha"] - 1),
+            "failures": statistics["failures"] + (beta["beta"] - 1),
+        }
 
     def features(self, values: Array) -> Array:
         return np.arcsin(np.sqrt(self.shown(values)))

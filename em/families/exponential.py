@@ -13,6 +13,7 @@ from em.errors import InputError
 from em.families import grid, linear
 from em.model.family import Family
 from em.model.parameters import Positive
+from em.model.priors import Distribution, Gamma, Prior
 from em.names import FamilyName
 
 
@@ -45,6 +46,16 @@ class Exponential(Family):
 
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         return {"rate": statistics["size"] / parameters["rate"] - statistics["time"]}
+
+    def priors(self, data: Data, k: int) -> dict[str, Distribution]:
+        """Worth one event in a short time: the lower quartile of the waits, so that a fast group is not slowed."""
+        waits = data.values[0]
+        short = np.quantile(waits, 0.25, weights=data.multiplicities * (waits > 0), method="inverted_cdf")
+        return {"rate": Gamma(shape=1, rate=short)}
+
+    def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
+        gamma = prior.settings["rate"]
+        return {"size": statistics["size"] + (gamma["shape"] - 1), "time": statistics["time"] + gamma["rate"]}
 
     def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         return rng.exponential(1 / component["rate"], like.shape)

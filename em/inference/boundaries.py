@@ -5,8 +5,9 @@ import numpy as np
 from em.arrays import Array
 from em.data.rows import Source
 from em.engine.numerical import Ascent
-from em.engine.step import log_likelihood
+from em.engine.step import objective
 from em.model.mixture import Model
+from em.model.parameters import Shape
 
 _NEAR = 1e-3  # EM nears a boundary geometrically, so a run that converged toward one is closer than this
 _NO_LOSS = 1e-7  # in log-likelihood: a tenth of what a converged run may have left
@@ -22,12 +23,15 @@ def on_boundary(model: Model, data: Source, point: Array) -> Array:
     if len(places := np.argwhere(found & (point != bound))):
         trials = np.repeat(point[None], len(places), axis=0)
         trials[np.arange(len(places)), *places.T] = bound[*places.T]
-        *moved, level = log_likelihood(model, data, model.normalise(np.concatenate([trials, point[None]])))
+        *moved, level = objective(model, data, model.normalise(np.concatenate([trials, point[None]])))
         found[*places.T] = np.array(moved) >= level - _NO_LOSS - _ROUNDING * abs(level)
     flags = model.unpack(found)
     if not model.has_own_m_step:
         with np.errstate(all="ignore"):
             flags |= {name: flags[name] | own[0] for name, own in Ascent.at(model, data, point).run_off().items()}
+    for parameter, values in zip(model.layout, model.unpack(point).values(), strict=True):
+        if isinstance(parameter, Shape):
+            flags[parameter.name] = flags[parameter.name] | parameter.is_infinite(values)
     return model.pack({p.name: p.pinned(flags[p.name]) for p in model.layout}) & model.free
 
 

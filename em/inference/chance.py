@@ -27,7 +27,7 @@ def explains(model: Model, data: Source, points: Array, suspects: Array, widenin
     n = data.n_observations
     m = model.unpack(points)["weights"][suspects] * n
     d = len(model.family.columns) if model.own_covariance_entries else 1
-    n_parameters = sum(p.n_free for p in model.family.parameters if not p.shared)
+    n_parameters = sum(parameter.n_own for parameter in model.family.parameters)
     gain = _gains(model, data, points[owners], components, widening)
     explained[suspects] = clumps.is_chance(gain, m, d, n, n_parameters)
     return explained

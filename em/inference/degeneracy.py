@@ -17,7 +17,7 @@ from em.data.rows import Source, at_hand
 from em.engine.loop import Run, climb, plain_steps
 from em.engine.passes import responsibilities
 from em.inference import chance, clumps, overfitting
-from em.model.covariance import variances
+from em.model.covariance import Location, variances
 from em.model.mixture import Model
 
 _SINGULAR = 1e-22  # of the pooled variance: the square of what float64's noise reaches
@@ -80,7 +80,8 @@ def of_each(
 ) -> list[Degeneracy | None]:
     """Why each of S points is degenerate, or None. `collapsed` marks the runs whose likelihood stopped being finite.
 
-    Points that are `still_climbing` are not asked what each component gains.
+    Points that are `still_climbing` are not asked what each component gains. Under a prior, only a component that
+    has wholly collapsed is rejected.
     """
     if model.family.discrete:
         return [Degeneracy(Kind.IMPOSSIBLE, 0, 0) if lost else None for lost in collapsed]
@@ -99,9 +100,9 @@ def of_each(
 
 
 def is_small(model: Model, n_observations: float, points: Array) -> Array:
-    """Which components have so few rows that chance could have made them; none where the likelihood is bounded."""
+    """Which components have so few rows that chance could have made them; none where the objective is bounded."""
     sizes = model.unpack(points)["weights"] * n_observations
-    return clumps.is_small(sizes, len(model.family.columns)) & (not model.family.discrete)
+    return clumps.is_small(sizes, len(model.family.columns)) & (not model.family.discrete and not model.prior)
 
 
 class _Components:
@@ -116,12 +117,12 @@ class _Components:
         self.spread = np.nan_to_num(model.family.spread(parameters))
         self.pooled = np.einsum("sk,skij->sij", parameters["weights"], self.spread)[:, None]
         self.has_free_weight = model.is_free("weights")
-        shaping = [model.covariance] if model.covariance else model.family.parameters
+        shaping = [parameter for parameter in model.family.parameters if not isinstance(parameter, Location)]
         self.can_shrink = np.any([model.is_free(parameter.name) for parameter in shaping], axis=0) & (self.sizes > 0)
 
     def tests(self, still_climbing: bool) -> list[tuple[Kind, Callable[[Array], Array]]]:
         tests: list[tuple[Kind, Callable[[Array], Array]]] = [(Kind.COLLAPSED, self._singular)]
-        if self.model.k == 1:
+        if self.model.k == 1 or self.model.prior:
             return tests
         tests += [
             (Kind.COLLAPSED, self._within_one_level),

@@ -20,6 +20,7 @@ from em.engine.numerical import SCORE_PRECISION, Ascent
 from em.engine.passes import e_step, over_blocks
 from em.engine.scales import scales
 from em.engine.step import score
+from em.model.covariance import Covariance, Location
 from em.model.mixture import Model
 
 DISAGREEMENT = 1.5  # sandwich and observed errors further apart than this factor are flagged
@@ -83,7 +84,8 @@ def _moves(model: Model, data: Source, point: Array, boundary: Array) -> Array:
         return directions
     if not model.knows_its_scales:
         in_scales = np.abs(directions) / np.where(directions.any(0), scales(model, data, point), 1)
-        directions /= in_scales.max((1, 2), keepdims=True)
+        along_own_axes = directions[..., model.entries(Location, Covariance)].any((1, 2), keepdims=True)
+        directions /= np.where(along_own_axes, 1, in_scales.max((1, 2), keepdims=True))
     reach = np.abs(directions).max(0)
     rounding = np.finfo(float).eps * max(1.0, (np.abs(point)[reach > 0] / reach[reach > 0]).max())
     return directions * np.cbrt(rounding if model.has_own_score else max(rounding, SCORE_PRECISION))

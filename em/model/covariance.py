@@ -40,6 +40,24 @@ class Covariance(Parameter):
     def n_free(self) -> int:
         return len(self.free_entries)
 
+    @property
+    def turns_freely(self) -> bool:
+        """Whether each component has axes of its own, and so can lie flat along any few rows."""
+        return self.correlated and not self.shared
+
+    def nearest(self, covariances: Array, sizes: Array, before: Array | None = None) -> Array:
+        """The M-step from the values `before`: what best fits groups of these sizes with these covariances."""
+        if self.shared:
+            weights = (sizes / sizes.sum(-1, keepdims=True))[..., None, None]
+            pooled = np.where(weights > 0, weights * covariances, 0).sum(-3, keepdims=True)
+            covariances = np.broadcast_to(pooled, covariances.shape)
+        if self.correlated:
+            return (covariances + covariances.mT) / 2
+        diagonal = variances(covariances)
+        if self.sphere:
+            diagonal = (diagonal / self.sphere).mean(-1, keepdims=True) * self.sphere
+        return diagonal[..., None] * np.eye(self.shape[0])
+
     def to_coordinates(self, value: Array) -> Array:
         if self.sphere:
             return np.log(value[..., :1, 0] / self.sphere[0])

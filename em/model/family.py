@@ -13,6 +13,7 @@ from em.data.fitted import FittedColumns
 from em.data.rows import Block, Data
 from em.errors import InputError
 from em.model.parameters import Parameter
+from em.model.priors import Distribution, Prior
 from em.model.values import floats, with_component_axis
 
 _DRAWS = 64  # their quartiles give a spread to within a third, and the degeneracy rule compares powers of ten
@@ -31,6 +32,10 @@ class Family(FittedColumns):
 
     twin: ClassVar[Any] = None
     """The same family written in PyMC, as a `bayes.Family`. `em` never looks at it."""
+    has_heavy_tails: ClassVar[bool] = False
+    """Whether a component takes in a far row without being stretched by it."""
+    without_formula: ClassVar[tuple[str, ...]] = ()
+    """The parameters that its own `maximise` and `score` leave to the engine."""
 
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "name"):
@@ -78,6 +83,10 @@ class Family(FittedColumns):
     def tighter(self) -> tuple[Self, ...]:
         """The widest families that are special cases of this one, with parameters of the same shapes."""
         return ()
+
+    def is_special_case_of(self, other: "Family") -> bool:
+        """With parameters of the same shapes."""
+        return False
 
     # Rows
 
@@ -130,6 +139,16 @@ class Family(FittedColumns):
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """The log-likelihood's gradient, which by Fisher's identity follows from the same statistics."""
         raise self._lacks("score")
+
+    # The MAP
+
+    def priors(self, data: Data, k: int) -> dict[str, Distribution]:
+        """The default prior of each parameter of one component, scaled to the data so that units change nothing."""
+        raise InputError(f"EM for the MAP needs a built-in family, and {self.name} is not one; its twin finds the MAP")
+
+    def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
+        """Statistics that make `maximise` and `score` the posterior's. Without them the engine works numerically."""
+        raise self._lacks("with_prior")
 
     # Starts
 
@@ -223,6 +242,10 @@ class Family(FittedColumns):
     def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
         """Parameters in other forms or short shapes as `parameters` has them, checked; `lead` is (..., K)."""
         return given
+
+    def held(self, fixed: Parameters, given: Mapping[str, Any]) -> Parameters:
+        """The fixed values as they were read from those `given`, with any that they leave nothing to estimate."""
+        return fixed
 
     def unchecked(self, name: str, given: Any, lead: tuple[int, ...]) -> tuple[str, Array]:
         """The parameter that one given name stands for, and its values. Wrong numbers are left for others to judge."""

@@ -10,9 +10,9 @@ from em.arrays import Array, Parameters
 from em.model.covariance import Covariance
 from em.model.family import Family
 from em.model.mixing import ConstantMixing, Mixing
-from em.model.parameters import Parameter
+from em.model.parameters import Parameter, Shape
 from em.model.priors import Prior
-from em.model.written import nested, read_parameters
+from em.model.written import flattened, nested, read_parameters
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Model:
 
     def holding(self, fixed: Any) -> "Model":
         """This model with the fixed values that a user gave, in place of its own."""
-        return replace(self, fixed=read_parameters(self.family, fixed, self.k, partial=True))
+        read = read_parameters(self.family, fixed, self.k, partial=True)
+        return replace(self, fixed=self.family.held(read, flattened(fixed)))
 
     # Points
 
@@ -145,24 +146,58 @@ class Model:
                     found.append(Quantity(label.replace("{k}", str(c + 1)), parameter.name, (c, *index)))
         return tuple(found)
 
+    def limit_at(self, point: Array, quantity: Quantity) -> str | None:
+        """The simpler distribution that a component has become, if this quantity is its shape and is infinite."""
+        for parameter in self.layout:
+            if isinstance(parameter, Shape) and parameter.name == quantity.name:
+                return parameter.limit if parameter.is_infinite(quantity.of(self.unpack(point))) else None
+        return None
+
     @cached_property
     def groups(self) -> Array:
-        """One number for each component, equal where swapping two components leaves the fixed values as they are."""
-        return np.unique(np.nan_to_num(self.held, nan=np.inf), axis=0, return_inverse=True)[1]
+        """One number for each component, equal for two with the same fixed values and priors."""
+        settings = self.prior.settings.values() if self.prior else ()
+        traits = [self.held, *(value.reshape(self.k, -1) for own in settings for value in own.values())]
+        return np.unique(np.nan_to_num(np.hstack(traits), nan=np.inf), axis=0, return_inverse=True)[1]
+
+    # The prior
+
+    @np.errstate(all="ignore")
+    def log_priors(self, parameters: Parameters, lead: tuple[int, ...]) -> Array:
+        """Of each component's free values among these parameters; `lead` is (..., K)."""
+        total = np.zeros(lead)
+        if not self.prior:
+            return total
+        for name, values in parameters.items():
+            terms = self.prior.of(name).log_density(values)
+            total += np.where(self.is_free(name), terms.reshape(*lead, -1).sum(-1), 0)
+        return total
+
+    def log_prior(self, points: Array) -> Array:
+        """Up to a constant; 0 without a prior."""
+        return self.log_priors(self.unpack(points), points.shape[:-1]).sum(-1)
 
     # What needs no numerical derivatives
 
     @cached_property
     def has_own_m_step(self) -> bool:
-        return type(self.family).maximise is not Family.maximise and not self._has_priors_of_components
+        """For all the parameters."""
+        return self.uses_own("maximise") and not self.family.without_formula
 
     @cached_property
     def has_own_score(self) -> bool:
-        return type(self.family).score is not Family.score and not self._has_priors_of_components
+        return self.uses_own("score") and not self.family.without_formula
 
-    @property
-    def _has_priors_of_components(self) -> bool:
-        return bool(self.prior and self.prior.distributions)
+    def uses_own(self, formula: str) -> bool:
+        """Whether the family replaces one of its methods, in a way that allows for the prior if there is one."""
+        needed = (formula, "with_prior") if self.prior else (formula,)
+        return all(getattr(type(self.family), name) is not getattr(Family, name) for name in needed)
+
+    @cached_property
+    def numerical(self) -> tuple[Parameter, ...]:
+        """The parameters that the engine's ascent works on."""
+        left = self.family.without_formula if self.uses_own("maximise") else ()
+        return tuple(parameter for parameter in self.family.parameters if parameter.name in left or not left)
 
     @property
     def knows_its_scales(self) -> bool:
@@ -177,14 +212,18 @@ class Model:
         return next((parameter for parameter in self.layout if isinstance(parameter, Covariance)), None)
 
     @property
+    def is_curved(self) -> bool:
+        return bool(self.covariance and self.covariance.curved)
+
+    @property
     def own_covariance_entries(self) -> int:
         """The free entries of a component's own correlated covariance; 0 where it has none to overfit with."""
         covariance = self.covariance
-        return covariance.n_free if covariance and covariance.correlated and not covariance.shared else 0
+        return covariance.n_own if covariance and covariance.turns_freely else 0
 
     @property
     def tighter(self) -> list["Model"]:
         """The models of tighter structures. There are none under a fixed covariance or priors, which need not suit."""
-        if (self.covariance and self.covariance.name in self.fixed) or self._has_priors_of_components:
+        if (self.covariance and self.covariance.name in self.fixed) or self.prior:
             return []
         return [replace(self, family=family) for family in self.family.tighter]

@@ -16,6 +16,9 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.errors import InputError
 
+INFINITE = 1e15
+"""Stands for a shape's infinity, which JSON and differences cannot hold. No data tells the two apart."""
+_AS_GOOD_AS_INFINITE = 1e10
 _DIFFERENCE = 1e-5  # near the cube root of float64's precision, where a central difference is most exact
 _PRINTED_ROUNDING = 0.0051  # an entry printed with two decimals is off by at most this much
 _SUMS_TO_ONE = 1e-14  # to float64's precision; scaling such proportions would only change their last digits
@@ -55,6 +58,11 @@ class Parameter(ABC):
     def n_free(self) -> int:
         """The number of coordinates of one value."""
         return self.size
+
+    @property
+    def n_own(self) -> int:
+        """The free coordinates that a further component brings."""
+        return self.count(np.ones(2, bool)) - self.count(np.ones(1, bool))
 
     @property
     def reported(self) -> Mapping[tuple[int, ...], str]:
@@ -188,6 +196,34 @@ class Positive(_Entrywise):
     def scales(self, parameters: Parameters) -> Array:
         sizes = np.abs(parameters[self.name])
         return sizes + _SMALL_RATE * sizes.max()
+
+
+@dataclass(frozen=True)
+class Shape(Positive):
+    """A positive number whose infinity is a simpler distribution, and so a boundary where a maximum may lie."""
+
+    limit: str = field(kw_only=True)
+    """That distribution's name."""
+
+    def constrained(self, values: Array, free: Array) -> Array:
+        return self.finite(values)
+
+    @classmethod
+    def finite(cls, values: Array) -> Array:
+        """With one number for all that are as good as infinite."""
+        return np.where(cls.is_infinite(values), INFINITE, values)
+
+    @staticmethod
+    def is_infinite(values: Array) -> Array:
+        return values > _AS_GOOD_AS_INFINITE
+
+    def scales(self, parameters: Parameters) -> Array:
+        return np.abs(parameters[self.name])
+
+    def checked(self, values: Array) -> Array:
+        if (values <= 0).any():
+            raise InputError(f"{self.name!r} must be positive")
+        return values
 
 
 class Probability(_Entrywise):

@@ -9,8 +9,8 @@ from em.arrays import Parameters
 from em.errors import InputError, unknown
 from em.model.family import Family
 from em.model.mixing import WEIGHTS
-from em.model.parameters import Parameter
-from em.model.values import numeric, with_component_axis
+from em.model.parameters import Parameter, Shape
+from em.model.values import floats, numeric, with_component_axis
 
 
 def nested(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,6 +59,8 @@ def read_parameters(family: Family, given: Any, k: int | None = None, *, partial
 
 def _read(parameter: Parameter, given: Any, lead: tuple[int, ...], partial: bool) -> np.ndarray:
     name = parameter.name
+    if isinstance(parameter, Shape):
+        given = parameter.finite(floats(name, given))
     value = with_component_axis(numeric(name, given), lead)
     if value.shape != (*lead, *parameter.shape):
         raise InputError(

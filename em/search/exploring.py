@@ -11,7 +11,7 @@ from em.engine.loop import Settings
 from em.engine.passes import e_step
 from em.inference import overfitting
 from em.model.mixture import Model
-from em.search.ends import RunEnd, distinct, ends_from, merged, race, rank
+from em.search.ends import LONG_RUN, RunEnd, distinct, ends_from, merged, race, rank
 from em.search.starts import Starts
 
 HOPELESS = 25.0
@@ -58,6 +58,14 @@ class Exploration:
             idle_rounds = idle_rounds + 1 if leader and self.ends[0].point is leader.point else 0
             given = ()
 
+    def take_in(self, starts: Array, most_rounds: int) -> None:
+        """Further starts, and further rounds if one of them takes the lead."""
+        leader = self.ends[0]
+        self.ends = merged(self.ends, ends_from(self.starts.model, self.starts.data, starts, LONG_RUN))
+        self.n_starts += len(starts)
+        if self.ends[0].point is not leader.point:
+            self.run(most_rounds)
+
     def _aimed_starts(self, idle_rounds: int) -> list[Array]:
         """A new leader has its outliers moved, and its weakest component tried on the groups that it overlooks."""
         starts, leader, aimed = self.starts, self.ends[0], list[Array]()
@@ -84,11 +92,15 @@ class Exploration:
             return starts.fresh(n)
         return np.concatenate([starts.fresh(n - len(varied)), varied])
 
+    @property
+    def agreement(self) -> float:
+        """The share of the runs that reach the best sound optimum."""
+        best = self.ends[0]
+        return 0 if best.degenerate else best.hits / sum(end.hits for end in self.ends)
+
     def _patience(self) -> int:
         """How many rounds without a gain end the search: more where the best is seldom reached, or K is large."""
-        best = self.ends[0]
-        share = 0 if best.degenerate else best.hits / sum(end.hits for end in self.ends)
-        rounds = next(rounds for least_share, rounds in _PATIENCE.items() if share >= least_share)
+        rounds = next(rounds for least_share, rounds in _PATIENCE.items() if self.agreement >= least_share)
         if self.starts.model.k >= _MANY_COMPONENTS and is_contested(self.ends):
             return rounds + 1
         return rounds
@@ -126,10 +138,10 @@ def smaller_fits(model: Model, data: Source, best: RunEnd, others: Sequence[Arra
     return [end for end in distinct(ends_from(model, data, starts, _ROUGH)) if not end.degenerate]
 
 
-def tighter_maxima(starts: Starts) -> list[tuple[Model, RunEnd]]:
-    """Each tighter structure with its best sound fit."""
+def tighter_maxima(starts: Starts, models: Sequence[Model]) -> list[tuple[Model, RunEnd]]:
+    """Each of the tighter structures with its best sound fit."""
     maxima = []
-    for model in starts.model.tighter:
+    for model in models:
         ends: list[RunEnd] = []
         for _ in range(_NESTED_ROUNDS):
             fresh = starts.under(model).fresh(_NESTED_STARTS)

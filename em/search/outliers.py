@@ -29,7 +29,7 @@ class Distances:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, model: Model, data: Data, point: Array) -> Self:
-        """Without covariances, a row is farther the less likely it is, and none is an outlier.
+        """Without normal tails, a row is farther the less likely it is, and none is an outlier.
 
         With them it is the squared distance in sds, which blank cells and units leave comparable. Doubling every sd
         adds 3/8 of it to the log-density, less log 2 for each cell. Of n normal rows in D columns, hardly one is
@@ -37,7 +37,7 @@ class Distances:
         """
         parameters = model.unpack(point)
         responsibilities, log_density = e_step(model, parameters, data.block())
-        if not model.covariance:
+        if not model.covariance or model.family.has_heavy_tails:
             return cls(np.nan_to_num(responsibilities), -log_density, np.inf)
         name = model.covariance.name
         wider = e_step(model, parameters | {name: 4 * parameters[name]}, data.block())[1]

@@ -1,5 +1,6 @@
 """The search for the highest maximum that is not degenerate: explore on few rows, and finish on all of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from em.arrays import Array
 from em.data.rows import Data, Source, at_hand
 from em.engine.loop import Run, Settings, climb
+from em.engine.step import objective
 from em.inference import boundaries, degeneracy
 from em.model.mixture import Model
 from em.search.ends import LONG_RUN, SAME_OPTIMUM, RunEnd, continued, distinct, ends_from, merged, race, rank
@@ -33,6 +35,7 @@ _ROWS_FOR_OUTLIERS = 50_000  # beyond twice this they are sampled, with the extr
 _RANKING = replace(LONG_RUN, tol=0.1)  # this only ranks the optima, for the run on all the rows
 _MOST_ITERATIONS = 1000  # for an optimum that is only listed
 _NEAR = 2.0  # an unfinished run this little below the best may yet pass it
+_AGREED = 0.25  # of the runs, at the best optimum
 _ROUNDING = 1e-9  # between two runs that end on one point
 
 
@@ -62,21 +65,45 @@ class Search:
         return next(iter(self.sound_levels), np.nan)
 
 
-def search(model: Model, data: Source, rng: np.random.Generator, settings: Settings) -> Search:
+def search(
+    model: Model, data: Source, rng: np.random.Generator, settings: Settings, known: Sequence[tuple[Model, Array]] = ()
+) -> Search:
+    """`known` are the maxima of tighter structures, if they have been fitted already."""
     sample = data.sample(max(_SAMPLE_ROWS, _ROWS_A_PARAMETER * model.n_parameters), rng)
     starts = Starts(model, sample, rng)
     if model.k == 1:
         run = climb(model, data, starts.fresh(1)[0], settings)
         return Search(run, [RunEnd.of(model, data, run)], 1)
-    tighter = tighter_maxima(starts)
-    first = Exploration(starts)
-    first.run(_MOST_ROUNDS, [maximum.point for _, maximum in tighter])
+    first, tighter = _explored(starts, known)
     found = _on_few_rows(first, settings) if sample is data else _on_many_rows(first, data, settings)
     leader = first.ends[0]
     for nested, maximum in tighter:
         if leader.degenerate or maximum.objective > leader.objective - HOPELESS:
-            found = _at_least(found, model, nested, maximum, data, settings)
+            found = _at_least(found, model, nested, maximum.point, data, settings)
+    for nested, point in known:
+        if not objective(nested, data, point[None])[0] < found.sound_level + SAME_OPTIMUM:
+            found = _at_least(found, model, nested, point, data, settings)
     return found
+
+
+def _explored(starts: Starts, known: Sequence[tuple[Model, Array]]) -> tuple[Exploration, list[tuple[Model, RunEnd]]]:
+    """From the maxima of the tighter structures too. Those that were not `known` are returned.
+
+    A curved structure's search is dear, so none is made where some maxima are known, and a structure that is not curved
+    turns to them only if its own runs disagree.
+    """
+    model = starts.model
+    unknown = [nested for nested in model.tighter if all(nested.covariance != own.covariance for own, _ in known)]
+    if known:
+        unknown = [nested for nested in unknown if not nested.is_curved]
+    dear = [nested for nested in unknown if nested.is_curved > model.is_curved]
+    tighter = tighter_maxima(starts, [nested for nested in unknown if nested.is_curved <= model.is_curved])
+    exploration = Exploration(starts)
+    exploration.run(_MOST_ROUNDS, [*(maximum.point for _, maximum in tighter), *(point for _, point in known)])
+    if exploration.agreement < _AGREED and (further := tighter_maxima(starts, dear)):
+        exploration.take_in(np.array([maximum.point for _, maximum in further]), _MOST_ROUNDS)
+        tighter += further
+    return exploration, tighter
 
 
 def _on_few_rows(exploration: Exploration, settings: Settings) -> Search:
@@ -199,9 +226,9 @@ def _with_outliers_moved(model: Model, data: Source, finalists: list[RunEnd], rn
     return continued(model, data, [*finalists, *contenders(moved, _FINALISTS)], _RANKING)
 
 
-def _at_least(found: Search, model: Model, nested: Model, maximum: RunEnd, data: Source, settings: Settings) -> Search:
+def _at_least(found: Search, model: Model, nested: Model, start: Array, data: Source, settings: Settings) -> Search:
     """A model's maximum is at least that of a model nested in it: a lower one is no answer, however sound."""
-    below = climb(nested, data, maximum.point, Settings(max_iter=_MOST_ITERATIONS))
+    below = climb(nested, data, start, Settings(max_iter=_MOST_ITERATIONS))
     if below.objective < found.sound_level + SAME_OPTIMUM or degeneracy.of_run(nested, data, below):
         return found
     above = climb(model, data, below.point, settings)

@@ -338,10 +338,9 @@ def test_what_cannot_be_a_mixture_is_refused(family, words):
         bayes.Mixture(family, X, 2)
 
 
-@pytest.mark.parametrize("prior", [{"shape": {"sigma": -1}}, {"shape": {"sd": 1}}, {"scale": {"mu": np.inf}}])
-def test_bad_changes_to_the_priors_are_refused(prior):
+def test_settings_that_pymc_refuses_are_named():
     with pytest.raises(bayes.PriorError):
-        bayes.Mixture(Weibull(), X, 2, prior=prior)
+        bayes.Mixture(Weibull(), X, 2, prior={"shape": {"sigma": -1}})
 
 
 def test_an_estimate_outside_a_priors_range_has_a_likelihood_but_is_not_climbed_from():

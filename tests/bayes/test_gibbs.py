@@ -10,6 +10,7 @@ from scipy import stats
 import bayes
 from bayes.gibbs.mixing import allocate, log_gamma
 from bayes.sampling import stein
+from em import Structure
 
 NAN = np.nan
 ROWS = np.array([[-1.2, 0.3], [-0.4, NAN], [0.1, -0.9], [NAN, 1.4], [1.3, 0.8], [2.0, 1.1]])
@@ -60,7 +61,8 @@ def test_gaussian_sweeps_match_importance_sampling_from_the_prior(structure):
     }
     ratios = likelihood(**of_prior)
     ratios /= ratios.sum()
-    mixture = bayes.Mixture(bayes.built_in("gaussian", {"covariance": structure}), ROWS, 2, counts=COUNTS, prior=PRIOR)
+    family = bayes.built_in("gaussian", {"covariance": Structure(structure).parts.letters})
+    mixture = bayes.Mixture(family, ROWS, 2, counts=COUNTS, prior=PRIOR)
     draws = mixture.parameters(sweeps(mixture, rng))
     for name, values in of_prior.items():
         values, own = np.tanh(values.reshape(n, -1)), np.tanh(draws[name].reshape(4, 2000, -1))
@@ -79,6 +81,13 @@ CASES = {
     "poisson, a sparse prior": ("poisson", [0, 1, 1, 3, 9], {"prior": {"weights": {"concentration": 0.01}}}),
     "exponential": ("exponential", WAITS, {"prior": {"rate": {"shape": [0.5, 1, 3]}}}),
     "exponential, a rate held": ("exponential", WAITS, {"fixed": {"rate": np.array([NAN, 0.2, NAN])}}),
+    "bags, one held": (
+        "multinomial",
+        [[0, 5, 1], [1, 2, 2], [4, 0, 9]],
+        {"fixed": {"probs": np.array([[0, 0.5, 0.5], [NAN] * 3, [NAN] * 3])}},
+    ),
+    "one diagonal covariance": (bayes.built_in("gaussian", {"covariance": "EEI"}), ROWS, {}),
+    "one sphere": (bayes.built_in("gaussian", {"covariance": "EII"}), ROWS, {}),
     "one weight held": ("gaussian", WAITS, {"fixed": {"weights": np.array([NAN, 0.2, NAN])}}),
     "all weights held": ("gaussian", WAITS, {"fixed": {"weights": np.array([0.5, 0.2, 0.3])}}),
     "a mean held": ("gaussian", ROWS, {"fixed": {"means": np.array([[NAN, NAN], [1, 1], [NAN, NAN]])}}),

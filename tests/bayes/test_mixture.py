@@ -5,12 +5,14 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayes
+import em
+from comparisons.verdict.twin import twin
 
 BINOMIAL = bayes.built_in("binomial", {})
 
 
-def gaussian(x, k, structure="full", **options):
-    return bayes.Mixture(bayes.built_in("gaussian", {"covariance": structure}), np.asarray(x), k, **options)
+def gaussian(x, k, structure="full", fixed=None, prior=None):
+    return twin(em.prepare(np.asarray(x), em.Gaussian(structure), k, fixed=fixed), prior)
 
 
 def maximum_of(mixture):
@@ -148,5 +150,5 @@ def test_one_graph_serves_every_size(two_groups):
     [{"mean": {}}, {"means": {"sigma": 1}}, {"means": {"sd": -1}}, {"means": {"sd": [1, 2, 3]}}, {"means": 2}, [1]],
 )
 def test_bad_priors_are_refused(two_groups, prior):
-    with pytest.raises(bayes.PriorError):
+    with pytest.raises(em.InputError):
         gaussian(two_groups, 2, prior=prior)

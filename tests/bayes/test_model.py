@@ -10,6 +10,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayes
+from em import Structure
 
 NAN = np.nan
 RNG = np.random.default_rng(0)
@@ -39,16 +40,18 @@ class Case:
 
 
 def gaussian(values, structure, **more):
-    return Case("gaussian", values, options={"covariance": structure}, **more)
+    return Case("gaussian", values, options={"covariance": Structure(structure).parts.letters}, **more)
 
 
 CASES = {
-    "one column": gaussian(ROWS[:, 0], "full", prior={"means": {"mean": [3, 9]}, "weights": {"concentration": [2, 5]}}),
+    "one column": gaussian(
+        ROWS[:, 0], "full", prior={"means": {"mean": [[3], [9]]}, "weights": {"concentration": [2, 5]}}
+    ),
     "one column, tied": gaussian(ROWS[:, 0], "tied", k=3, fixed={"weights": [NAN, 0.2, NAN]}),
     "one component": gaussian(ROWS, "full", k=1),
     **{name: gaussian(ROWS, name, prior={"covariances": {"df": 6}}) for name in ("full", "tied", "diag", "spherical")},
     **{f"{name}, blanks": gaussian(WITH_BLANKS, name) for name in ("full", "tied", "diag", "spherical")},
-    "sphere in units": Case("gaussian", ROWS, options={"covariance": "spherical", "units": (1, 2, 30)}),
+    "sphere in units": Case("gaussian", ROWS, options={"covariance": "VII", "units": (1, 2, 30)}),
     "fixed covariance": gaussian(
         ROWS, "full", fixed={"covariances": [COVARIANCE * NAN, COVARIANCE], "means": [[5, -2, 100], [NAN] * 3]}
     ),

@@ -10,6 +10,7 @@ from arviz_stats.base import array_stats
 from scipy.special import betaln, gammaln, softmax
 
 import bayes
+import em
 from bayes.sampling.swaps import Swaps
 from bayes.sampling.threads import for_each
 
@@ -106,7 +107,8 @@ def test_a_funnel_that_nuts_cannot_enter_is_reported():
 @pytest.mark.parametrize("gap", [3, 1e7])
 def test_an_exchange_of_components_keeps_the_density(gap):
     rng = np.random.default_rng(0)
-    twin = bayes.Mixture(GAUSSIAN, rng.normal(np.repeat([[0, 0], [gap, 0], [0, gap]], 40, axis=0)), 3)
+    x = rng.normal(np.repeat([[0, 0], [gap, 0], [0, gap]], 40, axis=0))
+    twin = bayes.Mixture(GAUSSIAN, x, 3, prior=em.prepare(x, em.Gaussian(), 3).prior().settings)
     laplace = bayes.find_modes(twin, rng)[0].laplace
     swaps, target, order = Swaps(twin, twin.labellings, laplace), twin.target("posterior"), np.array([2, 0, 1])
     vector = laplace.vector + laplace.scale @ rng.normal(size=twin.size)

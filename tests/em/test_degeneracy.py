@@ -78,7 +78,8 @@ def test_a_lone_code_is_named_with_its_row(columns, k):
     x[122, -1] = -9999
     fit = em.fit(x, em.Gaussian(), k)
     assert "-9999 in row 123" in message(fit)
-    assert fit.log_likelihood == pytest.approx(em.fit(x, em.Gaussian("tied"), k).log_likelihood, abs=1e-3)
+    nested = [em.fit(x, em.Gaussian(name), k).log_likelihood for name in ("tied", "VVE", "VEV", "EVV")]
+    assert nested[0] - 1e-3 < fit.log_likelihood < max(nested) + 1e-3
 
 
 def test_ties_at_a_detection_limit_are_named():

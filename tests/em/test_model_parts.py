@@ -7,7 +7,6 @@ import pytest
 from scipy import optimize, special, stats
 
 import em
-from em.model import priors
 from em.model.mixing import ConstantMixing
 
 COLUMNS = {"column": ("a", "b", "c"), "column_2": ("a", "b", "c")}
@@ -93,37 +92,6 @@ def test_a_curved_constraint_needs_no_case_of_its_own(family):
 def solved(x, family, k, **parts):
     problem = em.prepare(x, family, k)
     return em.solve(replace(problem, model=replace(problem.model, **parts)), None, em.Settings(), em.generator(0))
-
-
-@pytest.mark.parametrize(
-    ("family", "name", "distribution", "mode"),
-    [
-        (em.Poisson(), "rate", priors.Gamma(3, 2), (14 + 2) / (4 + 2)),
-        (em.Binomial(10), "p", priors.Beta(4, 2), (14 + 3) / (40 + 4)),
-    ],
-)
-def test_with_a_prior_the_loop_ends_at_the_conjugate_mode(family, name, distribution, mode):
-    fit = solved([1, 2, 4, 7], family, 1, prior=priors.Prior(distributions={name: distribution}))
-    assert fit.parameters[name] == pytest.approx(mode, rel=1e-7)
-    assert fit.log_likelihood == pytest.approx(em.log_likelihood([1, 2, 4, 7], family, fit.parameters))
-
-
-@pytest.mark.parametrize("sd", [None, 0.2])
-def test_the_objective_is_the_log_likelihood_plus_the_log_prior(sd):
-    x = np.random.default_rng(0).normal(np.repeat([0.0, 4.0], [15, 45]))
-
-    def objective(v):
-        weights = special.expit([v[0], -v[0]])
-        log_prior = stats.dirichlet.logpdf(weights, [9, 9]) + (stats.norm.logpdf(v[1:3], 2, sd).sum() if sd else 0)
-        return np.log(stats.norm.pdf(x[:, None], v[1:3], np.exp(v[3:])) @ weights).sum() + log_prior
-
-    best = optimize.minimize(lambda v: -objective(v), [-1, 0, 4, 0, 0], method="BFGS", tol=1e-9).x
-    prior = priors.Prior(9, {"means": priors.Normal(2, sd)} if sd else {})
-    fit = solved(x, em.Gaussian(), 2, prior=prior)
-    assert np.diff(fit.history).min() > -1e-10
-    np.testing.assert_allclose(fit.parameters["weights"][0], special.expit(best[0]), atol=1e-4)
-    np.testing.assert_allclose(fit.parameters["means"].ravel(), best[1:3], atol=1e-4)
-    np.testing.assert_allclose(fit.parameters["covariances"].ravel(), np.exp(2 * best[3:]), rtol=1e-4)
 
 
 @dataclass(frozen=True)

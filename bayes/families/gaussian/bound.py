@@ -6,20 +6,18 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
 
-from bayes.arrays import Array, Named, Symbol, Tensor
+from bayes.arrays import Array, Named, Symbol
 from bayes.families.bound import BoundFamily, Components, Observed, all_rows, without_lone_axis
 from bayes.families.gaussian import density
 from bayes.families.gaussian.conjugate import of_normals
-from bayes.families.gaussian.covariances import SQUARES, InverseWishart, Structure
+from bayes.families.gaussian.covariances import InverseWishart, Structure
+from bayes.families.gaussian.curved import ORIENTATIONS, SHAPES, VOLUMES, CurvedInverseWishart
 from bayes.families.gaussian.family import Gaussian, moments
 from bayes.gibbs.sweeps import Conjugate
 from bayes.priors import Prior
 from bayes.twin import TOUCHING
 
-_TIGHTER = {"full": ("tied", "diag"), "diag": ("spherical",)}
 _WIDER = 9.0  # three times the standard deviation takes in the rows that a component has to stretch for
 _ROWS_AT_CENTRE = 1e-3  # for each row of the prior: gives an empty group a mean, and moves no other's
 
@@ -67,7 +65,7 @@ class BoundGaussian(BoundFamily[Gaussian]):
     # The statement
 
     def default_priors(self) -> dict[str, Prior]:
-        return self.family.priors(self.values, self.counts, self.k)
+        return self.family.priors(self.values, self.counts)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -94,25 +92,29 @@ class BoundGaussian(BoundFamily[Gaussian]):
 
     @property
     def key(self) -> Hashable:
-        return type(self), self._structure.d == 1, self._structure.correlated, self._has_blanks
+        structure = self._structure
+        return type(self), structure.d == 1, structure.correlated, structure.curved, structure.rotates, self._has_blanks
 
     def build(self, symbol: Symbol) -> Components:
-        means = self.priors["means"].symbolic("means", symbol).variable("means")
-        factor = self._covariances_prior.precision_factor(symbol)
-        log_density = self._log_density(symbol("x", 2), means, factor, symbol) - symbol("log_unit", 1)
-        to_reported = (symbol("jacobian_power", 2) * pt.log(pm.modelcontext(None)[SQUARES])).sum()
-        return Components(log_density, {"means": means, "factor": factor}, to_reported)
+        _, components = self._as_normal(symbol)
+        return components
 
-    def _log_density(self, x: Tensor, means: Tensor, factor: Tensor, symbol: Symbol) -> Tensor:
+    def _as_normal(self, symbol: Symbol) -> tuple[density.Whitened, Components]:
+        means = self.priors["means"].symbolic("means", symbol).variable("means")
+        precision, x = self._covariances_prior.precision(symbol), symbol("x", 2)
+        seen = symbol("seen", 2) if self._has_blanks else None
         if self._structure.d == 1:
-            return density.of_cells(x[0], means[:, 0, None], factor[:, 0, None])
-        if not self._structure.correlated:
-            cells = density.of_cells(x, means[:, :, None], factor[:, :, None])
-            return (cells * symbol("seen", 2) if self._has_blanks else cells).sum(1)
-        if not self._has_blanks:
-            return density.of_complete_rows(x, means, factor)
-        seen, patterns, pattern = symbol("seen", 2), symbol("patterns", 2), symbol("pattern", 1, "int64")
-        return density.of_observed_cells(x, means, factor, seen, patterns, pattern)
+            whitened = density.of_one_column(x, means, precision)
+        elif not self._structure.correlated:
+            whitened = density.of_cells(x, means, precision, seen)
+        elif seen is None:
+            whitened = density.of_complete_rows(x, means, precision)
+        else:
+            patterns, pattern = symbol("patterns", 2), symbol("pattern", 1, "int64")
+            whitened = density.of_observed_cells(x, means, precision, seen, patterns, pattern)
+        log_density = whitened.normal_log_density - symbol("log_unit", 1)
+        outputs = {"means": means, "factor": precision.factor}
+        return whitened, Components(log_density, outputs, precision.to_reported, precision.of_chart)
 
     def rows(self, values: Array) -> Named:
         seen = np.isfinite(values)
@@ -128,7 +130,7 @@ class BoundGaussian(BoundFamily[Gaussian]):
             "mean": (prior.settings["mean"] - self._centre) / self._unit,
             "sd": prior.settings["sd"] / self._unit,
         }
-        return prior.with_settings(standardised).inputs("means") | self._covariances_prior.bartlett_inputs(self._unit)
+        return prior.with_settings(standardised).inputs("means") | self._covariances_prior.graph_inputs(self._unit)
 
     def coordinates(self, parameters: Named, margin: float) -> Named:
         means = (parameters["means"] - self._centre) / self._unit
@@ -146,17 +148,31 @@ class BoundGaussian(BoundFamily[Gaussian]):
         return {"means": self._centre + self._unit * outputs["means"], "covariances": covariances}
 
     def conjugate(self, places: Named, free: Array) -> Conjugate | None:
+        if self._structure.curved:
+            return None
         return of_normals((self.values - self._centre) / self._unit, self.counts, self.inputs(self.held), places, free)
+
+    @property
+    def charted(self) -> tuple[str, ...]:
+        is_free = np.isnan(self.held["covariances"]).all()
+        return (VOLUMES, SHAPES, ORIENTATIONS) if self._structure.rotates and is_free else ()
+
+    def nearest_copy(self, variables: Named, reference: Named) -> Named:
+        return cast(CurvedInverseWishart, self._covariances_prior).nearest_copy(variables, reference)
 
     # The starts
 
     @cached_property
     def tighter(self) -> list["BoundGaussian"]:
-        structures = _TIGHTER.get(self.family.covariance, ())
-        return [
-            BoundGaussian(replace(self.family, covariance=structure), self.values, self.counts, self.k, self.priors)
-            for structure in structures
-        ]
+        found = []
+        for letters in self._structure.tighter if self._structure.d > 1 else ():
+            family = replace(self.family, covariance=letters)
+            prior = family.priors(self.values, self.counts)["covariances"].with_settings(
+                self._covariances_prior.settings
+            )
+            priors = self.priors | {"covariances": prior}
+            found.append(type(self)(family, self.values, self.counts, self.k, priors, self.fixed, self.leans_on_prior))
+        return found
 
     def widened(self, parameters: Named) -> Named:
         return parameters | {"covariances": _WIDER * parameters["covariances"]}
@@ -175,9 +191,5 @@ class BoundGaussian(BoundFamily[Gaussian]):
         unseen = np.diagonal(scatter, axis1=1, axis2=2) * np.maximum(sizes / observed - 1, 0)
         scatter = scatter + (unseen + prior_rows * prior["scale"])[:, None] * identity
         sizes = sizes + prior_rows * prior["df"][:, None]
-        if self._structure.tied:
-            scatter, sizes = np.broadcast_to(scatter.sum(0), scatter.shape), sizes.sum(keepdims=True)
-        covariances = scatter / sizes[..., None]
-        if not self._structure.correlated:
-            covariances = self._structure.pooled(np.diagonal(covariances, axis1=1, axis2=2))[:, None] * identity
+        covariances = self._covariances_prior.nearest(scatter / sizes[..., None], sizes.ravel())
         return {"means": self._centre + means, "covariances": covariances}

@@ -9,36 +9,33 @@ import pytensor.tensor as pt
 
 from bayes.arrays import Array, Tensor
 from bayes.families.gaussian.covariances import InverseWishart, Structure
+from bayes.families.gaussian.curved import CurvedInverseWishart
 from bayes.families.independent import independent
 from bayes.family import Family
 from bayes.priors import Normal, Prior
 
-_SCALE_SHARE = 0.025  # of a column's variance; with less, a spike or an empty component can take the posterior
-_WITHIN_TO_TOTAL = 20  # cutting groups that overlap leaves far more than a twentieth of the variance
+_RIDGE = 1e-6  # of each variance, so that columns which depend on each other still have axes
 
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    covariance: str = "full"
+    """`covariance` is one of mclust's names of three letters."""
+
+    covariance: str = "VVV"
     units: Sequence[float] | None = None
 
     def structure(self, d: int) -> Structure:
-        return Structure(self.covariance, d, self.units)
+        return Structure(self.covariance if d > 1 else self.covariance[0] * 3, d, self.units)
 
-    def priors(self, x: Array, counts: Array | None = None, k: int = 1) -> dict[str, Prior]:
-        """Ties matter to the covariances' prior, so it can take exact counts in place of repeated rows."""
+    def priors(self, x: Array, counts: Array | None = None) -> dict[str, Prior]:
+        """A curved structure takes its coordinates from the rows."""
         values = x.reshape(len(x), -1)
-        counts = np.ones(len(x)) if counts is None else counts
         structure = self.structure(values.shape[1])
-        centre, variances = moments(values, counts)
-        scale = [
-            _scale(column, counts, variance, structure.block, k)
-            for column, variance in zip((values - centre).T, variances, strict=True)
-        ]
-        return {
-            "means": Normal(mean=centre, sd=2 * np.sqrt(variances)),
-            "covariances": InverseWishart(structure.block + 1, structure.pooled(np.array(scale)), structure),
-        }
+        if not structure.curved:
+            return {"means": Normal((structure.d,)), "covariances": InverseWishart(structure)}
+        centre, variances = moments(values, np.ones(len(x)) if counts is None else counts)
+        overall = np.cov(np.nan_to_num(values - centre).T, aweights=counts, bias=True) + _RIDGE * np.diag(variances)
+        return {"means": Normal((structure.d,)), "covariances": CurvedInverseWishart(structure, overall)}
 
     def component(self, means: Tensor, covariances: Tensor, columns: Tensor = None) -> Tensor:
         """Rows with blanks give the `columns` that they do have, (rows, 1, cells), and get the marginal over those."""
@@ -51,8 +48,13 @@ class Gaussian(Family):
         if not self.structure(d).correlated:
             sds = pt.sqrt(covariances[own, columns, columns])
             return independent(pm.Normal, means[own, columns], sds, signature="(d),(d)->(d)")
-        marginal = covariances[own[..., None], columns[..., :, None], columns[..., None, :]]
-        return pm.MvNormal.dist(means[own, columns], marginal)
+        return pm.MvNormal.dist(*marginal(means, covariances, columns))
+
+
+def marginal(means: Tensor, covariances: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each row's columns, (rows, 1, cells), in each component."""
+    own = pt.arange(means.shape[0])[:, None]
+    return means[own, columns], covariances[own[..., None], columns[..., :, None], columns[..., None, :]]
 
 
 def moments(values: Array, counts: Array) -> tuple[Array, Array]:
@@ -63,20 +65,3 @@ def moments(values: Array, counts: Array) -> tuple[Array, Array]:
         centre[j] = np.average(column[seen], weights=counts[seen])
         variances[j] = np.average((column[seen] - centre[j]) ** 2, weights=counts[seen])
     return centre, variances
-
-
-def _scale(column: Array, counts: Array, variance: float, d: int, k: int) -> float:
-    """ψ = max(0.025 d v, m h² / 12), for the largest tie m and the least gap h, which keeps spikes off ties.
-
-    v is the column's variance, but at most 20 times the variance that is left within the pieces after cutting it
-    at its K - 1 widest gaps: the distance between far groups says nothing about their widths.
-    """
-    seen = np.isfinite(column)
-    x, inverse = np.unique(column[seen], return_inverse=True)
-    ties, gaps = np.bincount(inverse, counts[seen]), np.diff(x)
-    if len(x) > k:
-        cuts = np.sort(np.argsort(-gaps, kind="stable")[: k - 1])
-        piece = np.searchsorted(cuts, np.arange(len(x)))
-        piece_means = np.bincount(piece, ties * x) / np.bincount(piece, ties)
-        variance = min(variance, _WITHIN_TO_TOTAL * np.average((x - piece_means[piece]) ** 2, weights=ties))
-    return max(_SCALE_SHARE * d * variance, ties.max() * gaps.min() ** 2 / 12)

@@ -1,4 +1,4 @@
-"""Latent classes: the chance of each level, in the data and in each class."""
+"""Latent classes or bags: the chance of each level or colour, in the data and in each class."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from comparisons.reports.figures.canvas import DATA, EM, POSTERIOR, literal, panels
 from comparisons.reports.figures.scene import Scene, interval, line_style, marker
-from em import Array, Fit, Model
+from em import Array, Fit, Model, Multinomial
 
 _MOST_LEVELS = 30  # bars that fit one panel
 _MOST_CLASSES = 6  # panels that fit side by side
@@ -53,8 +53,11 @@ def classes(scene: Scene) -> Figure:
 def _levels(fit: Fit) -> list[_Level]:
     """Those that reports list."""
     data = fit.fitted_problem.in_memory
-    found = []
-    for parameter, codes in zip(fit.model.family.parameters, data.values, strict=True):
+    family, found = fit.model.family, []
+    if isinstance(family, Multinomial):
+        tally = data.values[: len(family.columns)] @ data.multiplicities
+        return [_Level(colour, "probs", code, tally[code] / tally.sum()) for code, colour in enumerate(family.columns)]
+    for parameter, codes in zip(family.parameters, data.values, strict=True):
         answered = np.isfinite(codes)
         tally = np.bincount(codes[answered].astype(int), data.multiplicities[answered], parameter.size)
         for (code,), label in parameter.reported.items():

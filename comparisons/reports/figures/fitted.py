@@ -11,7 +11,7 @@ from comparisons.reports.figures.counts import counts
 from comparisons.reports.figures.density import density
 from comparisons.reports.figures.pairs import pairs
 from comparisons.reports.figures.scene import Scene, scene_of
-from em import Binomial, Categorical, Fit, Gaussian
+from em import Binomial, Categorical, Fit, Gaussian, Multinomial
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
@@ -26,7 +26,7 @@ def data_and_fit(result: "Report | Fit") -> Figure:
 def _picture(scene: Scene) -> Figure:
     """A family with no picture of its own gets one from its columns and its log-density."""
     family = scene.fit.model.family
-    if isinstance(family, Categorical):
+    if isinstance(family, Categorical | Multinomial):
         return categorical.classes(scene)
     if isinstance(family, Binomial):
         return binomial.successes(scene)

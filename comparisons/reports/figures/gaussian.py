@@ -1,4 +1,4 @@
-"""Normal components in several columns, as ellipses."""
+"""Normal or t components in several columns, as ellipses."""
 
 import math
 from functools import partial
@@ -14,7 +14,7 @@ from comparisons.reports.figures.scene import Scene, line_style
 from em import Array, Parameters
 
 _DRAWS = 50  # more would merge into a blur
-_RADIUS = math.sqrt(-2 * math.log(0.05))  # holds 95% of a normal distribution in the plane
+_SQUARED_RADIUS = -2 * math.log(0.05)  # holds 95% of a normal distribution in the plane
 _ANGLES = np.linspace(0, 2 * np.pi, 49)
 
 
@@ -58,4 +58,8 @@ def _outlines(parameters: Parameters, pair: list[int]) -> list[Array]:
     sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
     correlations = np.nan_to_num(covariances[:, 0, 1] / sds.prod(axis=1)).clip(-1, 1)
     lags = np.arccos(correlations)[:, None, None] * [0, 1]
-    return list(means + _RADIUS * sds[:, None] * np.cos(_ANGLES[:, None] + lags))
+    squared_radii = np.array(_SQUARED_RADIUS)
+    if "df" in parameters:
+        df = parameters["df"].reshape(-1, 1, 1)
+        squared_radii = df * np.expm1(_SQUARED_RADIUS / df)
+    return list(means + np.sqrt(squared_radii) * sds[:, None] * np.cos(_ANGLES[:, None] + lags))

@@ -27,7 +27,7 @@ def estimates(report: "Report | ModelReport") -> Figure:
 
     Without a posterior the unit is the standard error. Of many quantities, those with the largest gaps are drawn.
     """
-    scaled = [row for row in report.table if _unit(row)]
+    scaled = [row for row in report.table if _unit(row) and not row.limit]
     if not scaled:
         raise InputError("there are no intervals to draw: the fit has no standard errors, and no posterior")
     widest = np.argsort([-abs(row.gap or (row.prior_pull or 0) / _unit(row)) for row in scaled], kind="stable")

@@ -28,8 +28,11 @@ def log_likelihood(result: "Report | Fit") -> Figure:
     """
     scene = scene_of(result)
     fit = result if isinstance(result, Fit) else result.fit
-    levels = {name: float(fit.fitted_problem.log_likelihood(point)) for name, point in scene.points.items()}
-    return climb(np.array(fit.history), GIVEN if GIVEN in levels else scene.name, levels)
+    levels = {name: float(fit.fitted_problem.objective(point)) for name, point in scene.points.items()}
+    figure = climb(np.array(fit.history), GIVEN if GIVEN in levels else scene.name, levels)
+    if fit.model.prior:
+        figure.axes[0].set_ylabel("log-likelihood + log prior")
+    return figure
 
 
 def climb(history: Array, own: str, levels: dict[str, float]) -> Figure:

@@ -12,6 +12,8 @@ from em import InputError
 if TYPE_CHECKING:
     from comparisons.selection.candidates import Selection
 
+_MOST_LINES = 6  # whose colours can be told apart
+
 
 def criteria(selection: "Selection") -> Figure:
     """Each criterion's excess over its lowest value, with a line for each structure.
@@ -22,9 +24,12 @@ def criteria(selection: "Selection") -> Figure:
     if not (choices := selection.choices):
         raise InputError("there are no criteria to draw: no model has a sound fit")
     names = list(choices["BIC"].scores)
+    sound = sorted((c for c in selection.candidates if not c.excluded), key=lambda c: c.scores["BIC"])
+    ranked = list(dict.fromkeys(c.title for c in (*choices.values(), *sound)))
+    titles = [title for title in dict.fromkeys(c.title for c in selection.candidates) if title in ranked[:_MOST_LINES]]
     figure, [row] = panels(3.6, 1, len(names), sharex=True, sharey=True)
     for axes, name in zip(row, names, strict=True):
-        for i, title in enumerate(dict.fromkeys(c.title for c in selection.candidates if not c.excluded)):
+        for i, title in enumerate(titles):
             own = [c for c in selection.candidates if c.title == title]
             excess = [np.nan if c.excluded else c.scores[name] - choices[name].scores[name] for c in own]
             axes.plot([c.k for c in own], excess, ".-", color=colour(i), linewidth=1.2, label=literal(title))
@@ -34,4 +39,6 @@ def criteria(selection: "Selection") -> Figure:
     row[0].set_yscale("symlog", linthresh=10)
     row[0].yaxis.set_major_formatter("{x:,.0f}")
     row[0].set(ylabel="excess over the lowest", ylim=(-1.5, max(1.5 * max(axes.dataLim.ymax for axes in row), 10)))
+    if len(titles) < len(ranked):
+        figure.suptitle(f"The {len(titles)} best of {len(ranked)} kinds of component", fontsize=9)
     return with_legend(figure, 3)

@@ -1,4 +1,4 @@
-"""An `Estimate` that answers the checks' questions by running EM."""
+"""An `Estimate` that answers the checks' questions by running EM. For a MAP, its "likelihood" is the objective."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class EmEstimate:
 
     @property
     def log_likelihood(self) -> float:
-        return self.fit.log_likelihood
+        return self.fit.objective
 
     @property
     def findings(self) -> Sequence[Finding]:

@@ -17,8 +17,10 @@ def further_searches(fit: Fit, level: float, rng: np.random.Generator) -> Iterat
     """The best optimum of each. They go on for as long as they turn up new maxima near `level`."""
     problem = fit.fitted_problem
     most = int(np.clip(_WORK / (problem.data.size * fit.point.size), _FEWEST_SEARCHES, _MOST_SEARCHES))
+    if not fit.model.has_own_m_step:
+        most = min(most, _IDLE_SEARCHES)  # each takes seconds
     has_outliers = problem.has_outliers(fit.point)  # each way to share them out is a maximum
-    known = [optimum.log_likelihood for optimum in fit.optima if not optimum.degenerate]
+    known = [fit.objective_of(optimum) for optimum in fit.optima if not optimum.degenerate]
     idle = 0
     for _ in range(most):
         crowded = sum(other > level - CROWD for other in known) > 1

@@ -22,17 +22,22 @@ class Simpler:
 
 
 def nested_fits(problem: Problem, rng: np.random.Generator) -> list[Fit]:
-    """EM's fit of each nested model that has a sound one. With fixed values no component can be left out."""
+    """EM's fit of each nested model that has a sound one. With fixed values or a prior no component can be left out."""
     model = problem.model
     models = [nested for nested in _tighter(model) if nested.n_parameters < model.n_parameters]
-    if model.k > 1 and not model.fixed:
+    if model.k > 1 and not (model.fixed or model.prior):
         models.append(replace(model, k=model.k - 1))
-    fits = [solve(replace(problem, model=nested), None, Settings(), rng) for nested in models]
+    fits: list[Fit] = []
+    for nested in sorted(models, key=lambda own: own.n_parameters):
+        fits.append(solve(replace(problem, model=nested), None, Settings(), rng, others=fits))
     return [fit for fit in fits if not fit.degenerate]
 
 
 def _tighter(model: Model) -> list[Model]:
-    return [nested for widest in model.tighter for nested in (widest, *_tighter(widest))]
+    """The widest bound all the others. Those that are not curved cost little, and are worth advising."""
+    below_flat = (nested for widest in model.tighter if not widest.is_curved for nested in _tighter(widest))
+    found = [*model.tighter, *(nested for nested in below_flat if not nested.is_curved)]
+    return list({nested.family.title: nested for nested in found}.values())
 
 
 def as_point(model: Model, nested: Fit) -> Array:

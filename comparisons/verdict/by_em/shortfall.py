@@ -27,13 +27,13 @@ def shortfall(fit: Fit, nearest: NearestOptimum, half_units: Array | None) -> Sh
     if half_units is None:
         return Shortfall(nearest.gain)
     problem, model = fit.fitted_problem, fit.model
-    as_given = float(problem.log_likelihood(fit.point))
+    as_given = float(problem.objective(fit.point))
     best, highest = fit.point, as_given
     wanted, previous = model.pack(nearest.parameters), -np.inf
     for _ in range(_MOST_STEPS):
         allowed = model.normalise(np.clip(wanted, fit.point - half_units, fit.point + half_units))
         step = problem.step(allowed)
-        level = float(step.log_likelihood)
+        level = float(step.objective)
         if level > highest:
             best, highest = allowed, level
         if not level > previous + tolerances.SAME_OPTIMUM / _MOST_STEPS:

@@ -54,8 +54,8 @@ def same_likelihood(fit: Fit, twin: bayes.Mixture, rng: np.random.Generator) -> 
 
     compiled = twin.log_likelihood(estimate)
     of_model = [Pair(twin.pymc_model_log_likelihood(estimate), compiled), *_model_on_a_sample(twin, elsewhere)]
-    of_em = [Pair(fit.log_likelihood, compiled)]
-    for by_em, parameters in zip(problem.log_likelihood(points).tolist(), elsewhere, strict=True):
+    of_em = [Pair(fit.objective, compiled)]
+    for by_em, parameters in zip(problem.objective(points).tolist(), elsewhere, strict=True):
         of_em.append(Pair(by_em, twin.log_likelihood(parameters)))
     return compared(of_model, of_em, partial(float64_noise, problem), degenerate=fit.degenerate)
 

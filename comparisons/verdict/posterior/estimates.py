@@ -155,8 +155,9 @@ class BayesianFit:
         return self.problem.model.pack(the_map(self.twin, self.modes, self.optima, self._is_sound))
 
     def _is_sound(self, parameters: Parameters) -> bool:
-        point = self.problem.model.pack(parameters)
-        return not self.problem.degeneracy(point) and not self.problem.is_redundant(point)
+        """Where EM has been asked for the MAP, an empty component does not rule a peak out."""
+        problem, point = self.problem, self.problem.model.pack(parameters)
+        return not problem.degeneracy(point) and bool(problem.model.prior or not problem.is_redundant(point))
 
     def map(self, reference: Array, order_by: str | None = None) -> Mode:
         model, point = self.problem.model, self.map_point

@@ -42,6 +42,8 @@ class Row:
     """Whether the interval would hold almost anything."""
     truth: float | None = None
     left_out: LeftOut | None = None
+    limit: str | None = None
+    """The simpler distribution that an infinite estimate stands for."""
 
 
 def rows(
@@ -68,6 +70,8 @@ def rows(
         error = float(quantity.of(errors))
         kind = kinds[quantity.name]
         wide = not isinstance(kind, Real) and is_wide(row, proportion=isinstance(kind, Probability | Simplex))
+        if limit := model.limit_at(fit.point, quantity):
+            row = replace(row, limit=limit, prior_pull=None)
         table.append(replace(row, standard_error=error if np.isfinite(error) else None, wide=wide))
     of_nested_model = fit.degenerate and not fit.fitted_problem.degeneracy(fit.point)
     if all_left_out == LeftOut.NOT_IDENTIFIED or of_nested_model:

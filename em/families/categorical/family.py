@@ -20,6 +20,7 @@ from em.families.linear import ratio
 from em.families.words import WordFamily
 from em.kernels.compiled import kernel
 from em.model.parameters import Simplex
+from em.model.priors import Distribution, Prior, SymmetricDirichlet
 from em.names import FamilyName
 
 _MOST_PAIRED_COLUMNS = 12  # 66 pairs, each tabulated for hundreds of simulated data sets
@@ -101,6 +102,12 @@ class Categorical(WordFamily):
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         tallies = statistics["tallies"]
         return self._split(ratio(tallies, self._joined(parameters)) - self._column_totals(tallies))
+
+    def priors(self, data: Data, k: int) -> dict[str, Distribution]:
+        return {"probs": SymmetricDirichlet(1)}
+
+    def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
+        return {"tallies": statistics["tallies"] + (prior.settings["probs"]["concentration"][:, None] - 1)}
 
     def features(self, values: Array) -> Array:
         pairs = zip(values, self.levels, strict=True)

@@ -1,9 +1,8 @@
 """Measurements: log f(x) = -(D log 2π + log|Σ| + (x - μ)ᵀ Σ⁻¹ (x - μ)) / 2, over a row's observed cells."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 import numpy as np
 
@@ -11,60 +10,25 @@ from em.arrays import Array, Parameters
 from em.data import cells
 from em.data.dependence import refuse_collinear, refuse_redundant
 from em.data.rows import Block, Data
-from em.errors import InputError, unknown
-from em.families.gaussian import forms, kernels, patches
-from em.model.covariance import Covariance, Location
-from em.model.family import Family
-from em.names import FamilyName, Structure
+from em.families.gaussian import kernels, patches
+from em.families.gaussian.structured import Structured
+from em.model import wishart
+from em.model.covariance import variances
+from em.model.priors import Distribution, Prior
+from em.names import FamilyName
 from em.phrases import option, some_of
+from em.structures import Part
 
-_TIGHTER: dict[str, tuple[Structure, ...]] = {
-    Structure.FULL: (Structure.TIED, Structure.DIAG),
-    Structure.DIAG: (Structure.SPHERICAL,),
-}
-_OFF_STRUCTURE = 1e-5  # as a correlation: what printing six digits can leave
 _FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
 _ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
 
 
 @dataclass(frozen=True)
-class Gaussian(Family):
+class Gaussian(Structured):
     """Any number of numeric columns. Parameters: `means` (K, D) and `covariances` (K, D, D) for every structure."""
 
-    covariance: str = "full"
-    units: tuple[float, ...] = field(default=(), kw_only=True)
-    """For `spherical`: the components are spheres once each column is divided by its unit."""
     name = FamilyName.GAUSSIAN
-    one_column = False
-    discrete = False
-
-    def __post_init__(self) -> None:
-        if self.covariance not in list(Structure):
-            raise unknown("covariance structure", self.covariance, Structure)
-
-    @property
-    def title(self) -> str:
-        title = f"gaussian, {self.covariance} covariance"
-        return f"{title} in scaled units" if self.units else title
-
-    @property
-    def _diagonal(self) -> bool:
-        return self.covariance in (Structure.DIAG, Structure.SPHERICAL) or len(self.columns) == 1
-
-    @cached_property
-    def parameters(self) -> tuple[Location, Covariance]:
-        names = self.columns
-        sphere = tuple(np.square(self.units or np.ones(len(names)))) if self.covariance == Structure.SPHERICAL else None
-        covariances = Covariance(
-            "covariances",
-            {"column": names, "column_2": names},
-            shared=self.covariance == Structure.TIED,
-            correlated=not self._diagonal,
-            sphere=sphere,
-        )
-        means = Location("means", {"column": names}, _mean_labels(names))
-        return means, replace(covariances, labels=_covariance_labels(names, covariances))
 
     def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
         return replace(self, columns=columns)
@@ -80,43 +44,9 @@ class Gaussian(Family):
         if not self._diagonal:
             refuse_collinear(data, self.columns)
 
-    @property
-    def other_names(self) -> Mapping[str, tuple[str, ...]]:
-        return {"covariances": forms.SPREADS[1:]}
-
-    def translate(self, given: dict[str, Any], lead: tuple[int, ...]) -> dict[str, Any]:
-        out = forms.translate(given, lead, len(self.columns), self.covariance)
-        if "covariances" in out:
-            given_form = out["covariances"]
-            own_form = self._constrained(given_form, np.ones(lead))
-            sds = np.sqrt(np.diagonal(own_form, axis1=-2, axis2=-1))
-            if self.covariance == Structure.TIED and np.isnan(own_form).any() and not np.isnan(given_form).all():
-                raise InputError("a tied covariance is given for all components or for none")
-            if (np.abs(given_form - own_form) > _OFF_STRUCTURE * sds[..., None] * sds[..., None, :]).any():
-                raise InputError(f"the covariances are not symmetric and {self.covariance}; see {option('covariance')}")
-            out["covariances"] = np.where(np.isnan(given_form), np.nan, own_form)
-        return out
-
-    def unchecked(self, name: str, given: Any, lead: tuple[int, ...]) -> tuple[str, Array]:
-        _, values = super().unchecked(name, given, lead)
-        if name == "means":
-            return name, forms.as_means(values, lead, len(self.columns))
-        if name in forms.SPREADS:
-            return "covariances", forms.as_covariances(name, self._as_matrices(name, values, lead))
-        return name, values
-
-    def carried_errors(self, name: str, given: Array, errors: Array, lead: tuple[int, ...]) -> tuple[str, Array]:
-        if name not in forms.SPREADS:
-            return super().carried_errors(name, given, errors, lead)
-        matrices, errors = self._as_matrices(name, given, lead), self._as_matrices(name, errors, lead)
-        return "covariances", forms.covariance_errors(name, matrices, errors)
-
-    def _as_matrices(self, name: str, values: Array, lead: tuple[int, ...]) -> Array:
-        return forms.as_matrices(name, values, lead, len(self.columns), self.covariance)
-
     def neutral(self, data: Data) -> Parameters:
-        variances = self._constrained(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))[0]
-        return {"means": np.nanmean(data.values, axis=1), "covariances": variances}
+        (covariance,) = self._covariance.nearest(np.diag(np.nanvar(data.values, axis=1))[None], np.ones(1))
+        return {"means": np.nanmean(data.values, axis=1), "covariances": covariance}
 
     def _flat(self, parameters: Parameters) -> tuple[Array, Array, bool]:
         d = len(self.columns)
@@ -137,34 +67,44 @@ class Gaussian(Family):
         }
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
+        """The rows' `weight` in the mean is their `size`, unless the statistics say otherwise."""
         size = statistics["size"]
-        to_centroid = np.where(size[..., None] > 0, statistics["sum"] / size[..., None], 0)
-        means = parameters["means"] + to_centroid
-        covariances = statistics["scatter"] / size[..., None, None] - _outer(to_centroid)
+        weight = statistics.get("weight", size)[..., None]
+        to_centroid = np.where(weight > 0, statistics["sum"] / weight, 0)
+        means = centroids = parameters["means"] + to_centroid
+        if "prior_mean" in statistics:
+            means = parameters["means"] + _move_under_prior(parameters, statistics)
         if "means" in fixed:
-            covariances += _outer(np.nan_to_num(means - fixed["means"]))
-        return {"means": means, "covariances": self._constrained(covariances, size)}
-
-    def _constrained(self, covariances: Array, size: Array) -> Array:
-        """The nearest covariances of this structure, in the M-step's sense."""
-        if self.covariance == Structure.TIED:
-            weights = (size / size.sum(-1, keepdims=True))[..., None, None]
-            pooled = np.where(weights > 0, weights * covariances, 0).sum(-3, keepdims=True)
-            covariances = np.broadcast_to(pooled, covariances.shape)
-        if not self._diagonal:
-            return (covariances + covariances.swapaxes(-1, -2)) / 2
-        variances = np.diagonal(covariances, axis1=-2, axis2=-1)
-        if self.covariance == Structure.SPHERICAL:
-            squares = np.square(self.units or 1.0)
-            variances = (variances / squares).mean(-1, keepdims=True) * squares
-        return variances[..., None] * np.eye(len(self.columns))
+            means = np.where(np.isnan(fixed["means"]), means, fixed["means"])
+        scatter = statistics["scatter"] + weight[..., None] * (_outer(means - centroids) - _outer(to_centroid))
+        covariances = self._covariance.nearest(scatter / size[..., None, None], size, parameters["covariances"])
+        return {"means": means, "covariances": covariances}
 
     def score(self, parameters: Parameters, statistics: Parameters) -> Parameters:
         """∂/∂μ = Σ⁻¹ sum and ∂/∂Σ = Σ⁻¹ (scatter - size Σ) Σ⁻¹ / 2."""
         covariances = parameters["covariances"]
         precisions = kernels.precisions(*self._flat(parameters)).reshape(covariances.shape)
         excess = (statistics["scatter"] - statistics["size"][..., None, None] * covariances) / 2
-        return {"means": np.matvec(precisions, statistics["sum"]), "covariances": precisions @ excess @ precisions}
+        of_means = np.matvec(precisions, statistics["sum"])
+        if "prior_mean" in statistics:
+            of_means += (statistics["prior_mean"] - parameters["means"]) / statistics["prior_sd"] ** 2
+        return {"means": of_means, "covariances": precisions @ excess @ precisions}
+
+    def priors(self, data: Data, k: int) -> dict[str, Distribution]:
+        return {
+            "means": wishart.around(data.values, data.multiplicities),
+            "covariances": wishart.InverseWishart.default(self._covariance, data.values, data.multiplicities, k),
+        }
+
+    def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
+        of_covariances = cast(wishart.InverseWishart, prior.of("covariances"))
+        return statistics | {
+            "weight": statistics.get("weight", statistics["size"]),
+            "size": statistics["size"] + of_covariances.extra_rows,
+            "scatter": statistics["scatter"] + of_covariances.extra_scatter,
+            "prior_mean": prior.settings["means"]["mean"],
+            "prior_sd": prior.settings["means"]["sd"],
+        }
 
     def features(self, values: Array) -> Array:
         return values
@@ -176,7 +116,7 @@ class Gaussian(Family):
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         weights, means = parameters["weights"][..., None], parameters["means"]
         mean = (weights * means).sum(-2)
-        within = np.diagonal(parameters["covariances"], axis1=-2, axis2=-1)
+        within = variances(parameters["covariances"])
         variance = (weights * (within + (means - mean[..., None, :]) ** 2)).sum(-2)
         return {
             f"overall {what} {name}": value[..., j]
@@ -189,12 +129,6 @@ class Gaussian(Family):
 
     def spread(self, parameters: Parameters) -> Array:
         return parameters["covariances"]
-
-    @property
-    def tighter(self) -> tuple[Self, ...]:
-        if len(self.columns) == 1:  # all the structures but `tied` are the same
-            return () if self.covariance == Structure.TIED else (replace(self, covariance=Structure.TIED),)
-        return tuple(replace(self, covariance=structure) for structure in _TIGHTER.get(self.covariance, ()))
 
     @np.errstate(divide="ignore")
     def overlooked(self, parameters: Parameters, data: Data, most: int, rng: np.random.Generator) -> list[Parameters]:
@@ -216,16 +150,18 @@ class Gaussian(Family):
         rows = patches.Rows((values.T - centre) @ whiten.T, data.multiplicities, log_density, step_variance)
         return [
             {"weights": np.array(p.weight), "means": centre + root @ p.centre, "covariances": p.variance * pooled}
-            for p in patches.patches(rows, most, self.covariance != Structure.TIED, rng)
+            for p in patches.patches(rows, most, self.parts.volume == Part.VARYING, rng)
         ]
 
     def why_too_few_rows(self, k: int, data: Data) -> str | None:
         """A covariance is singular unless its rows outnumber its columns, beside one row for each mean."""
+        volume, shape, _ = self.parts
         d = 1 if self._diagonal else len(self.columns)
-        needed = k + d if self.covariance == Structure.TIED else k * (d + 1)
+        own = d if shape == Part.VARYING else int(volume == Part.VARYING)
+        needed = k + max(d, k * own)
         if data.n_observations >= needed:
             return None
-        others = " or ".join(family.covariance for family in self.tighter)
+        others = " or ".join(family.covariance for family in self.tighter if not family.parts.curved)
         advice = f"Try a smaller K or a {others} covariance." if others else "Try a smaller K."
         return (
             f"{k} components with {self.covariance} covariance need at least {needed:,} rows of these columns, "
@@ -248,7 +184,7 @@ class Gaussian(Family):
     def left_out_log_density(self, parameters: Parameters, block: Block, part: Array) -> Array:
         """A rank-one downdate of the covariance. Doubling the covariance reveals the squared distance q."""
         logs = self.block_log_density(parameters, block)
-        if self._diagonal or self.covariance == Structure.TIED:
+        if not self._covariance.turns_freely:
             return logs
         d = np.isfinite(block.values[:, block.edges[0] : block.edges[-1]]).sum(0)
         doubled = self.block_log_density(parameters | {"covariances": 2 * parameters["covariances"]}, block)
@@ -270,18 +206,13 @@ class Gaussian(Family):
         )
 
 
-def _mean_labels(names: tuple[str, ...]) -> dict[tuple[int, ...], str]:
-    return {(i,): f"mean[{{k}}] {name}" if len(names) > 1 else "mean[{k}]" for i, name in enumerate(names)}
-
-
-def _covariance_labels(names: tuple[str, ...], covariances: Covariance) -> dict[tuple[int, ...], str]:
-    component = "" if covariances.shared else "[{k}]"
-    if covariances.n_free == 1:
-        return {(0, 0): f"variance{component}"}
-    return {
-        (i, j): f"variance{component} {names[i]}" if i == j else f"covariance{component} {names[i]}, {names[j]}"
-        for i, j in covariances.free_entries
-    }
+def _move_under_prior(parameters: Parameters, statistics: Parameters) -> Array:
+    """To the means that are best under the present covariances, solved for in the prior's sds."""
+    sd = statistics["prior_sd"]
+    covariances = np.nan_to_num(parameters["covariances"] / _outer(sd))
+    pull = statistics["sum"] / sd + np.matvec(covariances, (statistics["prior_mean"] - parameters["means"]) / sd)
+    system = covariances + statistics["weight"][..., None, None] * np.eye(sd.shape[-1])
+    return sd * np.linalg.solve(system, pull[..., None])[..., 0]
 
 
 def _outer(vectors: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from em.arrays import Array
 from em.errors import InputError
 from em.model.values import numeric, with_component_axis
+from em.structures import Part, Structure
 
 SPREADS = ("covariances", "variances", "sds", "precisions", "cholesky")
 _ASYMMETRY = 0.01  # as a correlation: float32 sums of raw moments can leave this much, and a wrong triangle leaves more
@@ -38,18 +39,21 @@ def as_means(value: Array, lead: tuple[int, ...], d: int) -> Array:
 def as_matrices(name: str, value: Array, lead: tuple[int, ...], d: int, structure: str) -> Array:
     """Any accepted shape as (..., K, D, D). The structure, never a length, says what a short form means."""
     batch, by_column = lead[:-1], name in ("variances", "sds")
-    value = with_component_axis(value, lead)
-    if structure == "tied":
+    value, parts = with_component_axis(value, lead), Structure(structure).parts.reduced(d)
+    diagonal = d == 1 or parts.orientation == Part.IDENTITY
+    if parts.shared:
         own = (d,) if by_column else (d, d)
         if value.shape == (*batch, *own) or (d == 1 and value.shape == batch):
             value = np.broadcast_to(value.reshape(*batch, 1, *own), (*lead, *own))
+        elif parts.shape == Part.IDENTITY and value.shape == batch:
+            value = np.broadcast_to(value[..., None], lead)
     if value.shape == (*lead, d, d) and not by_column:
         return value
-    if value.shape == lead and (d == 1 or structure == "spherical" or np.isnan(value).all()):
+    if value.shape == lead and (d == 1 or parts.shape == Part.IDENTITY or np.isnan(value).all()):
         return value[..., None, None] * np.eye(d)
-    if value.shape == (*lead, d) and (d == 1 or structure in ("diag", "spherical")):
+    if value.shape == (*lead, d) and diagonal:
         return value[..., None] * np.eye(d)
-    if by_column and d > 1 and structure in ("full", "tied"):
+    if by_column and not diagonal:
         raise InputError(f"{name!r} leaves out the correlations of a {structure} covariance; give 'covariances'")
     needed = (*lead, d) if by_column else (*lead, d, d)
     raise InputError(f"{name!r} has the shape {value.shape}; {lead[-1]} components need {needed}")

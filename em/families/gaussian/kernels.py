@@ -40,6 +40,17 @@ def log_density(values: Array, edges: Array, means: Array, covariances: Array, d
 
 
 @kernel
+def peaks(values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool) -> Array:
+    """The same at the mean, for each run, (M, runs)."""
+    out, whiten = np.empty((len(means), len(edges) - 1)), np.zeros((len(values), len(values)))
+    for run in range(len(edges) - 1):
+        seen = _observed(values, edges[run])
+        for m in range(len(means)):
+            out[m, run] = _inverse_factor(means[m], covariances[m], seen, diagonal, whiten)
+    return out
+
+
+@kernel
 def moments(
     values: Array, edges: Array, means: Array, covariances: Array, diagonal: bool, responsibilities: Array
 ) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import comparisons
 import em
@@ -85,3 +85,30 @@ def test_a_history_as_a_list_in_several_columns(dataset):
     steps = em.fit(dataset("faithful"), em.Gaussian(), 2, start={"means": [[2, 60], [3, 70]]}, accelerate=False).steps
     assert comparisons.check_history(dataset("faithful"), steps).ok
     assert comparisons.check_history(dataset("faithful"), steps[:3] + steps[4:]).iteration == 3
+
+
+def textbook_t_step(p, x, *, frozen=False, bias=1.0):
+    """Every parameter from one E-step, with the degrees of freedom from the rows' expected precisions."""
+    df, means, scatters = p["df"], p["means"].ravel(), p["covariances"].ravel()
+    r = p["weights"] * stats.t.pdf(x[:, None], df, means, np.sqrt(scatters))
+    r /= r.sum(1, keepdims=True)
+    u = (df + 1) / (df + (x[:, None] - means) ** 2 / scatters)
+    means = x @ (r * u) / (r * u).sum(0)
+    scatters = (r * u * (x[:, None] - means) ** 2).sum(0) / r.sum(0)
+    rest = bias + (r * (np.log(u) - u)).sum(0) / r.sum(0) + special.digamma((df + 1) / 2) - np.log((df + 1) / 2)
+    found = [optimize.brentq(lambda v, c=c: np.log(v / 2) - special.digamma(v / 2) + c, 1e-3, 1e16) for c in rest]
+    return {"weights": r.mean(0), "means": means[:, None], "variances": scatters, "df": df if frozen else found}
+
+
+def test_a_textbook_step_for_the_t_is_valid_and_wrong_ones_are_not():
+    x = np.random.default_rng(0).standard_t(3, 400) + np.repeat([0, 9], 200)
+    assert comparisons.check_step(textbook_t_step, x, em.Student(), 2, tries=5).kind == "valid"
+    for fault in ({"frozen": True}, {"bias": 0.99}):
+        assert comparisons.check_step(partial(textbook_t_step, **fault), x, em.Student(), 2, tries=5).kind == "wrong"
+
+    history = [{"weights": [0.5, 0.5], "means": [[1.0], [7.0]], "variances": [2.0, 2.0], "df": [4.0, 4.0]}]
+    for _ in range(150):
+        last = {name: np.array(value) for name, value in history[-1].items()}
+        history.append(textbook_t_step(last | {"covariances": last["variances"]}, x))
+    assert comparisons.check_history(x, history, em.Student()).kind == "valid"
+    assert comparisons.check_history(x, history[:4], em.Student()).verdict == "inconclusive"

@@ -68,7 +68,9 @@ def test_a_simpler_model_with_a_better_bic_is_named(two_groups, dataset):
     assert "better BIC" in str(report)
     assert "better BIC" in report.to_html()
     assert 2 in [other.k for other in compare(two_groups, 3, "tied").simpler]
-    assert compare(dataset("faithful"), 2).simpler == []
+    (simpler,) = compare(dataset("faithful"), 2).simpler
+    assert (simpler.model, simpler.bic) == ("gaussian, VVE covariance", pytest.approx(2320.3, abs=0.2))
+    assert compare(dataset("faithful")["eruptions"], 2).simpler == []
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """A fit that names no family is taken for a Gaussian's, and its structure is read from its spreads."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from em import Array, Family, FamilyName, Gaussian, InputError, Structure, limits
+from em import Array, Family, FamilyName, Gaussian, InputError, Model, Parameters, Structure, limits
 from em.phrases import option
 
 UNTIL_KNOWN = Gaussian(Structure.DIAG)
@@ -13,6 +14,7 @@ UNTIL_KNOWN = Gaussian(Structure.DIAG)
 
 _TIGHTEST_FIRST = (Structure.SPHERICAL, Structure.DIAG, Structure.TIED, Structure.FULL)
 _OF_ONE_COLUMN = (Structure.TIED, Structure.FULL)  # the others are then the same as `full`
+_EXACTLY = 1e-5  # as a correlation: what printing six digits can leave of a constraint
 _SAME_READING = 1e-3  # two readings of one spread that are this near differ only by rounding
 
 
@@ -43,9 +45,31 @@ def tightest(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tupl
             raise InputError(
                 f"the spread can be read as {' or '.join(readings)}; say which with {option('covariance')}"
             )
-    if structure == Structure.TIED and lead[-1] == 1:
-        structure = Structure.FULL
-    return Gaussian(structure.value, columns=columns)
+    if lead[-1] == 1:
+        return Gaussian((Structure.FULL if structure == Structure.TIED else structure).value, columns=columns)
+    family, covariances = Gaussian(structure.value, columns=columns), readings[structure]
+    if not np.isfinite(covariances).all():
+        return family
+    others = [replace(family, covariance=other.value) for other in Structure.distinct(len(columns))]
+    holding = [own for own in others if own.is_special_case_of(family) and own.departure(covariances) < _EXACTLY]
+    return min([family, *holding], key=lambda own: Model(own, lead[-1]).n_parameters)
+
+
+def moved_onto_structure(family: Family, parameters: Mapping[str, Any], point: Parameters, half_units: Array) -> Array:
+    """How far each covariance was moved onto a curved structure. More than its `half_units` explain is refused."""
+    covariances = point["covariances"]
+    if not (names := parameters.keys() & {"covariances", *family.other_names["covariances"]}):
+        return np.zeros(covariances.shape)
+    _, given = family.unchecked(name := names.pop(), parameters[name], covariances.shape[:-2])
+    sds = np.sqrt(np.linalg.diagonal(covariances))
+    scales, moved = sds[..., None] * sds[..., None, :], np.abs((given + given.mT) / 2 - covariances)
+    magnified = np.abs(np.linalg.pinv(covariances / scales)).sum((-2, -1)).max()
+    if (departure := (moved / scales).max()) > _EXACTLY + magnified * (half_units / scales).max():
+        raise InputError(
+            f"the covariances are {departure:.2g} of their size away from those of {family.title}, which rounding does "
+            f"not explain; see {option('covariance')}"
+        )
+    return moved
 
 
 def _readings(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tuple[int, ...]) -> dict[Structure, Array]:
