@@ -156,10 +156,8 @@ class Mixture:
         return shaped(state, dict(zip(self.graph.variables, self._shapes, strict=True)))
 
     def _relabelled(self, vector: Array, order: Array) -> Array:
-        own, image = (
-            self._variables(vector),
-            self.coordinates(self.labellings.reordered(self.parameters(vector), order)),
-        )
+        own = self._variables(vector)
+        image = self.coordinates(self.labellings.reordered(self.parameters(vector), order))
         moved = {name: own[name][order] if len(own[name]) > 1 else own[name] for name in self.family.charted}
         return self._flat(self._variables(image) | moved)[self._free]
 
