@@ -62,7 +62,7 @@ def gaussian(structure, covariances, constrain, blanks=0.0, d=3, df=None):
     def log_density(x, p, c):
         def of_row(row, seen):
             own = p["means"][c][seen], p["covariances"][c][np.ix_(seen, seen)]
-            if df is None:
+            if df is None or p["df"][c] == 1e15:  # SciPy's t has no digits left at what stands for infinity
                 return stats.multivariate_normal(*own).logpdf(row[seen])
             return stats.multivariate_t(*own, p["df"][c]).logpdf(row[seen])
 
@@ -124,7 +124,7 @@ CASES = {
     "VEE": gaussian("VEE", of_parts("VEE"), lambda s: s),
     "VVE": gaussian("VVE", of_parts("VVE"), lambda s: s),
     "VEV with blanks": gaussian("VEV", of_parts("VEV"), None, blanks=0.2),
-    "student in one column": gaussian("full", FULL / 36, None, d=1, df=np.array([3.0, 2, 4])),
+    "student in one column": gaussian("full", FULL / 9, None, d=1, df=np.array([3.0, 2, 4])),
     "student with blanks": gaussian("tied", FULL[[0, 0, 0]], None, blanks=0.2, df=np.array([3.0, 2, 4])),
     "multinomial": Case(
         em.Multinomial(),
