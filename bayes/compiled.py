@@ -20,6 +20,7 @@ from pytensor.graph import graph_replace
 from bayes.arrays import Named, Tensor
 from bayes.families.bound import BoundFamily
 from bayes.internals import Symbols, machine_code, new_model
+from bayes.mixing import Mixing
 from bayes.twin import Goal
 
 TARGET, GRADIENT, BY_ROW, LOG_TERMS = range(4)
@@ -58,22 +59,21 @@ class Compiled:
 _compiled: dict[Hashable, Compiled] = {}
 
 
-def compiled(family: BoundFamily) -> Compiled:
-    if family.key not in _compiled:
+def compiled(family: BoundFamily, mixing: Mixing) -> Compiled:
+    if (key := (family.key, mixing.name)) not in _compiled:
         with new_model(check_bounds=family.check_bounds) as model:
-            _compiled[family.key] = _compile(family, model)
-    return _compiled[family.key]
+            _compiled[key] = _compile(family, mixing, model)
+    return _compiled[key]
 
 
-def _compile(family: BoundFamily, model: pm.Model) -> Compiled:
+def _compile(family: BoundFamily, mixing: Mixing, model: pm.Model) -> Compiled:
     symbol = Symbols()
-    proportions = family.priors["weights"].symbolic("weights", symbol).variable("weights")
-    weights = symbol("held_weights", 1)[symbol("free_weights", 1, "int64")].set(symbol("free_mass", 0) * proportions)
+    log_weights, outputs = mixing.build(symbol)
     components = family.build(symbol)
-    outputs = {"weights": weights} | components.outputs
+    outputs |= components.outputs
     of_prior = pt.as_tensor(components.to_reported), pt.as_tensor(components.of_chart)
     log_terms, to_reported, of_chart, *values = model.replace_rvs_by_values(
-        [pt.log(weights)[:, None] + components.log_density, *of_prior, *outputs.values()]
+        [log_weights + components.log_density, *of_prior, *outputs.values()]
     )
     switches, counts = symbol("switches", 1), symbol("counts", 1)
     parts = model.logp(jacobian=False), to_reported, _log_jacobian(model), of_chart

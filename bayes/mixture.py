@@ -14,17 +14,17 @@ from bayes import model
 from bayes.arrays import Array, Axes, Named
 from bayes.compiled import BY_ROW, GRADIENT, LOG_TERMS, SWITCHES, TARGET, compiled
 from bayes.families import bind
-from bayes.families.bound import simplex_coordinates
 from bayes.families.conjugate import log_or_impossible
 from bayes.families.statement import check_parameters
 from bayes.family import Family
-from bayes.gibbs.mixing import Mixing
+from bayes.gibbs.mixing import Mixing as Allocation
 from bayes.gibbs.sweeps import Gibbs
+from bayes.mixing import ConstantMixing, LogitMixing, Mixing
 from bayes.named import shaped
 from bayes.priors import Settings
 from bayes.repeats import has_many_repeats, tallied
 from bayes.samples import drawn_rows
-from bayes.twin import TOUCHING, Copies, Goal, Labellings, Soundness, Target
+from bayes.twin import TOUCHING, Copies, Goal, Labellings, Soundness, Summaries, Target
 
 _BLOCK_CELLS = 2**14  # with larger temporaries the allocator may return their pages to the system after every call
 _FEWEST_BLOCK_ROWS = 256  # with fewer, the work on the parameters outweighs the work on the rows
@@ -37,6 +37,7 @@ class Mixture:
 
     `fixed` holds parameters with NaN for each free component, and `prior` the settings that replace the stated ones.
     `axes` say which parameters the family must have. They and `columns` label the variables of `pymc_model`.
+    With `class_centre`, as many last fields are the terms that the weights depend on, and the prior is centred there.
     """
 
     share_of_starts = 1.0
@@ -52,37 +53,46 @@ class Mixture:
         prior: Settings | None = None,
         axes: Axes | None = None,
         columns: Sequence[str] = (),
+        class_centre: Sequence[float] | None = None,
     ) -> None:
         self.k = k
         self.values = np.asarray(values, float).reshape(len(values), -1)
         self.counts = np.ones(len(values)) if counts is None else counts
-        self.family = bind(family, self.values, self.counts, k, fixed or {}, prior or {})
+        fixed, prior = fixed or {}, prior or {}
+        mixing: Mixing = ConstantMixing.of(k, fixed)
+        if class_centre is not None:
+            mixing = LogitMixing.of(k, self.values[:, -len(class_centre) :], class_centre)
+        self.mixing = mixing.changed(prior.get(mixing.name, {}))
+        self.family = bind(family, self._of_family(self.values), self.counts, k, fixed, prior)
         """On the rows that the mixture was made with, which set the priors and the coordinates."""
-        self.summaries = self.family
-        self.priors = self.family.priors
+        self._on_these_rows = self.family
+        self.priors = {self.mixing.name: self.mixing.prior} | self.family.priors
         self._axes, self._columns = axes or {}, columns
         if axes:
-            check_parameters(family, self.family.shapes, axes)
+            check_parameters(
+                family, self.family.shapes, {name: axes[name] for name in axes if name not in self.mixing.held}
+            )
         self._frames: Named = {}
         for name, frame in self.family.frames.items():
             self._frames |= {f"{name}:centre": frame.centre, f"{name}:unit": frame.unit}
-        self.graph = compiled(self.family)
-        self._hold(self.family.held)
+        self.graph = compiled(self.family, self.mixing)
+        self._hold(self.mixing.held | self.family.held)
+
+    def _of_family(self, values: Array) -> Array:
+        return values[:, : values.shape[1] - self.mixing.n_fields]
+
+    def _of_mixing(self, values: Array) -> Array:
+        return values[:, values.shape[1] - self.mixing.n_fields :]
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        return self.mixing.summaries(self._on_these_rows, self._of_mixing(self.values), self.counts)
 
     def _hold(self, fixed: Named) -> None:
         """Lay out the vector for these fixed values, which are NaN where free."""
-        self._fixed = fixed
-        weights = self._fixed["weights"].copy()
-        if not np.isnan(weights).any():
-            weights[weights.argmax()] = np.nan  # the last free weight is whatever the others leave
-        self._free_weights = np.flatnonzero(np.isnan(weights))
-        mixing = self.priors["weights"].of(self._free_weights).inputs("weights") | {
-            "held_weights": np.nan_to_num(weights),
-            "free_weights": self._free_weights,
-            "free_mass": np.array(1 - np.nansum(weights)),
-        }
-        self._inputs = self.graph.typed(self.family.inputs(fixed) | self._frames | mixing)
-        held = self.family.held_coordinates(fixed) | {"weights": np.full(len(self._free_weights) - 1, np.nan)}
+        self._fixed, self.mixing = fixed, self.mixing.holding(fixed)
+        self._inputs = self.graph.typed(self.family.inputs(fixed) | self._frames | self.mixing.inputs())
+        held = self.family.held_coordinates(fixed) | self.mixing.held_coordinates()
         self._shapes = [held[name].shape for name in self.graph.variables]
         self._held = self._flat(held)
         self._free = np.flatnonzero(np.isnan(self._held))
@@ -95,14 +105,17 @@ class Mixture:
         """The rows' inputs, in blocks small enough for the graph's temporaries to stay in the processor's cache."""
         size = max(_BLOCK_CELLS // (self.k * values.shape[1]), _FEWEST_BLOCK_ROWS) // _BUNDLE * _BUNDLE
         blocks = [slice(start, start + size) for start in range(0, len(values), size)]
-        return [self.graph.typed(self.family.rows(values[block]) | {"counts": counts[block]}) for block in blocks]
+        return [self.graph.typed(self._rows(values[block]) | {"counts": counts[block]}) for block in blocks]
+
+    def _rows(self, values: Array) -> Named:
+        return self.family.rows(self._of_family(values)) | self.mixing.rows(self._of_mixing(values))
 
     def on_rows(self, values: Array, counts: Array) -> Self:
         """The same model, priors and coordinates on other rows."""
         other = copy(self)
         other.values, other.counts = values, counts
-        other.summaries = self.family.on_rows(values, counts)
-        for of_these_rows in ("_blocks", "_distinct"):
+        other._on_these_rows = self.family.on_rows(self._of_family(values), counts)
+        for of_these_rows in ("_blocks", "_distinct", "summaries"):
             vars(other).pop(of_these_rows, None)
         return other
 
@@ -153,6 +166,9 @@ class Mixture:
     def _variables(self, vector: Array) -> Named:
         state = self._held.copy()
         state[self._free] = vector
+        return self._by_variable(state)
+
+    def _by_variable(self, state: Array) -> Named:
         return shaped(state, dict(zip(self.graph.variables, self._shapes, strict=True)))
 
     def _relabelled(self, vector: Array, order: Array) -> Array:
@@ -167,27 +183,33 @@ class Mixture:
         return self._flat(variables | changed)[self._free] if changed else vector
 
     def gibbs(self) -> Gibbs | None:
-        places = shaped(np.arange(len(self._held)), dict(zip(self.graph.variables, self._shapes, strict=True)))
-        if (family := self.summaries.conjugate(places, np.isnan(self._held))) is None:
+        """A row that counts for a fraction cannot be allocated."""
+        if not isinstance(self.mixing, ConstantMixing) or (self.counts % 1).any():
             return None
-        weights, free = self._inputs["held_weights"].copy(), self._free_weights
+        places = self._by_variable(np.arange(len(self._held)))
+        if (family := self._on_these_rows.conjugate(places, np.isnan(self._held))) is None:
+            return None
+        weights, free = self._inputs["held_weights"].copy(), self.mixing.free
         weights[free] = self._inputs["free_mass"]
         concentration = np.array(self.priors["weights"].settings["concentration"][free], float)
-        mixing = Mixing(np.array(family.counts, float), log_or_impossible(weights), free, concentration)
+        mixing = Allocation(np.array(family.counts, float), log_or_impossible(weights), free, concentration)
         return Gibbs(family, mixing, self._held)
 
     @property
     def pymc_model(self) -> pm.Model:
         """An ordinary model of the same mixture, priors and rows. Each is new, and the caller's to change."""
-        return model.pymc_model(self.summaries, self._axes, self._columns)
+        return model.pymc_model(
+            self._on_these_rows, self.mixing, self._of_mixing(self.values), self._axes, self._columns
+        )
 
     def pymc_model_log_likelihood(self, parameters: Named) -> float:
         """The total under `pymc_model`, which shares no arithmetic with the targets."""
-        return model.log_likelihood((self._distinct or self).summaries, parameters)
+        rows = self._distinct or self
+        return model.log_likelihood(rows._on_these_rows, self._of_mixing(rows.values), parameters)
 
     def coordinates(self, parameters: Named, margin: float = TOUCHING) -> Array:
-        weights = simplex_coordinates(parameters["weights"][self._free_weights], margin)
-        return self._flat(self.family.coordinates(parameters, margin) | {"weights": weights})[self._free]
+        variables = self.family.coordinates(parameters, margin) | self.mixing.coordinates(parameters, margin)
+        return self._flat(variables)[self._free]
 
     def parameters(self, vectors: Array) -> Named:
         lead = vectors.shape[:-1]
@@ -198,14 +220,15 @@ class Mixture:
             name: np.reshape(draws, lead + draws[0].shape)
             for name, draws in zip(self.graph.outputs, by_output, strict=True)
         }
-        found = {"weights": outputs["weights"]} | self.family.parameters(outputs)
+        of_mixing = self.mixing.parameters(outputs, self._of_mixing(self.values), self.counts)
+        found = self.family.parameters(outputs | of_mixing) | of_mixing
         return {name: np.where(np.isnan(held), found[name], held) for name, held in self._fixed.items()}
 
     def limits(self, around: Array | None = None) -> tuple[Array, Array]:
         limit = np.where(self._bounded, _LIMIT, np.inf)
         if (reliable := self.family.reliable) is None:
             return -limit, limit
-        weights = {"weights": np.full(len(self._free_weights) - 1, np.inf)}
+        weights = {name: np.full(own.shape, np.inf) for name, own in self.mixing.held_coordinates().items()}
         below, above = (self._flat(reach | weights)[self._free] for reach in reliable)
         if around is not None:
             below, above = np.maximum(below, -around), np.maximum(above, around)

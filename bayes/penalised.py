@@ -20,7 +20,8 @@ class Penalised(Mixture):
     def of(cls, mixture: Mixture, parameters: Named, log_prior: float) -> Self:
         penalised = cls.__new__(cls)
         vars(penalised).update(vars(mixture))
-        penalised.family = penalised.summaries = replace(mixture.family, leans_on_prior=True)
+        penalised.family = penalised._on_these_rows = replace(mixture.family, leans_on_prior=True)
+        vars(penalised).pop("summaries", None)
         penalised._constant = log_prior - penalised._log_prior()(mixture.coordinates(parameters))
         return penalised
 

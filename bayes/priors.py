@@ -51,6 +51,10 @@ class Prior:
         other.settings = self.settings | dict(settings)
         return other
 
+    def changed(self, given: Mapping[str, ArrayLike]) -> Self:
+        """With these numbers in the shapes of its own."""
+        return self.with_settings({own: np.full(self.settings[own].shape, given[own], float) for own in given})
+
     def repeated(self, k: int) -> Self:
         """The same for each of K components."""
         return self.with_settings({name: np.repeat(value[None], k, 0) for name, value in self.settings.items()})

@@ -8,10 +8,10 @@ Each of `CHECKS` takes a `Case` and raises AssertionError with what went wrong, 
 import html
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -37,39 +37,49 @@ _SAME = 1e-5  # of an entry's scale: a hundred times the error of a numerical M-
 class Case:
     """A family, and true parameters of two or more components that 300 rows tell apart.
 
-    `data` is a sample from them. By default one is simulated.
+    `data` is a sample from them. By default one is simulated, which a model with `covariates` cannot do.
     """
 
     family: em.Family
     truth: Any
     data: Any = None
+    covariates: em.Covariates = field(default_factory=lambda: em.Covariates())
 
     @cached_property
     def x(self) -> dict[str, em.Array]:
         if self.data is not None:
             return dict(em.as_table(self.data))
         truth = read_truth(self.truth, self.family)
-        return truth.model.family.decode(truth.rows(_ROWS, np.random.default_rng(0)).values)
+        return truth.model.decode(truth.rows(_ROWS, np.random.default_rng(0)))
 
     @property
     def k(self) -> int:
-        return len(self.truth["weights"])
+        return len(self.truth[self.mixing])
+
+    @property
+    def mixing(self) -> str:
+        """The parameter that the weights are set by."""
+        return em.CLASS_COEFFICIENTS if self.covariates.get("class_predictors") else "weights"
+
+    def fit_to(self, x: Any, **options: Any) -> em.Fit:
+        return em.fit(x, self.family, self.k, **options, **self.covariates)
 
     def fit_from_truth(self, *, max_iter: int = em.Settings.max_iter, accelerate: bool = True) -> em.Fit:
-        return em.fit(self.x, self.family, self.k, start=self.truth, max_iter=max_iter, accelerate=accelerate)
+        return self.fit_to(self.x, start=self.truth, max_iter=max_iter, accelerate=accelerate)
 
     @cached_property
     def fit(self) -> em.Fit:
         """With default settings."""
-        return em.fit(self.x, self.family, self.k)
+        return self.fit_to(self.x)
 
     @cached_property
     def report(self) -> Report:
-        return compare(self.x, self.family, self.k)
+        return compare(self.x, self.family, self.k, **self.covariates)
 
     def em_step(self, parameters: Any, x: Any) -> dict[str, Any]:
         """From the public halves of a step."""
-        return em.m_step(x, self.family, em.e_step(x, self.family, parameters), parameters=parameters)
+        responsibilities = em.e_step(x, self.family, parameters, **self.covariates)
+        return em.m_step(x, self.family, responsibilities, parameters=parameters, **self.covariates)
 
 
 def _require(holds: object, otherwise: str) -> None:
@@ -89,7 +99,7 @@ def _require_same(fit: em.Fit, point: em.Array, otherwise: str) -> None:
 def simulated_rows_give_the_parameters_back(case: Case) -> None:
     source = case.fit_from_truth(max_iter=0)
     rows, _ = source.simulate(_MANY_ROWS)
-    again = em.fit(rows, case.family, case.k, start=case.truth)
+    again = case.fit_to(rows, start=case.truth)
     _require(again.uncertainty.note is None, str(again.uncertainty.note))
     distances = np.abs(again.point - source.point) / again.model.pack(em.flattened(again.standard_errors))
     by_name = again.model.unpack(np.nan_to_num(distances))
@@ -102,7 +112,7 @@ def the_likelihood_never_falls(case: Case) -> None:
     problem = case.fit.fitted_problem
     start = problem.model.written(problem.random_starts(1, np.random.default_rng(0))[0])
     for accelerate in (False, True):
-        history = em.fit(case.x, case.family, case.k, start=start, accelerate=accelerate, max_iter=200).history
+        history = case.fit_to(case.x, start=start, accelerate=accelerate, max_iter=200).history
         fall = -np.diff(history).min()
         _require(fall <= tolerances.float64_noise(problem, history[-1]), f"the log-likelihood fell by {fall:.3g}")
 
@@ -119,15 +129,15 @@ def the_score_is_the_gradient(case: Case) -> None:
 
 def counts_equal_repeated_rows(case: Case) -> None:
     counts = np.random.default_rng(0).integers(0, 4, case.fit.usage.n_rows)
-    counted = em.fit(case.x, case.family, case.k, start=case.truth, counts=counts)
+    counted = case.fit_to(case.x, start=case.truth, counts=counts)
     repeated = {name: column.repeat(counts) for name, column in case.x.items()}
-    _require_same(counted, em.fit(repeated, case.family, case.k, start=case.truth).point, "the two fits differ")
+    _require_same(counted, case.fit_to(repeated, start=case.truth).point, "the two fits differ")
 
 
 def a_permuted_start_permutes_the_fit(case: Case) -> None:
     fit, cycle = case.fit_from_truth(max_iter=10, accelerate=False), np.roll(np.arange(case.k), 1)
     start = fit.model.written(fit.model.read(case.truth)[cycle])
-    turned = em.fit(case.x, case.family, case.k, start=start, max_iter=10, accelerate=False)
+    turned = case.fit_to(case.x, start=start, max_iter=10, accelerate=False)
     _require_same(turned, fit.point[cycle], "the components' order matters")
 
 
@@ -152,7 +162,7 @@ def a_saved_fit_loads_again(case: Case) -> None:
 
 
 def select_gains_with_each_component(case: Case) -> None:
-    selection = select(case.x, case.family, range(1, case.k + 1))
+    selection = select(case.x, case.family, range(1, case.k + 1), **case.covariates)
     levels = [candidate.fit.log_likelihood for candidate in selection.candidates if candidate.fit]
     _require(len(levels) == case.k and (np.diff(levels) > 0).all(), str(selection))
     _require(abs(levels[-1] - case.fit.log_likelihood) < tolerances.SAME_OPTIMUM, str(selection))
@@ -160,12 +170,12 @@ def select_gains_with_each_component(case: Case) -> None:
 
 def check_step_tells_a_right_step_from_a_wrong_one(case: Case) -> None:
     def keeps_the_weights(parameters: Any, x: Any) -> dict[str, Any]:
-        return case.em_step(parameters, x) | {"weights": parameters["weights"]}
+        return case.em_step(parameters, x) | {case.mixing: parameters[case.mixing]}
 
-    right = check_step(case.em_step, case.x, case.family, case.k, tries=5)
+    right = check_step(case.em_step, case.x, case.family, case.k, tries=5, **case.covariates)
     _require(right.ok, str(right))
-    wrong = check_step(keeps_the_weights, case.x, case.family, case.k, tries=5)
-    _require(wrong.verdict is EmVerdict.REFUTED and wrong.parameter == "weights", str(wrong))
+    wrong = check_step(keeps_the_weights, case.x, case.family, case.k, tries=5, **case.covariates)
+    _require(wrong.verdict is EmVerdict.REFUTED and wrong.parameter == case.mixing, str(wrong))
 
 
 # With the twin
@@ -189,7 +199,7 @@ def the_page_shows_every_estimate_and_the_data(case: Case) -> None:
 def an_audit_tells_the_maximum_from_a_false_claim(case: Case) -> None:
     for excess, verdict in ((0, EmVerdict.CONFIRMED), (10, EmVerdict.REFUTED)):
         given = case.fit.parameters | {"log_likelihood": case.fit.log_likelihood + excess}
-        report = audit(case.x, given, case.family, posterior=False)
+        report = audit(case.x, given, case.family, posterior=False, **case.covariates)
         _require(report.verdict.em is verdict, str(report))
 
 
@@ -219,10 +229,10 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 )
 
 
-def verify(family: em.Family, truth: Any, data: Any = None) -> None:
+def verify(family: em.Family, truth: Any, data: Any = None, **covariates: Unpack[em.Covariates]) -> None:
     """Run every check, and raise one AssertionError that lists those that fail. The arguments make a `Case`."""
     __tracebackhide__ = True
-    case, failures = Case(family, truth, data), []
+    case, failures = Case(family, truth, data, covariates), []
     for check in CHECKS:
         try:
             check(case)

@@ -6,7 +6,11 @@ from .atomic import is_stream as is_stream
 from .atomic import write_whole as write_whole
 from .data.cells import numbers as numbers
 from .data.cells import spelled as spelled
+from .data.columns import find as find
+from .data.columns import of_levels as of_levels
+from .data.predictors import Predictors as Predictors
 from .data.reading import bind as bind
+from .data.reading import encode_predictors as encode_predictors
 from .data.resolution import resolution_of as resolution_of
 from .data.rows import Data as Data
 from .data.tables import Columns as Columns
@@ -15,6 +19,7 @@ from .data.tables import from_arrow as from_arrow
 from .data.tables import pandas_index as pandas_index
 from .engine.loop import Run as Run
 from .engine.loop import Settings as Settings
+from .engine.mean_weights import with_mean_weights as with_mean_weights
 from .errors import InputError as InputError
 from .errors import unknown as unknown
 from .families import FAMILIES as FAMILIES
@@ -27,8 +32,10 @@ from .families import LogNormal as LogNormal
 from .families import Multinomial as Multinomial
 from .families import NegativeBinomial as NegativeBinomial
 from .families import Poisson as Poisson
+from .families import Regression as Regression
 from .families import Student as Student
 from .families import is_built_in as is_built_in
+from .families import regression as regression
 from .findings import Cause as Cause
 from .findings import Finding as Finding
 from .fitting import fit as fit
@@ -38,10 +45,15 @@ from .inference import clumps as clumps
 from .inference import redundancy as redundancy
 from .inference.degeneracy import Degeneracy as Degeneracy
 from .inference.degeneracy import Kind as Kind
+from .inference.identification import doubt_of_identification as doubt_of_identification
+from .inference.odds import OddsRatio as OddsRatio
 from .kernels.compiled import kernel as kernel
+from .model.coefficients import Coefficients as Coefficients
 from .model.covariance import Covariance as Covariance
 from .model.family import Family as Family
 from .model.family import column_summaries as column_summaries
+from .model.logit import LogitMixing as LogitMixing
+from .model.mixing import CLASS_COEFFICIENTS as CLASS_COEFFICIENTS
 from .model.mixture import Model as Model
 from .model.mixture import Quantity as Quantity
 from .model.ordering import ordering as ordering
@@ -53,6 +65,7 @@ from .model.parameters import Real as Real
 from .model.parameters import Shape as Shape
 from .model.parameters import Simplex as Simplex
 from .model.priors import with_changes as with_changes
+from .model.product import Product as Product
 from .model.simulation import simulate_rows as simulate_rows
 from .model.simulation import template as template
 from .model.values import floats as floats
@@ -62,8 +75,12 @@ from .model.written import nested as nested
 from .model.written import read_parameters as read_parameters
 from .names import FamilyName as FamilyName
 from .names import Word as Word
+from .preparing import Covariates as Covariates
+from .preparing import Names as Names
 from .preparing import check_family as check_family
+from .preparing import names_of as names_of
 from .preparing import prepare as prepare
+from .preparing import with_predictors as with_predictors
 from .problem import Problem as Problem
 from .resampling import Bootstrap as Bootstrap
 from .resampling import Mapper as Mapper

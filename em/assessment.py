@@ -7,7 +7,7 @@ from functools import partial
 from em.arrays import Array
 from em.engine.loop import Run, Settings
 from em.findings import Cause, Finding
-from em.inference import boundaries, redundancy, uncertainty
+from em.inference import boundaries, identification, redundancy, uncertainty
 from em.model.mixture import Model, Quantity
 from em.model.ordering import ordering
 from em.phrases import counted, option, some_of
@@ -21,7 +21,11 @@ _WHY_NO_ERRORS = {
     Cause.NOT_IDENTIFIABLE: "the model is not identifiable",
     Cause.REDUNDANT: "a component is redundant",
 }
-_CAUSES_OF_MODEL = (Cause.NOT_IDENTIFIABLE, Cause.RATING_SCALE, Cause.BOUNDARY)
+_SEPARATION = (
+    " A coefficient is there if the predictors separate the outcomes or the components, so that its best value is "
+    "infinite, or if its component has no rows that bear on it."
+)
+_CAUSES_OF_MODEL = (Cause.NOT_IDENTIFIABLE, Cause.WEAKLY_IDENTIFIED, Cause.RATING_SCALE, Cause.BOUNDARY)
 
 
 def assess(problem: Problem, run: Run, higher: Run | None = None, search: Search | None = None) -> Fit:
@@ -32,6 +36,7 @@ def assess(problem: Problem, run: Run, higher: Run | None = None, search: Search
 
 def fit_at(problem: Problem, point: Array) -> Fit:
     """A point from anywhere as a fit, with no step taken. Whether it has converged is not asked."""
+    point = problem.with_mean_weights(point)
     run = problem.climb(point, Settings(max_iter=0))
     return assess(problem, replace(run, converged=True, collapsed=problem.has_collapsed(point)))
 
@@ -45,7 +50,7 @@ def reordered(fit: Fit, order: Array) -> Fit:
 
 
 def _fit(problem: Problem, run: Run, of_run: list[Finding]) -> Fit:
-    model = problem.model
+    model, run = problem.model, replace(run, path=[*run.path[:-1], problem.with_mean_weights(run.point)])
     boundary = boundaries.on_boundary(model, problem.data, run.point)
     findings = (*of_run, *_of_model(problem, run.point, boundary))
     causes = [finding.cause for finding in findings]
@@ -116,18 +121,15 @@ def _typical_degenerate_end(ranked: list[RunEnd], above: float) -> RunEnd | None
 
 
 def _of_model(problem: Problem, point: Array, boundary: Array) -> list[Finding]:
-    model, findings = problem.model, []
-    if why := model.family.why_unidentified(model.k, model.n_parameters, model.fixed, problem.sample):
-        message = (
-            "The data cannot determine the parameters: a whole ridge of values fits equally well, and the start "
-            f"decides which of them EM returns. {why}"
-        )
-        findings.append(Finding(Cause.NOT_IDENTIFIABLE, message))
+    model = problem.model
+    findings = [doubt] if (doubt := identification.doubt_of_identification(model, problem.sample)) else []
     if why := model.family.why_unsuited(problem.sample):
         findings.append(Finding(Cause.RATING_SCALE, why))
     flags = model.unpack(boundary)
     if labels := [_at_boundary(model, point, quantity) for quantity in model.quantities if quantity.of(flags)]:
         text = f"On a boundary: {some_of(labels)}. A standard error means nothing there; use the posterior interval."
+        if any(flags[own.name].any() for own in model.coefficients):
+            text += _SEPARATION
         findings.append(Finding(Cause.BOUNDARY, text))
     return findings
 

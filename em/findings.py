@@ -17,6 +17,7 @@ class Cause(Word):
     REDUNDANT = auto()
     SADDLE = auto()
     STOPPED_EARLY = auto()
+    WEAKLY_IDENTIFIED = auto()
 
     # These take the checks against PyMC.
     LOCAL_OPTIMUM = auto()
@@ -36,6 +37,7 @@ class Cause(Word):
     WRONG_FIXED_POINT = auto()
 
     # These are about the posterior.
+    CASE_WEIGHTS = auto()
     MISFIT = auto()
     MULTIMODAL = auto()
     OTHER_SOLUTION = auto()

@@ -14,7 +14,7 @@ from em.errors import InputError
 from em.model.family import Family
 from em.model.mixture import Model
 from em.model.ordering import ordering, ordering_keys
-from em.preparing import prepare
+from em.preparing import Names, prepare
 from em.problem import Problem
 from em.result import Fit
 from em.search.escapes import higher_run
@@ -30,6 +30,10 @@ def fit(
     prior: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     max_iter: int = Settings.max_iter,
     tol: float = Settings.tol,
     accelerate: bool = True,
@@ -41,10 +45,23 @@ def fit(
     `x` is a list, array, mapping of columns, data frame or Dask array. A `start` replaces the search, and its
     components keep their order unless `order_by` names a parameter.
     `fixed` holds parameters that stay as given, with None for a free component.
+    `predictors` and `offset` name columns, and make each component a regression. The weights depend on the columns
+    `class_predictors`. `case_weights` are sampling weights: a column's name, or one number for each row.
     With a `prior` the result is the MAP: `{}` is the default prior, and `{"weights": {"concentration": 4}}` changes it.
     `tol` bounds the estimated remaining gain in total log-likelihood or, without `accelerate`, the last step's gain.
     """
-    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    problem = prepare(
+        x,
+        family,
+        k,
+        fixed=fixed,
+        counts=counts,
+        columns=columns,
+        predictors=predictors,
+        offset=offset,
+        class_predictors=class_predictors,
+        case_weights=case_weights,
+    )
     if prior is not None:
         problem = problem.for_map(prior)
     return solve(problem, start, Settings(tol, max_iter, accelerate), generator(seed), order_by)
@@ -94,4 +111,4 @@ def _tighter_maxima(model: Model, fits: Sequence[Fit]) -> list[tuple[Model, Arra
 def _starting_point(problem: Problem, start: Any) -> Array:
     """What a start leaves out is neutral: equal weights, and the data's own location and spread."""
     given = problem.model.read(start, partial=True)
-    return problem.model.normalise(np.where(np.isnan(given), problem.neutral, given))
+    return problem.with_mean_weights(problem.model.normalise(np.where(np.isnan(given), problem.neutral, given)))

@@ -13,6 +13,7 @@ from em.data import cells
 from em.data.reading import Usage, blank_rows, condensed, informative
 from em.data.rows import Data, Source
 from em.engine.loop import Run, Settings, climb
+from em.engine.mean_weights import with_mean_weights
 from em.engine.neutral import neutral_point
 from em.engine.passes import e_step
 from em.engine.scales import scales
@@ -21,9 +22,11 @@ from em.errors import InputError
 from em.families import is_built_in
 from em.inference import collapses, degeneracy, matching, redundancy
 from em.inference.degeneracy import Degeneracy, Kind
+from em.inference.sizes import effective_rows
 from em.model.family import Family
 from em.model.mixture import Model
-from em.model.priors import Dirichlet, Prior
+from em.model.priors import Prior
+from em.model.product import Product
 from em.phrases import option
 from em.search import outliers
 from em.search.stages import Search, search
@@ -54,18 +57,22 @@ class Problem:
 
     def with_model(self, family: Family, k: int, fixed: Any = None) -> "Problem":
         """The same rows under another model; `family` is already bound to the columns."""
-        model = Model(family, limits.whole_number("K", k, 1, limits.COMPONENTS))
+        model = Model(family, limits.whole_number("K", k, 1, limits.COMPONENTS), mixing=self.model.mixing)
         problem = replace(self, model=model).checked()
         return problem if fixed is None else replace(problem, model=model.holding(fixed))
 
     def prior(self, changes: Any = None) -> Prior:
         """The default prior with a user's changes, such as {"weights": {"concentration": 4}}."""
         model = self.model
-        defaults = {"weights": Dirichlet(1)} | model.family.priors(self._rows_at_hand, model.k)
+        defaults = model.mixing.priors() | model.family.priors(self._rows_at_hand, model.k)
         return Prior({name: distribution.repeated(model.k) for name, distribution in defaults.items()}).changed(changes)
 
     def for_map(self, changes: Any = None) -> "Problem":
         """The problem of the posterior's mode under that prior."""
+        if not is_built_in(family := self.model.family):
+            raise InputError(
+                f"EM for the MAP needs a built-in family, and {family.name} is not one; its twin finds the MAP"
+            )
         return replace(self, model=replace(self.model, prior=self.prior(changes).with_a_mode()))
 
     def checked(self) -> "Problem":
@@ -77,21 +84,13 @@ class Problem:
             raise InputError(f"{k} components need at least {k} distinct rows, and there are {rows.size}")
         if self.usage.n_observations < k:
             raise InputError(f"{k} components need at least {k} rows, and there are {self.usage.n_observations:.0f}")
-        if family.neutral(self.sample) is None:
-            self._refuse_rows_outside_the_support()
+        if isinstance(family, Product):
+            for factor in family.factors:
+                given = self.rows and Data(factor.values(self.rows.values), self.rows.counts)
+                _refuse_rows_outside_the_support(factor.family, factor.rows(self.sample), given)
+        else:
+            _refuse_rows_outside_the_support(family, self.sample, self.rows)
         return self
-
-    def _refuse_rows_outside_the_support(self) -> None:
-        """Where the family does not state its support, its density shows it."""
-        family, rows = self.model.family, self.rows or self.sample
-        log_density = self.log_density(neutral_point(Model(family, 1), self.sample), rows)[0]
-        outside = ~np.isfinite(log_density) & ~blank_rows(family, rows.values) & (rows.multiplicities > 0)
-        if outside.any():
-            row = int(outside.argmax())
-            problem = f"{cells.spelled(rows.values[0, row])!r} has no finite density in the {family.name} family"
-            raise InputError(problem, row if self.rows else None, family.columns[0])
-        if 0 <= np.nanmin(log_density) < _VANISHING * np.nanmax(log_density):
-            raise InputError(f"the log_density of {family.name} falls to 0 and never below; it must give the logarithm")
 
     # Rows
 
@@ -131,6 +130,15 @@ class Problem:
         """Each component's, (..., K, rows), by default at the rows `in_memory`."""
         with np.errstate(all="ignore"):
             return self.model.family.block_log_density(self.model.unpack(points), (rows or self.in_memory).block())
+
+    @np.errstate(divide="ignore")
+    def log_weights(self, points: Array) -> Array:
+        """(..., K, rows) at the rows `in_memory`, or (..., K, 1) if all have the same."""
+        return self.model.mixing.log_weights(self.model.unpack(points), self.in_memory.block())
+
+    def with_mean_weights(self, points: Array) -> Array:
+        """With predictors of membership, `weights` are the mean of the rows' own."""
+        return with_mean_weights(self.model, self.data, points)
 
     def responsibilities(self, points: Array, rows: Data | None = None) -> Array:
         """(..., K, rows), by default of the rows `in_memory`."""
@@ -214,7 +222,7 @@ class Problem:
 
     def small_components(self, point: Array) -> Array:
         """Which have so few rows that chance could have made them, (K,)."""
-        return degeneracy.is_small(self.model, self.data.n_observations, point)
+        return degeneracy.is_small(self.model, effective_rows(self.model, self.data, point[None])[0])
 
     def has_alike_components(self, point: Array) -> bool:
         """Whether two are so nearly the same that EM parts them only slowly."""
@@ -239,6 +247,22 @@ class Problem:
         A component moves only within its group, by default that of the fixed values.
         """
         return matching.match(self.model, self.sample, reference, other, groups)
+
+
+@np.errstate(all="ignore")
+def _refuse_rows_outside_the_support(family: Family, sample: Data, given: Data | None) -> None:
+    """Where the family does not state its support, its density shows it."""
+    if family.neutral(sample) is not None:
+        return
+    model, rows = Model(family, 1), given or sample
+    log_density = family.block_log_density(model.unpack(neutral_point(model, sample)), rows.block())[0]
+    outside = ~np.isfinite(log_density) & ~blank_rows(family, rows.values) & (rows.multiplicities > 0)
+    if outside.any():
+        row = int(outside.argmax())
+        problem = f"{cells.spelled(rows.values[0, row])!r} has no finite density in the {family.name} family"
+        raise InputError(problem, row if given else None, family.columns[0])
+    if 0 <= np.nanmin(log_density) < _VANISHING * np.nanmax(log_density):
+        raise InputError(f"the log_density of {family.name} falls to 0 and never below; it must give the logarithm")
 
 
 def _as_batch(points: Array) -> Array:

@@ -9,8 +9,10 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
+from em.data.case_weights import resampled
 from em.data.rows import Data
 from em.engine.loop import Settings
+from em.engine.mean_weights import with_mean_weights
 from em.errors import InputError
 from em.inference.matching import match
 from em.model.mixture import Model
@@ -46,6 +48,8 @@ class Bootstrap:
 def bootstrap(fit: Fit, replicates: int = 200, *, seed: int = 0, mapper: Mapper = map) -> Bootstrap:
     """Resample the observations. Each replicate has its own seed, so the result does not depend on `mapper`."""
     model, data = fit.model, fit.fitted_problem.in_memory
+    if data.squares is not None:
+        data = fit.fitted_problem.informative_rows
     if not fit.identifiable or fit.degenerate:
         raise InputError("the bootstrap means nothing for a fit that is degenerate or not identifiable")
     task = partial(_replicate, model, data, fit.point, limits.whole_number("seed", seed, 0))
@@ -70,13 +74,12 @@ def bootstrap(fit: Fit, replicates: int = 200, *, seed: int = 0, mapper: Mapper 
 
 def _replicate(model: Model, data: Data, estimate: Array, seed: int, index: int) -> Array | None:
     rng = np.random.default_rng([seed, index])
-    counts = rng.multinomial(round(data.n_observations), data.multiplicities / data.n_observations).astype(float)
-    resample = data.take(np.flatnonzero(counts), counts[counts > 0])
+    resample = resampled(data, rng)
     starts = estimate[None]
     if model.k > 1 and resample.size <= _MOST_ROWS_FOR_OTHER_STARTS:
         starts = np.concatenate([starts, Starts(model, resample, rng).fresh(_OTHER_STARTS)])
     sound = [end for end in ends_from(model, resample, starts, _REFIT) if end.converged and not end.degenerate]
     if not sound:
         return None
-    best = max(sound, key=lambda end: end.objective).point
+    best = with_mean_weights(model, resample, max(sound, key=lambda end: end.objective).point)
     return best[match(model, data.sample(_MATCHING_ROWS, rng), estimate, best)]

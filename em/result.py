@@ -1,8 +1,8 @@
 """A fitted mixture, and what can be done with it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +10,20 @@ import numpy as np
 
 from em import limits
 from em.arrays import Array
-from em.data.reading import Usage, blank_rows, encode
+from em.data.fitted import FittedColumns
+from em.data.reading import Usage, blank_rows, encode, encode_predictors
+from em.data.rows import Data
 from em.engine.passes import e_step
 from em.errors import InputError
+from em.families import Regression
 from em.findings import Cause, Finding
+from em.inference.odds import OddsRatio, odds_ratios
 from em.inference.uncertainty import Uncertainty
+from em.model.mixing import CLASS_COEFFICIENTS
 from em.model.mixture import Model
 from em.model.simulation import simulate_rows, template
 from em.model.written import flattened
+from em.phrases import option
 from em.problem import Problem
 
 _MOST_SHOWN = 60  # a screen's worth
@@ -116,7 +122,8 @@ class Fit:
 
     def _e_step(self, x: Any) -> tuple[Array, Array]:
         """Responsibilities, (K, rows), and each row's log-likelihood, with NaN for a blank row."""
-        rows = self.fitted_problem.given_rows if x is None else encode(x, self.model.family)
+        model = self.model
+        rows = self.fitted_problem.given_rows if x is None else encode(x, model.family, None, model.mixing.predictors)
         responsibilities, by_row = e_step(self.model, self.model.unpack(self.point), rows.block())
         blank = blank_rows(self.model.family, rows.values)
         responsibilities[:, blank] = by_row[blank] = np.nan
@@ -136,12 +143,62 @@ class Fit:
         _, logs = self._e_step(x)
         return logs if log else np.exp(logs)
 
-    def simulate(self, n: int, *, seed: int | np.random.Generator = 0) -> tuple[dict[str, Array], Array]:
-        """`n` new complete rows as columns by name, and each row's component."""
-        family, rng = self.model.family, np.random.default_rng(seed)
-        like = template(family, limits.whole_number("n", n, 1), self.problem.sample if self.problem else None, rng)
-        rows, components = simulate_rows(family, self.model.unpack(self.point), np.nan_to_num(like), rng)
-        return family.decode(rows.values), components
+    def _given_predictors(self, x: Any, needed: Sequence[str]) -> Data:
+        if x is None:
+            return self.fitted_problem.given_rows
+        return encode_predictors(x, needed, self.model.family, self.model.mixing.predictors)
+
+    @np.errstate(all="ignore")
+    def class_shares(self, x: Any = None) -> Array:
+        """Each row's weights, from its predictors alone, (rows, K). A row with a blank one gets NaN."""
+        if not (predictors := self.model.mixing.predictors):
+            raise InputError(f"without {option('class_predictors')}, every row has the same `weights`")
+        if x is None:
+            return self._shares(self.fitted_problem.given_rows).T
+        return self._shares(encode_predictors(x, predictors.names, FittedColumns(), predictors)).T
+
+    def _shares(self, rows: Data) -> Array:
+        shares = np.exp(self.model.mixing.log_weights(self.model.unpack(self.point), rows.block()))
+        blank = np.zeros(rows.size, bool) if rows.class_terms is None else np.isnan(rows.class_terms).any(0)
+        return np.where(blank, np.nan, shares)
+
+    @np.errstate(all="ignore")
+    def predict(self, x: Any = None, *, by_component: bool = False) -> Array:
+        """A regression's mean response, or chance of success, at each row's predictors: (rows,), or else (rows, K)."""
+        family = self.model.family
+        if not isinstance(family, Regression):
+            raise InputError("only a regression predicts a response; see `class_shares` and `responsibilities`")
+        rows = self._given_predictors(x, self.model.predictor_columns)
+        means = family.mean(family.linear_predictor(self.model.unpack(self.point), rows.block()))
+        return means.T if by_component else (self._shares(rows) * means).sum(0)
+
+    def odds_ratios(self, reference: int = 1) -> list[OddsRatio]:
+        """Those of each class predictor, for every component against `reference`. They are numbered from 1."""
+        if not (predictors := self.model.mixing.predictors):
+            raise InputError(f"odds ratios need {option('class_predictors')}")
+        reference = limits.whole_number("the reference component", reference, 1, self.model.k)
+        coefficients = self.parameters[CLASS_COEFFICIENTS]
+        return odds_ratios(predictors.terms, coefficients, self.uncertainty.differences, reference)
+
+    def simulate(
+        self, n: int | None = None, *, x: Any = None, seed: int | np.random.Generator = 0
+    ) -> tuple[dict[str, Array], Array]:
+        """New complete rows as columns by name, and each row's component.
+
+        They are `n` with the fitted rows' predictors and trials, or one for each row of `x`, which gives its own.
+        """
+        model, rng = self.model, np.random.default_rng(seed)
+        if x is None:
+            size = limits.whole_number("n (new rows go in as `x`)", n, 1)
+            like = template(model, size, self.problem.sample if self.problem else None, rng)
+        elif n is None:
+            like = self._given_predictors(x, model.side_columns)
+            if (blank := np.isnan(like.all_fields).any(0)).any():
+                raise InputError("a predictor is blank, so nothing can be simulated", int(blank.argmax()))
+        else:
+            raise InputError("give either `n` or `x`")
+        rows, components = simulate_rows(model, self.point, replace(like, values=np.nan_to_num(like.values)), rng)
+        return model.decode(rows), components
 
     def __repr__(self) -> str:
         state = "".join(f", {cause}" for cause in self.causes)
@@ -150,5 +207,5 @@ class Fit:
             f"\n  {q.label} = {self.model.limit_at(self.point, q) or format(q.of(parameters), '.6g')}"
             for q in self.model.quantities[:_MOST_SHOWN]
         )
-        model = f"{self.model.family.title}, K = {self.model.k}{', MAP' if self.model.prior else ''}"
+        model = f"{self.model.title}, K = {self.model.k}{', MAP' if self.model.prior else ''}"
         return f"Fit({model}, log-likelihood {self.log_likelihood:.6f}{state}){values}"

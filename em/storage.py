@@ -14,15 +14,19 @@ from typing import Any
 import numpy as np
 
 from em.atomic import write_whole
+from em.data.predictors import Predictors
 from em.data.reading import Usage
 from em.errors import InputError
-from em.families import FAMILIES, is_built_in
+from em.families import FAMILIES, Regression, is_built_in, regression
 from em.findings import Cause
 from em.inference.uncertainty import Uncertainty
 from em.model.family import Family
+from em.model.logit import LogitMixing
+from em.model.mixing import ConstantMixing
 from em.model.mixture import Model
 from em.model.priors import (
     Beta,
+    CentredNormal,
     Dirichlet,
     Distribution,
     Gamma,
@@ -32,6 +36,7 @@ from em.model.priors import (
     Prior,
     SymmetricDirichlet,
 )
+from em.model.product import Product
 from em.model.wishart import InverseWishart
 from em.model.written import flattened, nested
 from em.preparing import check_family
@@ -40,7 +45,17 @@ from em.result import Finding, Fit, Optimum
 SCHEMA = 1
 _DISTRIBUTIONS: dict[str, type[Distribution]] = {
     kind.__name__: kind
-    for kind in (Beta, Dirichlet, Gamma, InverseChi, InverseWishart, LogNormal, Normal, SymmetricDirichlet)
+    for kind in (
+        Beta,
+        CentredNormal,
+        Dirichlet,
+        Gamma,
+        InverseChi,
+        InverseWishart,
+        LogNormal,
+        Normal,
+        SymmetricDirichlet,
+    )
 }
 
 
@@ -66,6 +81,8 @@ def to_json(value: Any) -> str:
 def model_to_dict(model: Model) -> dict[str, Any]:
     family = model.family
     record = {"family": family.name, "k": model.k, **_settings(family), "fixed": nested(model.fixed)}
+    if predictors := model.mixing.predictors:
+        record |= _predictors(predictors, "class_")
     if model.prior:
         stated = model.prior.distributions.items()
         record["prior"] = {name: {"distribution": type(own).__name__} | plain(own) for name, own in stated}
@@ -74,12 +91,27 @@ def model_to_dict(model: Model) -> dict[str, Any]:
 
 def _settings(family: Family) -> dict[str, Any]:
     """A family from outside is only described, so that the object given later can be told to be the same."""
+    if isinstance(family, Product):
+        return family.options | {"families": [{"family": own.name} | _settings(own) for own in family.families]}
+    if isinstance(family, Regression):
+        return family.options | _predictors(family.predictors) | {"offset": family.offset}
     if is_built_in(family):
         return family.options
     given = {name: getattr(family, name) for name in signature(type(family)).parameters if name in vars(family)}
     options = {name: value for name, value in plain(given | family.options).items() if _is_json(value)}
     description = {"parameters": [parameter.name for parameter in family.parameters], "options": options}
     return {"columns": options.pop("columns"), "outside": description}
+
+
+def _predictors(predictors: Predictors, prefix: str = "") -> dict[str, Any]:
+    """`terms` says what each coefficient is of, and `design` how new rows are read."""
+    design = {name: value for name, value in plain(predictors).items() if name != "names"}
+    return {f"{prefix}predictors": predictors.names, f"{prefix}terms": predictors.terms, f"{prefix}design": design}
+
+
+def _predictors_from_dict(stored: dict[str, Any], prefix: str = "") -> Predictors:
+    design = {name: _tuples(value) for name, value in stored.get(f"{prefix}design", {}).items()}
+    return Predictors(tuple(stored[f"{prefix}predictors"]), **design)
 
 
 def _is_json(value: Any) -> bool:
@@ -89,13 +121,16 @@ def _is_json(value: Any) -> bool:
 def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Family:
     """The stored family. One from outside must be `given`: no stored name is ever imported."""
     name = stored["family"]
+    if "families" in stored:
+        return _product_from_dict(stored["families"], given)
     if given is not None:
         check_family(given)
         if given.name != name or is_built_in(given) == ("outside" in stored):
             raise InputError(f"this was stored with the family {name!r}, which is not the given {type(given).__name__}")
     if "outside" not in stored:
         kind = FAMILIES[name]
-        return kind(**{option: _tuples(stored[option]) for option in kind().options if option in stored})
+        family = kind(**{option: _tuples(stored[option]) for option in kind().options if option in stored})
+        return regression(family, _predictors_from_dict(stored), stored["offset"]) if "predictors" in stored else family
     if given is None:
         raise InputError(f"the family {name!r} is not built in; in Python, pass its object as `family`")
     family = given.on_columns(tuple(stored["columns"]))
@@ -105,17 +140,26 @@ def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Fam
     return family
 
 
+def _product_from_dict(stored: list[dict[str, Any]], given: Family | None) -> Product:
+    if given is not None and not isinstance(given, Product):
+        raise InputError(f"this was stored with a product of families, which is not the given {type(given).__name__}")
+    by_column = {} if given is None else {family.columns[0]: family for family in given.families}
+    return Product(*(family_from_dict(own, by_column.get(own["columns"][0])) for own in stored))
+
+
 def model_from_dict(stored: dict[str, Any], family: Family | None = None) -> Model:
     prior = prior_from_dict(stored["prior"]) if "prior" in stored else None
-    return Model(family_from_dict(stored, family), stored["k"], prior=prior).holding(stored["fixed"])
+    mixing = LogitMixing(_predictors_from_dict(stored, "class_")) if "class_predictors" in stored else ConstantMixing()
+    return Model(family_from_dict(stored, family), stored["k"], mixing=mixing, prior=prior).holding(stored["fixed"])
 
 
 def prior_from_dict(stored: dict[str, Any]) -> Prior:
     distributions = {}
     for name, record in stored.items():
         kind = _DISTRIBUTIONS[record["distribution"]]
-        read = {f.name: _tuples(record[f.name]) if f.kw_only else np.array(record[f.name], float) for f in fields(kind)}
-        distributions[name] = kind(**read)
+        settings = {own.name: np.array(record[own.name], float) for own in fields(kind) if not own.kw_only}
+        others = {own.name: _tuples(record[own.name]) for own in fields(kind) if own.kw_only and own.name in record}
+        distributions[name] = kind(**settings, **others)
     return Prior(distributions)
 
 
@@ -146,6 +190,8 @@ def to_dict(fit: Fit) -> dict[str, Any]:
         "model": model_to_dict(fit.model),
         "data": fit.usage,
     }
+    if fit.model.mixing.predictors:
+        record |= {"odds_ratios": fit.odds_ratios(), "errors_of_class_differences": errors.differences}
     return plain({"schema": SCHEMA, "fit": record})
 
 
@@ -161,12 +207,14 @@ def from_dict(report: dict[str, Any], family: Family | None = None) -> Fit:
 
 def _fit(stored: dict[str, Any], family: Family | None) -> Fit:
     model = model_from_dict(stored["model"], family)
+    differences = stored.get("errors_of_class_differences")
     errors = partial(
         Uncertainty,
         observed=_arrays(stored["standard_errors"]),
         sandwich=_arrays(stored["sandwich_errors"]),
         disagreeing=tuple(stored["errors_disagree"]),
         note=stored["errors_note"],
+        differences=None if differences is None else np.array(differences, float),
     )
     return Fit(
         model=model,

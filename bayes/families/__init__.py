@@ -1,10 +1,9 @@
 """The built-in families, and the binding of any family to its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import accumulate, pairwise
 from typing import Any
-
-import numpy as np
 
 from bayes.arrays import Array, Named
 from bayes.errors import FamilyError
@@ -19,9 +18,18 @@ from bayes.families.general import General
 from bayes.families.multinomial import BoundMultinomial, Multinomial
 from bayes.families.negative_binomial import BoundNegativeBinomial, NegativeBinomial
 from bayes.families.poisson import BoundPoisson, Poisson
+from bayes.families.product import BoundProduct, Factor, Product
+from bayes.families.regression import (
+    BoundLinearRegression,
+    BoundLogisticRegression,
+    BoundPoissonRegression,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegression,
+)
 from bayes.families.student import BoundStudent, Student
 from bayes.family import Family
-from bayes.priors import Dirichlet, Settings
+from bayes.priors import Settings
 
 FAMILIES: dict[str, Any] = {
     "binomial": Binomial,
@@ -35,14 +43,19 @@ FAMILIES: dict[str, Any] = {
     "poisson": Poisson,
     "student": Student,
 }
+_GENERALISED: dict[str, Any] = {"binomial": LogisticRegression, "poisson": PoissonRegression}
 _FASTER: dict[type[Family], type[BoundFamily]] = {
     Binomial: BoundBinomial,
     Categorical: BoundCategorical,
     Exponential: BoundExponential,
     Gaussian: BoundGaussian,
+    LinearRegression: BoundLinearRegression,
+    LogisticRegression: BoundLogisticRegression,
     Multinomial: BoundMultinomial,
     NegativeBinomial: BoundNegativeBinomial,
     Poisson: BoundPoisson,
+    PoissonRegression: BoundPoissonRegression,
+    Product: BoundProduct,
     Student: BoundStudent,
 }
 """By exact type: a subclass may state another model, which these would not follow."""
@@ -54,6 +67,17 @@ def built_in(name: str, options: Mapping[str, Any]) -> Family:
     return family(**{option.name: options[option.name] for option in fields(family) if option.name in options})
 
 
+def regression(name: str, centre: Sequence[float], *, tied: bool) -> Family:
+    """Of a response of the family with this name."""
+    return LinearRegression(centre, tied) if name == "gaussian" else _GENERALISED[name](centre)
+
+
+def product(families: Sequence[Family], widths: Sequence[int], suffixes: Sequence[str]) -> Family:
+    """Each family takes so many of the fields, in turn."""
+    places = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+    return Product(list(map(Factor, families, map(_kind, families), places, suffixes)))
+
+
 def default_settings(family: Family, values: Array, counts: Array, k: int) -> dict[str, Named]:
     """Those of the priors as the family states them, by parameter."""
     return {name: prior.settings for name, prior in bind(family, values, counts, k, {}, {}).priors.items()}
@@ -61,11 +85,12 @@ def default_settings(family: Family, values: Array, counts: Array, k: int) -> di
 
 def bind(family: Family, values: Array, counts: Array, k: int, fixed: Named, settings: Settings) -> BoundFamily:
     """`settings` replace those of the priors as the family states them."""
+    bound = _kind(family)(family, values, counts, k, fixed=fixed)
+    stated = bound.default_priors().items()
+    return replace(bound, priors={name: prior.repeated(k).changed(settings.get(name, {})) for name, prior in stated})
+
+
+def _kind(family: Family) -> type[BoundFamily]:
     if not isinstance(family, Family):
         raise FamilyError(f"a twin must be an instance of a subclass of bayes.Family, not {family!r}")
-    bound = _FASTER.get(type(family), General)(family, values, counts, k, fixed=fixed)
-    priors = {name: prior.repeated(k) for name, prior in ({"weights": Dirichlet()} | bound.default_priors()).items()}
-    for name, given in settings.items():
-        stated = priors[name].settings
-        priors[name] = priors[name].with_settings({own: np.full(stated[own].shape, given[own], float) for own in given})
-    return replace(bound, priors=priors)
+    return _FASTER.get(type(family), General)

@@ -68,7 +68,7 @@ class BoundFamily[F: Family](ABC):
     counts: Array
     k: int
     priors: dict[str, Prior] = field(default_factory=dict)
-    """The weights' too. They are set once `default_priors` has seen the rows."""
+    """They are set once `default_priors` has seen the rows."""
     fixed: Named = field(default_factory=dict)
     """Some of the parameters, with NaN for each free component."""
     leans_on_prior: bool = False
@@ -84,11 +84,10 @@ class BoundFamily[F: Family](ABC):
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of each reported parameter of one component, but the weight."""
+        """Of each reported parameter of one component."""
         return {
             name: np.broadcast_shapes(*(value.shape[1:] for value in prior.settings.values()))
             for name, prior in self.priors.items()
-            if name != "weights"
         }
 
     def prior_of(self, name: str) -> Prior:
@@ -97,9 +96,8 @@ class BoundFamily[F: Family](ABC):
 
     @cached_property
     def held(self) -> Named:
-        """Every parameter's fixed values, the weights' too, with NaN where it is free."""
-        shapes = {"weights": ()} | self.shapes
-        return {name: self.fixed.get(name, np.full((self.k, *shape), np.nan)) for name, shape in shapes.items()}
+        """Every parameter's fixed values, with NaN where it is free."""
+        return {name: self.fixed.get(name, np.full((self.k, *shape), np.nan)) for name, shape in self.shapes.items()}
 
     @abstractmethod
     def observed(self, values: Array) -> list[Observed]:

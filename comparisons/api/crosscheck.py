@@ -13,7 +13,7 @@ from comparisons.user_models import auditing as user_models
 from comparisons.user_models.given import read_estimates
 from comparisons.user_models.problem import read_model
 from comparisons.verdict.crosscheck import Options, check
-from em import Family, Settings, generator, prepare, solve
+from em import Covariates, Family, Names, Settings, generator, prepare, solve
 
 
 def compare(
@@ -25,6 +25,10 @@ def compare(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     max_iter: int = Settings.max_iter,
     tol: float = Settings.tol,
     accelerate: bool = True,
@@ -59,7 +63,10 @@ def compare(
         progress=progress,
         before_sampling=before_sampling,
     )
-    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    covariates = Covariates(
+        predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
+    )
+    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns, **covariates)
     if map:
         problem = problem.for_map(prior)
     progress("Running EM", None)
@@ -75,6 +82,10 @@ def audit(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     log_likelihood: Any = None,
     history: Any = None,
     likelihood: str | Sequence[str] | None = None,
@@ -113,11 +124,14 @@ def audit(
         progress=progress,
         before_sampling=before_sampling,
     )
+    covariates = Covariates(
+        predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
+    )
     if not is_model(x):
         refuse_without_a_model({"log_likelihood": log_likelihood, "history": history, "likelihood": likelihood})
-        given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits)
+        given = read_given(x, fitted, family, fixed=fixed, counts=counts, columns=columns, digits=digits, **covariates)
         return AuditReport.by(examine, given.under(prior, as_map=map), options)
-    refuse_beside_a_model({"family": family, "fixed": fixed, "counts": counts, "columns": columns})
+    refuse_beside_a_model({"family": family, "fixed": fixed, "counts": counts, "columns": columns, **covariates})
     refuse_beside_a_model({"prior": prior, "map": map or None, "truth": truth, "order_by": order_by})
     with as_input_errors():
         model = read_model(x, likelihood)

@@ -1,14 +1,14 @@
 """The check of someone's EM steps, from their table of iterations."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
 from comparisons.audits import history as histories
 from comparisons.audits import steps
 from comparisons.model_errors import as_input_errors
 from comparisons.reports.results.steps import StepReport
-from em import Family, InputError
+from em import Covariates, Family, InputError
 
 
 def check_history(
@@ -22,6 +22,7 @@ def check_history(
     columns: Sequence[str] | None = None,
     likelihood: str | Sequence[str] | None = None,
     digits: int | None = None,
+    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """Check that each row follows from the one before by a true EM step, to the precision that it was printed with.
 
@@ -35,10 +36,14 @@ def check_history(
     if is_model(history):
         raise InputError("the model comes first: check_history(model, history)")
     if is_model(x):
-        refuse_beside_a_model({"family": family, "k": k, "fixed": fixed, "counts": counts, "columns": columns})
+        refuse_beside_a_model(
+            {"family": family, "k": k, "fixed": fixed, "counts": counts, "columns": columns, **covariates}
+        )
         return StepReport.of(_against_model(x, history, likelihood, digits))
     refuse_without_a_model({"likelihood": likelihood})
-    found = histories.check_history(x, history, family, k=k, fixed=fixed, counts=counts, columns=columns, digits=digits)
+    found = histories.check_history(
+        x, history, family, k=k, fixed=fixed, counts=counts, columns=columns, digits=digits, **covariates
+    )
     return StepReport.of(found)
 
 

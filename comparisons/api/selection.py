@@ -6,7 +6,7 @@ from typing import Any
 from comparisons.progress import Progress, silent
 from comparisons.reports.results.selection import Selection
 from comparisons.selection.criteria import prepare_each, rank
-from em import Family, Gaussian, Mapper, Structure
+from em import Covariates, Family, Gaussian, Mapper, Names, Structure
 
 
 def select(
@@ -16,6 +16,10 @@ def select(
     *,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     lrt: int = 0,
     loo: bool = False,
     prior: Any = None,
@@ -31,5 +35,8 @@ def select(
     if families is None:
         families = [Gaussian(structure.value) for structure in Structure.distinct()]
     listed = [families] if isinstance(families, Family) else list(families)
-    problems = prepare_each(x, listed, counts, columns)
+    covariates = Covariates(
+        predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
+    )
+    problems = prepare_each(x, listed, counts, columns, covariates)
     return Selection.of(rank(problems, ks, lrt=lrt, loo=loo, prior=prior, seed=seed, mapper=mapper, progress=progress))

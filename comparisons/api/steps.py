@@ -1,13 +1,13 @@
 """The check of someone's EM step, given as a function."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
 from comparisons.audits import functions, steps
 from comparisons.model_errors import as_input_errors
 from comparisons.reports.results.steps import StepReport
-from em import Family, InputError
+from em import Covariates, Family, InputError
 
 _TRIES = 25
 
@@ -25,6 +25,7 @@ def check_step(
     likelihood: str | Sequence[str] | None = None,
     tries: int = _TRIES,
     seed: int = 0,
+    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """Check that `function(parameters, x)` is a true EM step, never lowers the likelihood and keeps a maximum fixed.
 
@@ -39,14 +40,24 @@ def check_step(
     """
     if is_model(x):
         refuse_beside_a_model({"family": family, "k": k, "fixed": fixed, "counts": counts})
-        refuse_beside_a_model({"columns": columns, "spread": spread})
+        refuse_beside_a_model({"columns": columns, "spread": spread, **covariates})
         return StepReport.of(_against_model(function, x, likelihood, tries, seed))
     refuse_without_a_model({"likelihood": likelihood})
     if family is None or k is None:
         raise InputError("give the step and then either the data, the family and K, or a pm.Model")
     spread = "covariances" if spread is None else spread
     found = functions.check_step(
-        function, x, family, k, fixed=fixed, counts=counts, columns=columns, spread=spread, tries=tries, seed=seed
+        function,
+        x,
+        family,
+        k,
+        fixed=fixed,
+        counts=counts,
+        columns=columns,
+        spread=spread,
+        tries=tries,
+        seed=seed,
+        **covariates,
     )
     return StepReport.of(found)
 
@@ -75,6 +86,7 @@ def assert_em_step(
     likelihood: str | Sequence[str] | None = None,
     tries: int = _TRIES,
     seed: int = 0,
+    **covariates: Unpack[Covariates],
 ) -> None:
     """`check_step` for a test suite: raises AssertionError with the report."""
     __tracebackhide__ = True
@@ -90,6 +102,7 @@ def assert_em_step(
         likelihood=likelihood,
         tries=tries,
         seed=seed,
+        **covariates,
     )
     if not report.ok:
         raise AssertionError(str(report))

@@ -16,7 +16,8 @@ def systematic(problem: Problem, point: Array, gain: float, known_ridge: Array |
     model = problem.model
     step = problem.step(point)
     by_entry = model.unpack((step.after - point) * step.score)
-    gains = {name: abs(entries.sum()) for name, entries in by_entry.items() if model.is_free(name).any()}
+    estimated = {own.name for own in model.layout if model.is_free(own.name).any() and not own.derived}
+    gains = {name: abs(entries.sum()) for name, entries in by_entry.items() if name in estimated}
     total = sum(gains.values())
     if not total > 0:
         return None

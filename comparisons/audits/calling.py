@@ -31,7 +31,7 @@ class UserStep:
             returned = as_points(model, values, (model.k,))
         except InputError as error:
             raise InputError(f"in the step's result, {error}") from None
-        types = [np.asarray(values[name]).dtype for name in parameter_names(model.family) if name in values]
+        types = [np.asarray(values[name]).dtype for name in parameter_names(model) if name in values]
         if np.float32 not in types:
             return Trial(self.problem, point, returned)
         return Trial(
@@ -51,7 +51,7 @@ class UserStep:
         model, given = self.problem.model, self.handover.spread
         values = self._values(wrong.before)
         stale = [name for name in self._unchanged(values, wrong.before) if name not in model.fixed]
-        refuse_misspelling(parameter_names(model.family), stale, values)
+        refuse_misspelling(parameter_names(model), stale, values)
         for spread in self.handover.choices:
             if spread in values and spread != given and self._is_right_under(spread, wrong.before):
                 raise InputError(f"the step takes {spread!r}, but was given {given!r}; pass spread={spread!r}")
@@ -62,7 +62,7 @@ class UserStep:
             result = self.function(nested(self.handover.parameters(point)), self.x)
         except Exception as error:
             raise InputError(self._explanation(error, point)) from error
-        values = flattened(parameters_in(result, parameter_names(self.problem.model.family)))
+        values = flattened(parameters_in(result, parameter_names(self.problem.model)))
         forms = [name for name in self.handover.forms if name in values]
         if len(forms) < 2:
             return values

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import softmax
 
 from comparisons.audits.slips import Slip, TrueStep, in_update
 from comparisons.audits.words import Stage
-from em import Array, Data, Parameters, Problem
+from em import CLASS_COEFFICIENTS, Array, Parameters, Problem
 
 type _Update = Callable[[TrueStep, list[str]], Parameters]
 """The wrong values that a slip gives to the parameters of these names."""
@@ -57,7 +58,7 @@ def _in_the_e_step() -> Iterator[Slip]:
 
 
 def _from_wrong_responsibilities(responsibilities: Callable[[Array, Array], Array], step: TrueStep) -> Array:
-    log_weights, log_density = np.broadcast_arrays(np.log(step.old["weights"])[:, None], step.log_density())
+    log_weights, log_density = np.broadcast_arrays(step.problem.log_weights(step.trial.before), step.log_density())
     return step.m_step(responsibilities(log_weights, log_density))
 
 
@@ -87,10 +88,13 @@ def _unnormalised(text: str, responsibilities_of: Callable[[TrueStep], Array]) -
 
 def _in_the_m_step(problem: Problem) -> Iterator[Slip]:
     if problem.given_rows.counts is not None:
-        uncounted = Problem.of_rows(problem.model, Data(problem.given_rows.values))
-        yield Slip(Stage.M_STEP, "the counts are ignored", lambda step: uncounted.step(step.trial.before).after)
-    yield in_update("'weights' is never updated", "weights", lambda step: step.old["weights"])
-    yield in_update("'weights' is not divided by the number of rows", "weights", lambda step: step.sizes)
+        uncounted = Problem.of_rows(problem.model, replace(problem.given_rows, counts=None, squares=None))
+        ignored = "case weights" if problem.usage.design_effect else "counts"
+        yield Slip(Stage.M_STEP, f"the {ignored} are ignored", lambda step: uncounted.step(step.trial.before).after)
+    of_mixing = CLASS_COEFFICIENTS if problem.model.mixing.predictors else "weights"
+    yield in_update(f"{of_mixing!r} is never updated", of_mixing, lambda step: step.old[of_mixing])
+    if not problem.model.mixing.predictors:
+        yield in_update("'weights' is not divided by the number of rows", "weights", lambda step: step.sizes)
     groups = _groups(problem)
     for group, names in groups.items():
         updates: dict[str, _Update] = {

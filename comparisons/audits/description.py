@@ -10,11 +10,25 @@ import numpy as np
 
 from comparisons.audits.families.gaussian import scikit_learn, structure
 from comparisons.audits.precision import Written
-from em import FAMILIES, Array, Family, Fit, InputError, check_family, flattened, is_built_in, limits, numeric
+from em import (
+    CLASS_COEFFICIENTS,
+    FAMILIES,
+    Array,
+    Covariates,
+    Family,
+    Fit,
+    InputError,
+    check_family,
+    flattened,
+    is_built_in,
+    limits,
+    numeric,
+)
 from em.phrases import option
 from em.storage import family_from_dict, model_to_dict, prior_from_dict, read_json
 
 _FAMILY_OPTIONS = ("covariance", "units", "trials", "success", "spellings")
+_TERMS = {"coefficients": "terms", CLASS_COEFFICIENTS: "class_terms"}
 _FIELDS = (
     "log_likelihood",
     "history",
@@ -26,6 +40,11 @@ _FIELDS = (
     "outside",
     "bic",
     "prior",
+    "families",
+    "design",
+    "class_design",
+    *_TERMS.values(),
+    *Covariates.__annotations__,
     *_FAMILY_OPTIONS,
 )
 
@@ -44,6 +63,9 @@ class Description:
     ridge: Array | None
     bic: Written | None
     prior: dict[str, Any] | None
+    covariates: Covariates
+    terms: dict[str, list[str]]
+    """What each column of a parameter of coefficients is of."""
 
 
 def describe(fitted: Any, family: Family | None) -> Description:
@@ -68,13 +90,30 @@ def describe(fitted: Any, family: Family | None) -> Description:
         ridge=_non_negative("ridge", fields["ridge"]) if "ridge" in fields else None,
         bic=read_claim(fields["bic"], "bic") if "bic" in fields and "model" not in record else None,
         prior=_prior(fields["prior"]) if "prior" in fields else None,
+        covariates=_covariates(fields),
+        terms={name: _columns(fields[field], field) for name, field in _TERMS.items() if field in fields},
+    )
+
+
+def _covariates(fields: dict[str, Any]) -> Covariates:
+    def names(field: str) -> list[str] | None:
+        return _columns(fields[field], field) if np.size(fields.get(field, ())) else None
+
+    def name(field: str) -> str | None:
+        return _option(field, fields[field]) if field in fields else None
+
+    return Covariates(
+        predictors=names("predictors"),
+        offset=name("offset"),
+        class_predictors=names("class_predictors"),
+        case_weights=name("case_weights"),
     )
 
 
 def _as_mapping(fitted: Any) -> Mapping[str, Any]:
     if isinstance(fitted, Fit):
         own = {"parameters": fitted.parameters, "log_likelihood": fitted.log_likelihood, "history": fitted.history}
-        return model_to_dict(fitted.model) | own
+        return model_to_dict(fitted.model) | own | {"case_weights": fitted.usage.case_weights}
     if scikit_learn.is_estimator(fitted):
         return scikit_learn.as_mapping(fitted)
     if isinstance(fitted, str | PathLike):
@@ -87,7 +126,8 @@ def _as_mapping(fitted: Any) -> Mapping[str, Any]:
     model = saved.get("model", {})
     if not isinstance(model, Mapping):
         raise InputError("the saved fit's 'model' must be a mapping")
-    return {**model, **saved}
+    usage = saved.get("data")
+    return {"case_weights": usage.get("case_weights") if isinstance(usage, Mapping) else None, **model, **saved}
 
 
 def _field_names(record: Mapping[str, Any], family: Family | None) -> list[str]:
@@ -100,12 +140,25 @@ def _field_names(record: Mapping[str, Any], family: Family | None) -> list[str]:
 
 def _family(fields: dict[str, Any], parameters: dict[str, Any], given: Family | None) -> Family | None:
     """None where the parameters must show it."""
+    if "families" in fields:
+        return _stored_product(fields["families"], given)
     if "outside" in fields:
         return _stored_outside(fields, given)
     if given is not None and not is_built_in(given):
         return given
     stated = _built_in(fields, parameters)  # even if it is overruled, since a malformed field is refused
     return given or stated
+
+
+def _stored_product(stored: Any, given: Family | None) -> Family:
+    if given is not None and is_built_in(given):
+        return given
+    try:
+        return family_from_dict({"family": "product", "families": _with_floats(stored)}, given)
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(
+            "each of the fit's 'families' needs a 'family' that is built in, and a list of 'columns'"
+        ) from None
 
 
 def _stored_outside(fields: dict[str, Any], given: Family | None) -> Family:
@@ -171,10 +224,10 @@ def _prior(stored: Any) -> dict[str, Any]:
         raise InputError(f"the fit's 'prior' is not one that mixcheck saved; {how}") from None
 
 
-def _columns(given: Any) -> list[str]:
+def _columns(given: Any, field: str = "columns") -> list[str]:
     names = np.atleast_1d(np.array(given, dtype=object))
     if names.ndim != 1 or not len(names) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"the fit's 'columns' must be a name or a list of names, not {given!r}")
+        raise InputError(f"the fit's {field!r} must be a name or a list of names, not {given!r}")
     return names.tolist()
 
 

@@ -14,7 +14,7 @@ from comparisons.audits.steps import Entry, StepReport
 from comparisons.audits.trials import Trial
 from comparisons.audits.words import Excuse, Stage, StepCheck
 from comparisons.verdict import tolerances
-from em import Cause, Finding, Parameter, Simplex
+from em import Cause, Coefficients, Finding, Parameter, Simplex
 
 MOST_ENTRIES = 12  # a screen's worth
 
@@ -135,7 +135,7 @@ def _place(parameter: Parameter, index: Sequence[int]) -> str:
     labels = list(dict.fromkeys(repr(axis[i]) for axis, i in zip(parameter.axes.values(), within, strict=True)))
     if not labels:
         return f"component {component + 1}"
-    noun = "level" if isinstance(parameter, Simplex) else "column"
+    noun = "level" if isinstance(parameter, Simplex) else "term" if isinstance(parameter, Coefficients) else "column"
     if len(labels) > 1:
         noun += "s"
     return f"component {component + 1}, {noun} {' and '.join(labels)}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from comparisons.audits.steps import StepReport
 from comparisons.audits.trials import Trial
 from comparisons.audits.words import Excuse, StepCheck
 from comparisons.verdict.tolerances import float64_noise
-from em import Array, Cause, Family, Finding, InputError, Settings, generator, limits, prepare, solve
+from em import Array, Cause, Covariates, Family, Finding, InputError, Settings, generator, limits, prepare, solve
 
 MOST_TRIES = 10_000  # beyond this a request is taken for a mistake
 _TO_THE_MAXIMUM = Settings(tol=1e-12, max_iter=500)
@@ -33,9 +33,10 @@ def check_step(
     spread: str,
     tries: int,
     seed: int,
+    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """The three checks in turn, each adding to the report of those before it."""
-    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns)
+    problem = prepare(x, family, k, fixed=fixed, counts=counts, columns=columns, **covariates)
     rng = generator(seed)
     user_step = UserStep(function, x, problem, Handover(problem.model, Spread.named(spread)))
     points = trial_points.asymmetric(problem, limits.whole_number("tries", tries, 1, MOST_TRIES), rng)

@@ -1,7 +1,7 @@
 """Steps of a model that has no one EM step.
 
-Programs update a t's degrees of freedom in several right ways, and may cut a curved structure's inner loop short. Such
-a step is valid if it never lowers the likelihood and has the right fixed points.
+Programs update a t's degrees of freedom in several right ways, and may cut the inner loop of a curved structure or of
+a regression short. Such a step is valid if it never lowers the likelihood and has the right fixed points.
 """
 
 from collections.abc import Sequence
@@ -13,21 +13,22 @@ from comparisons.audits.steps import StepReport
 from comparisons.audits.trials import Trial, disturbed, greatest_effect
 from comparisons.audits.words import StepCheck
 from comparisons.verdict import tolerances
-from em import Array, Cause, Finding, Model, Shape
+from em import Array, Cause, Covariance, Finding, Model, Shape
 
 _SEVERAL = "This model has several valid EM steps, and this is not mixcheck's own."
 
 
 def has_several_steps(model: Model) -> bool:
     free = [parameter for parameter in model.family.parameters if model.is_free(parameter.name).any()]
-    return any(isinstance(own, Shape) or (own is model.covariance and own.curved) for own in free)
+    by_newton = any(model.is_free(own.name).any() and not own.unit for own in model.coefficients)
+    return by_newton or any(isinstance(own, Shape) or (isinstance(own, Covariance) and own.curved) for own in free)
 
 
 def _may_be_valid(report: StepReport, trials: Sequence[Trial]) -> bool:
     """Unless it is a well-known slip, or leaves a parameter as it is."""
     model = trials[0].problem.model
     moved = model.unpack(np.any([~np.isin(trial.returned, trial.before) for trial in trials], axis=0))
-    updates_all = all(moved[name].any() for name in {quantity.name for quantity in model.quantities})
+    updates_all = all(moved[own.name].any() for own in model.layout if own.count(model.is_free(own.name)))
     return has_several_steps(model) and updates_all and not report.slip
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from comparisons.audits import float32, precision
+from comparisons.audits import float32, precision, terms
 from comparisons.audits.bic import bic_note
 from comparisons.audits.description import Description, describe
 from comparisons.audits.families.gaussian import structure
 from comparisons.audits.precision import Written
 from em import (
+    CLASS_COEFFICIENTS,
     Array,
     Columns,
+    Covariates,
     Family,
     InputError,
     Problem,
@@ -25,6 +27,7 @@ from em import (
     numeric,
     prepare,
 )
+from em.phrases import option
 
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
@@ -103,22 +106,26 @@ def read_given(
     counts: Any = None,
     columns: Sequence[str] | None = None,
     digits: int | None = None,
+    **covariates: Unpack[Covariates],
 ) -> Given:
     """What the caller states wins over what the fit says of itself."""
     said = describe(fitted, family)
-    parameters = {name: numbers.values for name, numbers in said.parameters.items()}
     fixed = fixed or said.fixed
-    k = _n_components(parameters, fixed, k or said.k)
+    k = _n_components(_values(said), fixed, k or said.k)
+    covariates = cast(
+        Covariates, {**said.covariates, **{role: own for role, own in covariates.items() if own is not None}}
+    )
     table = _named_table(x, said)
     if table.named:
         columns = columns or said.columns
     if said.family is None:
-        structure.check_is_gaussian(parameters)
-    problem = prepare(table, said.family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns)
-    bound = problem.model.family
+        structure.check_is_gaussian(said.parameters)
+    problem = prepare(table, said.family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns, **covariates)
+    said = replace(said, parameters=terms.in_order(problem.model, said.parameters, said.terms))
+    bound, parameters = problem.model.family, _values(said)
     notes = []
     if said.family is None:
-        bound = structure.tightest(parameters, bound.columns, (k,))
+        bound = structure.tightest(parameters, bound, (k,))
         notes.append(f"The model was taken from the parameters: {bound.title}.")
     structure.check_by_column(bound, said.ridge)
     problem = problem.with_model(bound, k, fixed)
@@ -138,6 +145,10 @@ def read_given(
     )
 
 
+def _values(said: Description) -> dict[str, Array]:
+    return {name: numbers.values for name, numbers in said.parameters.items()}
+
+
 def _named_table(x: Any, said: Description) -> Columns:
     """An array has no names of its own, and takes the fit's if they are as many."""
     table = as_table(x)
@@ -148,6 +159,8 @@ def _named_table(x: Any, said: Description) -> Columns:
 
 def _n_components(parameters: Mapping[str, Array], fixed: Any, stated: int | None) -> int:
     given = parameters.get("weights", flattened(fixed or {}).get("weights"))
+    if given is None and CLASS_COEFFICIENTS in parameters:
+        given = np.ones(len(np.atleast_2d(parameters[CLASS_COEFFICIENTS])))
     weights = np.atleast_1d(numeric("weights", given))
     if given is None or weights.ndim != 1 or not len(weights):
         raise InputError("the fit needs 'weights', one for each of its components")
@@ -166,6 +179,10 @@ def _point(problem: Problem, parameters: Mapping[str, Array], fixed: Any) -> Arr
     for name, values in parameters.items():
         if (np.abs(numeric(name, values)) > limits.MAGNITUDE**2).any():
             raise InputError(f"{name!r} is too large for any data that can be fitted")
+    if model.mixing.predictors and model.k > 1 and CLASS_COEFFICIENTS not in parameters:
+        raise InputError(f"the fit lacks {CLASS_COEFFICIENTS!r}")
+    if not model.family.predictor_columns and "coefficients" in parameters.keys() - model.unpack(model.held).keys():
+        raise InputError(f"'coefficients' need their columns; give {option('predictors')}")
     given = model.read(parameters, partial=True)
     fixed_and_given = ~np.isnan(model.read(fixed or {}, partial=True) + given)
     if not np.allclose(given[fixed_and_given], model.held[fixed_and_given], rtol=_SAME_AS_FIXED, atol=0):
@@ -173,7 +190,7 @@ def _point(problem: Problem, parameters: Mapping[str, Array], fixed: Any) -> Arr
     point = np.where(model.free, given, model.held)
     if absent := [name for name, value in model.unpack(point).items() if np.isnan(value).any()]:
         raise InputError(f"the fit lacks {' and '.join(map(repr, absent))}")
-    return model.normalise(point)
+    return problem.with_mean_weights(model.normalise(point))
 
 
 def _half_units(problem: Problem, said: Description, point: Array, digits: int | None) -> Array:
@@ -181,13 +198,12 @@ def _half_units(problem: Problem, said: Description, point: Array, digits: int |
     model = problem.model
     found = model.unpack(precision.half_units(model, said.parameters, (model.k,), digits))
     for parameter in model.layout:
-        if isinstance(parameter, Simplex) and parameter.name in said.parameters:
+        if isinstance(parameter, Simplex) and not parameter.derived and parameter.name in said.parameters:
             proportions = said.parameters[parameter.name].values.reshape(found[parameter.name].shape)
             moved = np.abs(proportions / proportions.sum(-1, keepdims=True) - proportions)
             found[parameter.name] = found[parameter.name] + np.nan_to_num(moved)
     if model.is_curved:
-        given = {name: numbers.values for name, numbers in said.parameters.items()}
         found["covariances"] += structure.moved_onto_structure(
-            model.family, given, model.unpack(point), found["covariances"]
+            model.family, _values(said), model.unpack(point), found["covariances"]
         )
     return np.where(model.free, model.pack(found), 0)

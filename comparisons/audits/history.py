@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from comparisons.audits.returned import as_points, parameter_names
 from comparisons.audits.steps import StepReport
 from comparisons.audits.trials import Trial, carried_rounding
 from comparisons.audits.words import Excuse
-from em import Array, Family, InputError, Problem, as_table, prepare
+from em import Array, Covariates, Family, InputError, Model, Problem, as_table, prepare
 from em.phrases import option
 
 
@@ -30,15 +30,16 @@ def check_history(
     counts: Any,
     columns: Sequence[str] | None,
     digits: int | None,
+    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """The data is read first, since its columns are part of some parameters' names. The history then gives K."""
-    problem = prepare(as_table(x), family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns)
+    problem = prepare(as_table(x), family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns, **covariates)
     bound = problem.model.family
-    written, other_names = read_history(history, axes_by_name(bound))
+    written, other_names = read_history(history, axes_by_name(problem.model))
     values = {name: numbers.values for name, numbers in written.items()}
-    n_rows, k = _rows_and_components(values, bound, k)
+    n_rows, k = _rows_and_components(values, problem.model, k)
     if family is None:
-        bound = structure.tightest(values, bound.columns, (n_rows, k))
+        bound = structure.tightest(values, bound, (n_rows, k))
     problem = problem.with_model(bound, k, fixed)
     try:
         points = as_points(problem.model, dict.fromkeys(other_names) | values, (n_rows, k))
@@ -47,9 +48,9 @@ def check_history(
     return _report(problem, points, written, digits)
 
 
-def _rows_and_components(values: Mapping[str, Array], family: Family, stated_k: int | None) -> tuple[int, int]:
+def _rows_and_components(values: Mapping[str, Array], model: Model, stated_k: int | None) -> tuple[int, int]:
     if not values:
-        weights, own, *_ = parameter_names(family)
+        weights, own, *_ = parameter_names(model)
         raise InputError(
             f"the history has no parameters of this family (see {option('family')}); name each column by its "
             f"parameter and component, such as {weights}_1 or {own}_2"

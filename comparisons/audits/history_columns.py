@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from em import Family
+from em import Model
 
 _INDEX = re.compile(r"[\[_.]?(\d+(?:[,_.] ?\d+)*)?[\].]?")
 _STEM = re.compile(rf"(.+?){_INDEX.pattern}")
@@ -43,10 +43,10 @@ def stem(column: str) -> str:
     return found[1] if found else column
 
 
-def axes_by_name(family: Family) -> dict[str, int]:
-    n_axes = {"weights": 1}
-    for parameter in family.parameters:
-        for name in (parameter.name, *family.other_names.get(parameter.name, ())):
+def axes_by_name(model: Model) -> dict[str, int]:
+    n_axes = {}
+    for parameter in model.layout:
+        for name in (parameter.name, *model.family.other_names.get(parameter.name, ())):
             n_axes[name] = 1 + len(parameter.shape)
     return n_axes
 

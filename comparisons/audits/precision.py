@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from comparisons.audits import float32
-from em import Array, InputError, Model, floats, limits
+from em import CLASS_COEFFICIENTS, Array, InputError, Model, floats, limits
 
 _FLOAT32_DIGITS = 7  # the fewest that most float32 values need, to be read back exactly
 FLOAT64_DIGITS = 17  # the most that any float64 needs
@@ -104,7 +104,9 @@ def half_units(model: Model, written: Mapping[str, Written], lead: tuple[int, ..
     for name, numbers in written.items():
         own_name, errors = model.family.carried_errors(name, numbers.values, numbers.half_units(digits), lead)
         found[own_name] = errors.reshape(found[own_name].shape)
-    return np.where(model.free, np.nan_to_num(model.pack(found)), 0)
+    if model.mixing.predictors:  # each is taken less their mean
+        found[CLASS_COEFFICIENTS] = found[CLASS_COEFFICIENTS] + found[CLASS_COEFFICIENTS].mean(-2, keepdims=True)
+    return np.where(model.free & ~model.derived, np.nan_to_num(model.pack(found)), 0)
 
 
 def notes(written: Mapping[str, Written], digits: int | None) -> list[str]:

@@ -29,12 +29,14 @@ class Predictive:
 
 
 def predictive_check(problem: Problem, posterior: Posterior, rng: np.random.Generator) -> list[Predictive]:
-    """Large data is checked on a random 5,000 of its observations."""
+    """Large data is checked on a random 5,000 of its observations. Weighted rows are no sample of the model."""
     model, family = problem.model, problem.model.family
+    if problem.usage.design_effect:
+        return []
     rows = _subsample(problem.in_memory, rng)
     draws = rng.choice(posterior.points.reshape(-1, *model.held.shape), REPLICATES)
-    replicates = [family.summaries(simulate_rows(family, model.unpack(draw), rows, rng)[0].values) for draw in draws]
-    return against_replicates(family.summaries(rows), replicates)
+    replicates = [family.summaries(simulate_rows(model, draw, rows, rng)[0].values) for draw in draws]
+    return against_replicates(family.summaries(rows.values), replicates)
 
 
 def against_replicates(statistics: dict[str, float], replicates: list[dict[str, float]]) -> list[Predictive]:
@@ -47,11 +49,11 @@ def against_replicates(statistics: dict[str, float], replicates: list[dict[str, 
     return found
 
 
-def _subsample(data: Data, rng: np.random.Generator) -> Array:
+def _subsample(data: Data, rng: np.random.Generator) -> Data:
     """Observations drawn without replacement: a resample would repeat rows more often than any model does."""
     total = round(data.n_observations)
     observations = np.sort(rng.choice(total, min(total, _MOST_ROWS), replace=False))
-    return data.values[:, np.searchsorted(data.multiplicities.cumsum(), observations, side="right")]
+    return data.take(np.searchsorted(data.multiplicities.cumsum(), observations, side="right"))
 
 
 def _compared(label: str, observed: float, simulated: Array, n_statistics: int) -> Predictive:

@@ -36,7 +36,7 @@ class TrueStep:
 
     def log_terms(self, changed: Parameters | None = None) -> Array:
         """log(weight × density), likewise."""
-        return np.log(self.old["weights"])[:, None] + self.log_density(changed)
+        return self.problem.log_weights(self.trial.before) + self.log_density(changed)
 
     @property
     def responsibilities(self) -> Array:

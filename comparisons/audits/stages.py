@@ -22,6 +22,9 @@ class Blame:
     text: str
 
 
+_UNKNOWN = Blame(None, "Every parameter is wrong, in a way that does not show which half of the step is at fault.")
+
+
 def blame(trials: Sequence[Trial], from_equal: Sequence[Trial]) -> Blame:
     """`trials` are wrong steps. `from_equal` start from equal components, at two places but with the same weights."""
     if max(trial.misses.max() for trial in trials) < _CLEAR:
@@ -32,6 +35,8 @@ def blame(trials: Sequence[Trial], from_equal: Sequence[Trial]) -> Blame:
     finite = [trial for trial in trials if trial.is_finite]
     if not finite:
         return Blame(None, "Look for a division by zero, or for densities that underflow; logarithms avoid that.")
+    if trials[0].problem.model.mixing.predictors:  # what follows reads the weights, which such a step need not give
+        return _UNKNOWN
     if _updates_are_right(finite, from_equal):
         return Blame(Stage.E_STEP, "The E-step is wrong: these are right updates from wrong responsibilities.")
     if _total_weight_varies(finite):
@@ -39,7 +44,7 @@ def blame(trials: Sequence[Trial], from_equal: Sequence[Trial]) -> Blame:
     if from_equal and _fails_alike_wherever_it_starts(from_equal):
         text = "The M-step is wrong: it fails even from equal components, which share all rows alike."
         return Blame(Stage.M_STEP, text)
-    return Blame(None, "Every parameter is wrong, in a way that does not show which half of the step is at fault.")
+    return _UNKNOWN
 
 
 def _right_parameter(trials: Sequence[Trial]) -> str | None:
@@ -59,7 +64,7 @@ def _depends_on_responsibilities(trial: Trial, name: str) -> bool:
     """
     problem, model = trial.problem, trial.problem.model
     if name == "weights":
-        return model.is_free(name).sum() > 1
+        return model.is_free(name).sum() > 1 and not model.mixing.predictors
     if model.k == 1:
         return bool(model.is_free(name).any())
     possible = np.isfinite(problem.log_density(trial.before))

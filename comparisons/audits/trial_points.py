@@ -26,7 +26,7 @@ def asymmetric(problem: Problem, n: int, rng: np.random.Generator) -> Array:
     ]
     if not _is_extreme(problem, pooled):
         points = [_moderate(problem, point, pooled) for point in points]
-    return np.array(points)
+    return problem.with_mean_weights(np.array(points))
 
 
 def _moderate(problem: Problem, point: Array, pooled: Array) -> Array:
@@ -57,7 +57,7 @@ def _with_weights(model: Model, point: Array, weights: Array) -> Array:
 
 def of_equal_components(model: Model, point: Array) -> list[Array]:
     """K copies of the point's first component, and K of its second. There the E-step has nothing to decide."""
-    if model.k == 1 or model.fixed.keys() - {"weights"}:
+    if model.k == 1 or model.mixing.predictors or model.fixed.keys() - {"weights"}:
         return []
     weights = {"weights": model.unpack(point)["weights"]}
     return [model.pack(model.unpack(np.tile(component, (model.k, 1))) | weights) for component in point[:2]]

@@ -55,12 +55,12 @@ class Trial:
             limit = np.minimum(limit + own_error, _ROUGHEST)
         same = (gap <= limit)[:, None] & model.free
         components = model.unpack(np.where(same, self.returned[by_pair.argmin(0)], after))
-        return model.pack(components | {"weights": model.unpack(after)["weights"]})
+        return model.pack(components | {own.name: model.unpack(after)[own.name] for own in model.mixing.parameters})
 
     @cached_property
     def float64_limits(self) -> Array:
-        """How far each entry may be from the true step's, with no allowance made."""
-        return _AGREEMENT * self.problem.scales(self.exact)
+        """How far each entry may be from the true step's, with no allowance made. Mean weights may be anything."""
+        return np.where(self.problem.model.derived, 1, _AGREEMENT * self.problem.scales(self.exact))
 
     @cached_property
     def order(self) -> Array:
@@ -119,7 +119,7 @@ class Trial:
         return float(np.nan_to_num(np.sum(counted * by_row, where=counted > 0), nan=np.inf))
 
     def _log_terms(self, point: Array) -> Array:
-        return np.log(self.problem.model.unpack(point)["weights"])[:, None] + self.problem.log_density(point)
+        return self.problem.log_weights(point) + self.problem.log_density(point)
 
     @property
     def _rounding(self) -> Array:

@@ -15,7 +15,18 @@ if TYPE_CHECKING:
     from em import Family
 
 _OF_DATA = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
-_OF_DATA_AND_FAMILY = (*_OF_DATA, "family", "covariance", "trials", "success", "spellings", "k", "fix", "map")
+_OF_DATA_AND_FAMILY = (
+    *_OF_DATA,
+    "family",
+    "covariance",
+    "trials",
+    "success",
+    "spellings",
+    "k",
+    "fix",
+    "map",
+    *options.COVARIATES,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,16 +62,13 @@ def run(args: argparse.Namespace) -> int:
         return _against_model(args, chosen)
     if args.file is None or args.likelihood is not None:
         raise InputError("give either a FILE of data, or --model and any --likelihood")
-    family = _family(args)
     if args.history is not None:
         with inputs.opened(args) as source, outputs.progress_bar():
-            steps = _check_history(args, source, family)
+            steps = _check_history(args, source)
         return outputs.deliver(args, steps)
     output = outputs.CheckOutput(args)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        report = _audit(
-            args, source, family, chosen | {"progress": progress, "before_sampling": output.before_sampling}
-        )
+        report = _audit(args, source, chosen | {"progress": progress, "before_sampling": output.before_sampling})
     return output.deliver(report)
 
 
@@ -89,45 +97,46 @@ def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
     return output.deliver(report)
 
 
-def _family(args: argparse.Namespace) -> "Family | None":
+def _family(args: argparse.Namespace, source: "Source") -> "Family | None":
     """None leaves it to the given values, which show a Gaussian's structure."""
     from comparisons.cli import inputs
 
-    stated = args.family not in (None, options.DEFAULT_FAMILY) or inputs.has_family_options(args)
-    return inputs.family(args) if stated else None
+    names = [choice.name for choice in args.family or ()]
+    stated = names not in ([], [options.DEFAULT_FAMILY]) or inputs.has_family_options(args)
+    return inputs.family(args, source.table) if stated else None
 
 
-def _check_history(args: argparse.Namespace, source: "Source", family: "Family | None") -> "StepReport":
+def _check_history(args: argparse.Namespace, source: "Source") -> "StepReport":
     from comparisons.api.history import check_history
     from comparisons.cli import inputs
 
     return check_history(
         source.table.columns,
         args.history,
-        family,
+        _family(args, source),
         k=args.k,
         fixed=inputs.parameters_argument(args.fix),
         counts=source.counts,
         columns=source.columns,
         digits=args.digits,
+        **source.covariates,
     )
 
 
-def _audit(
-    args: argparse.Namespace, source: "Source", family: "Family | None", chosen: "CheckOptions"
-) -> "AuditReport":
+def _audit(args: argparse.Namespace, source: "Source", chosen: "CheckOptions") -> "AuditReport":
     from comparisons.audits.given import read_given
     from comparisons.cli import duration, inputs
 
     given = read_given(
         source.table.columns,
         inputs.json_argument(args.fit, Decimal),
-        family,
+        _family(args, source),
         k=args.k,
         fixed=inputs.parameters_argument(args.fix),
         counts=source.counts,
         columns=source.columns,
         digits=args.digits,
+        **source.covariates,
     )
     given = given.on(source.noted(given.problem)).under(chosen.get("prior"), as_map=args.map)
     duration.announce_check(given.problem, posterior=not args.no_posterior)

@@ -14,6 +14,7 @@ _RENAMED = {
     "to_dict": "--json",
     "to_html": "--html",
     "variables": "--vars",
+    "x": "FILE",
 }
 _WHEN_FALSE = {"accelerate": "--plain", "posterior": "--no-posterior"}
 

@@ -2,16 +2,30 @@
 
 import argparse
 import csv
-from collections.abc import Callable, Iterator
+import io
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
-from comparisons.cli.options import DEFAULT_FAMILY, is_json_text
+from comparisons.cli.options import DEFAULT_FAMILY, FamilyChoice, is_json_text
 from comparisons.files.reading import read_table
 from comparisons.files.table import ReadOptions, Table
 from comparisons.progress import Progress
-from em import FAMILIES, Family, InputError, Problem, Settings, prepare
+from em import (
+    FAMILIES,
+    Covariates,
+    Family,
+    FamilyName,
+    InputError,
+    Problem,
+    Product,
+    Settings,
+    as_table,
+    of_levels,
+    prepare,
+)
 from em.storage import parse_json, read_json
 
 _QUOTED_CHARACTERS = 60  # of JSON text, to name it in a message
@@ -33,9 +47,18 @@ def parameters_argument(argument: str | None) -> Any:
     return given["fit"].get("parameters") if saved else given
 
 
-def family(args: argparse.Namespace, name: str | None = None, covariance: str | None = None) -> Family:
-    """The family, refusing an option that belongs to another one. `name` and `covariance` pick one of several."""
-    name = name or args.family or DEFAULT_FAMILY
+def family(args: argparse.Namespace, table: Table | None = None, covariance: str | None = None) -> Family:
+    """The one family, or the product of those that name their columns. `covariance` picks one of several."""
+    choices = args.family or [FamilyChoice(DEFAULT_FAMILY, None)]
+    if len(choices) > 1 and not all(choice.columns for choice in choices):
+        raise InputError("with several families, each names its columns: --family gaussian:a,b --family categorical:c")
+    return family_of(args, choices, table, covariance)
+
+
+def family_of(
+    args: argparse.Namespace, choices: Sequence[FamilyChoice], table: Table | None, covariance: str | None
+) -> Family:
+    """An option that belongs to none of them is refused."""
     stated = {
         "covariance": covariance or args.covariance,
         "trials": _number_or_column(args.trials),
@@ -43,11 +66,27 @@ def family(args: argparse.Namespace, name: str | None = None, covariance: str | 
         "spellings": args.spellings,
     }
     given = {option: value for option, value in stated.items() if value is not None}
+    names = [choice.name for choice in choices]
     for option in given:
         owners = [other for other, kind in FAMILIES.items() if option in kind().options]
-        if name not in owners:
-            raise InputError(f"--{option} belongs to --family {' or '.join(owners)}, not {name}")
-    return FAMILIES[name](**given)
+        if not set(names) & set(owners):
+            raise InputError(f"--{option} belongs to --family {' or '.join(owners)}, not {' or '.join(names)}")
+    families = []
+    for name, columns in choices:
+        own = {option: value for option, value in given.items() if option in FAMILIES[name]().options}
+        families.append(FAMILIES[name](**own, columns=tuple(column_names(columns, table) or ())))
+    if len(families) > 1 or (families[0].one_column and len(families[0].columns) > 1):
+        return Product(*families)
+    return families[0].on_columns(())
+
+
+def covariates(args: argparse.Namespace, table: Table | None) -> Covariates:
+    return Covariates(
+        predictors=column_names(args.predictors, table),
+        offset=args.offset,
+        class_predictors=column_names(args.class_predictors, table),
+        case_weights=args.case_weights,
+    )
 
 
 def has_family_options(args: argparse.Namespace) -> bool:
@@ -110,14 +149,34 @@ class Source:
     table: Table
     columns: list[str] | None
     counts: str | None
+    covariates: Covariates
+    suggests_levels: bool
+    """Whether neither a family nor columns were asked for, so that words were left out by default."""
 
     def noted(self, problem: Problem) -> Problem:
         """The problem, with what the reader skipped or assumed among its notes."""
-        return replace(problem, usage=replace(problem.usage, notes=self.table.notes + problem.usage.notes))
+        notes = self.table.notes + problem.usage.notes + self._mixed_columns(problem)
+        return replace(problem, usage=replace(problem.usage, notes=notes))
+
+    def _mixed_columns(self, problem: Problem) -> tuple[str, ...]:
+        words = of_levels(as_table(self.table.columns), problem.usage.left_out) if self.suggests_levels else []
+        if not words or problem.model.family.predictor_columns:
+            return ()
+        by_family = {FamilyName.GAUSSIAN: problem.model.family.columns, FamilyName.CATEGORICAL: words}
+        flags = " ".join(f"--family {shlex.quote(f'{name}:{_listed(own)}')}" for name, own in by_family.items())
+        return (f"To fit the words too, give {flags}",)
 
     def problem(self, args: argparse.Namespace, k: int) -> Problem:
         fixed = parameters_argument(args.fix)
-        problem = prepare(self.table.columns, family(args), k, fixed=fixed, counts=self.counts, columns=self.columns)
+        problem = prepare(
+            self.table.columns,
+            family(args, self.table),
+            k,
+            fixed=fixed,
+            counts=self.counts,
+            columns=self.columns,
+            **self.covariates,
+        )
         return self.noted(problem)
 
     def problem_to_fit(self, args: argparse.Namespace) -> Problem:
@@ -141,15 +200,31 @@ def opened(args: argparse.Namespace) -> Iterator[Source]:
     )
     table = read_table(args.file, options)
     try:
-        yield Source(table, _column_names(args.columns, table), args.counts)
+        yield Source(
+            table, _fitted_columns(args, table), args.counts, covariates(args, table), not (args.family or args.columns)
+        )
     except InputError as error:
         if error.row is None:
             raise
         raise InputError(error.located(table.place(error.row))) from None
 
 
-def _column_names(text: str | None, table: Table) -> list[str] | None:
+def _fitted_columns(args: argparse.Namespace, table: Table) -> list[str] | None:
+    of_families = [name for choice in args.family or () for name in column_names(choice.columns, table) or ()]
+    if of_families and args.columns:
+        raise InputError("each --family names its own columns; leave out --columns")
+    return of_families or column_names(args.columns, table)
+
+
+def _listed(names: Sequence[str]) -> str:
+    """As `column_names` reads them."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
+
+
+def column_names(text: str | None, table: Table | None) -> list[str] | None:
     """One name may itself hold a comma."""
     if not text:
         return None
-    return [text] if text in table.columns else next(csv.reader([text], skipinitialspace=True))
+    return [text] if table and text in table.columns else next(csv.reader([text], skipinitialspace=True))

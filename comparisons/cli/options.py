@@ -3,11 +3,13 @@
 import argparse
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from em import FamilyName, Structure
 
 DEFAULT_FAMILY = FamilyName.GAUSSIAN
 DEFAULT_K = 2
+COVARIATES = ("predictors", "offset", "class_predictors", "case_weights")
 PRIOR = 'changes to the priors, as JSON text or a file: {"weights": {"concentration": 4}}'
 _STRUCTURES = f"gaussian, student: one of {', '.join(Structure)} (default: {Structure.FULL})"
 _SPAN = re.compile(r" *(?P<first>[1-9]\d{0,8})(?:-(?P<last>\d{1,9}))? *")
@@ -43,6 +45,7 @@ def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add = parser.add_argument_group("data").add_argument
     add("--columns", metavar="A,B", help="the columns to fit (default: all that are neither IDs nor text)")
     add("--counts", metavar="COLUMN", help="each row stands for this many observations")
+    add("--case-weights", metavar="COLUMN", help="sampling weights, on any scale")
     add(
         "--delimiter",
         metavar="CHAR",
@@ -60,23 +63,42 @@ def add_file(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
 def add_family(parser: argparse.ArgumentParser, *, several: bool = False) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("model")
     families = f"{', '.join(FamilyName)} (default: {DEFAULT_FAMILY})"
+    mixed = "; for mixed columns, repeat it as NAME:A,B"
+    group.add_argument(
+        "--family",
+        type=_families,
+        action="extend",
+        metavar="A,B" if several else "NAME",
+        help=f"{'some' if several else 'one'} of {families}{mixed}",
+    )
     if several:
-        group.add_argument("--family", type=_families, action="extend", metavar="A,B", help=f"some of {families}")
         group.add_argument("--covariance", metavar="A,B", help="structures to try, such as full,VEV (default: all)")
     else:
-        group.add_argument("--family", choices=list(FamilyName), metavar="NAME", help=f"one of {families}")
         group.add_argument("--covariance", metavar="STRUCTURE", help=_STRUCTURES)
     group.add_argument("--trials", metavar="N|COLUMN", help="binomial: trials a row (default 1); multinomial: draws")
     group.add_argument("--success", metavar="WORD", help="binomial: the column holds words, and this one counts")
     group.add_argument("--spellings", choices=("merge", "distinct"), help="words such as Aa and AA are one, or two")
+    add = group.add_argument
+    add("--predictors", metavar="A,B", help="gaussian, poisson, binomial: a regression on these in each component")
+    add("--offset", metavar="COLUMN", help="added to the regression's linear predictor, such as the log of an exposure")
+    add("--class-predictors", metavar="A,B", help="the weights depend on these, by a multinomial logit")
     return group
 
 
-def _families(text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    if foreign := [name for name in names if name not in list(FamilyName)]:
+class FamilyChoice(NamedTuple):
+    name: str
+    columns: str | None
+    """As they were typed, after a colon."""
+
+
+def _families(text: str) -> list[FamilyChoice]:
+    names, colon, columns = text.partition(":")
+    listed = [names.strip()] if colon else [name.strip() for name in names.split(",")]
+    if foreign := [name for name in listed if name not in list(FamilyName)]:
         raise argparse.ArgumentTypeError(f"invalid choice: {foreign[0]!r} (choose from {', '.join(FamilyName)})")
-    return names
+    if colon and not columns.strip():
+        raise argparse.ArgumentTypeError(f"name the columns after the colon, as in {listed[0]}:a,b")
+    return [FamilyChoice(name, columns or None) for name in listed]
 
 
 def add_model(parser: argparse.ArgumentParser, k: int | None = DEFAULT_K) -> None:

@@ -128,11 +128,11 @@ def write_trace(path: Path, trace: Any) -> None:
 
 
 def write_assignments(path: Path, fit: "Fit", table: "Table") -> None:
-    """For each row of the file: where it stood, its fitted cells, its component from 1 and its responsibilities.
+    """For each row of the file: where it stood, its cells in the model, its component from 1 and its responsibilities.
 
     A blank row has neither of the last two.
     """
-    names = fit.model.family.columns
+    names = (*fit.model.family.columns, *fit.model.predictor_columns)
     components = [component + 1 if component >= 0 else None for component in fit.assignments().tolist()]
     cells = [table.columns[name].tolist() for name in names]
     header = [table.unit, *names, "component", *(f"responsibility_{c + 1}" for c in range(fit.model.k))]

@@ -9,6 +9,7 @@ from comparisons.cli import options, outputs
 from em import InputError, Structure, limits
 
 if TYPE_CHECKING:
+    from comparisons.files.table import Table
     from em import Family, Mapper
 
 _SIZES = re.compile(r"\s*(?P<first>\d{1,9})(?:\s*(?:-|:|\.\.)\s*(?P<last>\d{1,9}))?\s*")
@@ -44,9 +45,10 @@ def run(args: argparse.Namespace) -> int:
     outputs.check_paths(args)
     sizes = _sizes(args.k)
     prior = inputs.json_argument(args.prior)
-    families = _families(args)
     with inputs.opened(args) as source, outputs.progress_bar() as progress:
-        problems = prepare_each(source.table.columns, families, source.counts, source.columns)
+        problems = prepare_each(
+            source.table.columns, _families(args, source.table), source.counts, source.columns, source.covariates
+        )
         allowed = {title: source.noted(problem) for title, problem in problems.items() if isinstance(problem, Problem)}
         n_models = len(problems) * len(sizes)
         duration.announce(
@@ -77,19 +79,22 @@ def _mapper(args: argparse.Namespace) -> AbstractContextManager["Mapper"]:
     return replicate_mapper(args.scheduler)
 
 
-def _families(args: argparse.Namespace) -> list["Family"]:
+def _families(args: argparse.Namespace, table: "Table") -> list["Family"]:
     from comparisons.cli import inputs
     from em import FAMILIES, Gaussian
 
     structures: list[str] = list(Structure.distinct())
     if args.covariance not in (None, "all"):
         structures = re.split(r",\s*", args.covariance)
+    choices = args.family or [options.FamilyChoice(options.DEFAULT_FAMILY, None)]
+    if any(choice.columns for choice in choices) and not all(choice.columns for choice in choices):
+        raise InputError("either every --family names its columns, for one model of them all, or none does")
     families = []
-    for name in args.family or [options.DEFAULT_FAMILY]:
-        if issubclass(FAMILIES[name], Gaussian):
-            families += [inputs.family(args, name, structure) for structure in structures]
+    for together in [choices] if choices[0].columns else [[choice] for choice in choices]:
+        if any(issubclass(FAMILIES[choice.name], Gaussian) for choice in together):
+            families += [inputs.family_of(args, together, table, structure) for structure in structures]
         else:
-            families.append(inputs.family(args, name))
+            families.append(inputs.family_of(args, together, table, None))
     return families
 
 

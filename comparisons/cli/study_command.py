@@ -2,12 +2,14 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from comparisons.cli import options, outputs
 from comparisons.progress import Progress
 from em import InputError
+from em.phrases import option
 
 if TYPE_CHECKING:
     from comparisons.reports.results.sensitivity import Sensitivity
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
 _FEWEST_PILOT_ROWS = 100  # a smaller data set might be refused, and would take no less time
 _DRAWS_A_FORECAST = 2000  # a replicate with this many takes about as long as a cross-check's posterior
 _SIMULATION_ONLY = ("sizes", "separations", "replicates", "out")
-_FILE_ONLY = ("columns", "counts", "delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
+_FITTING_ONLY = ("columns", "counts", "case_weights")
+_FILE_ONLY = ("delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
 
 
 class _Prior(NamedTuple):
@@ -27,7 +30,7 @@ class _Prior(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("simulation (leave out FILE)").add_argument
+    add = parser.add_argument_group("simulation (FILE is needed only for the truth's predictors)").add_argument
     add("--truth", metavar="NAME|JSON", help="a scenario, or parameters or a saved fit as JSON text or a file")
     add("--sizes", type=_list_of(int), metavar="N,N", help="rows a data set (default 50,200)")
     add("--separations", type=_list_of(float), metavar="S,S", help="1 is the truth (default), 0.5 half as far apart")
@@ -60,16 +63,16 @@ def _list_of(kind: type) -> Callable[[str], list]:
 
 
 def run(args: argparse.Namespace) -> int:
-    if (args.file is None) == (args.truth is None):
+    if args.file is None and args.truth is None:
         raise InputError("give either --truth, to simulate, or a data FILE with --prior, to compare priors on it")
-    for name in _SIMULATION_ONLY if args.file else _FILE_ONLY:
+    for name in (*_FITTING_ONLY, *(() if args.file else _FILE_ONLY)) if args.truth else _SIMULATION_ONLY:
         if vars(args)[name] is not None:
-            raise InputError(f"--{name} does not go with {'a data FILE' if args.file else '--truth'}")
+            raise InputError(f"{option(name)} does not go with {'--truth' if args.truth else 'a data FILE'}")
     priors = [_split(argument) for argument in args.priors or ()]
     _check_paths(args, [prior.source for prior in priors])
     with outputs.progress_bar() as progress:
         named = _read(priors)
-        result = _on_file(args, named, progress) if args.file else _simulate(args, named, progress)
+        result = _simulate(args, named, progress) if args.truth else _on_file(args, named, progress)
     if args.csv:
         result.to_csv(args.csv)
     return outputs.deliver(args, result)
@@ -111,9 +114,12 @@ def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progre
     from comparisons.studies.running import carry_out
     from comparisons.studies.truth import read_truth
 
-    family = inputs.family(args) if args.family or inputs.has_family_options(args) else None
     stated = inputs.json_argument(args.truth) if options.is_json_text(args.truth) else args.truth
-    truth = read_truth(stated, family, inputs.parameters_argument(args.fix))
+    with inputs.opened(args) if args.file else nullcontext() as source:
+        table = source.table if source else None
+        family = inputs.family(args, table) if args.family or inputs.has_family_options(args) else None
+        fixed, covariates = inputs.parameters_argument(args.fix), inputs.covariates(args, table)
+        truth = read_truth(stated, family, fixed, table.columns if table else None, covariates)
     if args.k not in (None, truth.model.k):
         raise InputError(f"the truth has {truth.model.k} components, not {args.k}")
     design = plan(

@@ -29,7 +29,7 @@ def _responsibilities(fit: Fit) -> str:
     """Of two components the first says all."""
     model = fit.model
     rows = fit.fitted_problem.given_rows
-    names = [",".join(map(_cell, row)) for row in zip(*model.family.decode(rows.values).values(), strict=True)]
+    names = [",".join(map(_cell, row)) for row in zip(*model.decode(rows).values(), strict=True)]
     blank = fit.assignments() < 0
     components = range(1 if model.k == 2 else model.k)
     lines = []

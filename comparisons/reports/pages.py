@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from comparisons.labels.account import describe
 from comparisons.reports import (
     figures,
+    odds,
     records,
     selection_text,
     side_by_side,
@@ -70,6 +71,7 @@ def _environment() -> jinja2.Environment:
         figures=figures,
         describe=describe,
         tables=tables,
+        odds=odds,
         user_models=user_models,
         side_by_side=side_by_side,
         versions=records.versions,

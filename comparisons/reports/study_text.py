@@ -50,7 +50,7 @@ def summary_sentence(study: "Study") -> str:
     state = f"Only {len(study.outcomes):,} of {planned:,} have finished" if len(study.outcomes) < planned else "All ran"
     text = (
         f"{counted(design.replicates, 'replicate')} in {counted(len(design.cells), 'cell')} "
-        f"({model.family.title}, K = {model.k}). {state}, and {sum(study.failures.values()):,} failed."
+        f"({model.title}, K = {model.k}). {state}, and {sum(study.failures.values()):,} failed."
     )
     if not study.identifiable:
         text += " The data cannot determine the components' parameters: judge by the features of the whole mixture."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from comparisons.labels.account import describe
-from comparisons.reports import tables, user_models, wording
+from comparisons.reports import odds, tables, user_models, wording
 from comparisons.reports.numbers import number
 from comparisons.terminal import blocks, labelled, paragraph, table
 from comparisons.verdict.words import EmVerdict
@@ -16,6 +16,7 @@ from em.phrases import option
 if TYPE_CHECKING:
     from comparisons.audits.report import AuditReport
     from comparisons.user_models.report import ModelReport
+    from comparisons.verdict.posterior.estimates import Posterior
     from comparisons.verdict.posterior.table import Row
     from comparisons.verdict.report import Outcome, Report
 
@@ -44,6 +45,7 @@ def fit_text(fit: Fit, bootstrap: Bootstrap | None = None) -> str:
         paragraph(wording.model_sentence(fit), f"{_state(fit)}: "),
         findings_text(fit.findings),
         _fit_table(fit, bootstrap),
+        _odds_ratios(fit),
         labelled(sections),
     )
 
@@ -58,6 +60,8 @@ def _fit_table(fit: Fit, bootstrap: Bootstrap | None) -> str:
     estimates = fit.model.unpack(fit.point)
     errors = flattened(fit.uncertainty.observed)
     columns = {"standard error": errors, "sandwich": flattened(fit.uncertainty.sandwich)}
+    if fit.usage.design_effect:
+        columns = {"sandwich error": errors}
     if bootstrap:
         columns["bootstrap"] = flattened(bootstrap.standard_errors)
         columns["2.5%"] = flattened(bootstrap.lower)
@@ -69,6 +73,10 @@ def _fit_table(fit: Fit, bootstrap: Bootstrap | None) -> str:
         others = [number(float(quantity.of(column))) for column in columns.values()]
         rows.append([quantity.label, fit.model.limit_at(fit.point, quantity) or f"{estimate:.{digits}g}", *others])
     return table(["", "estimate", *columns], rows)
+
+
+def _odds_ratios(fit: Fit, posterior: "Posterior | None" = None) -> str | None:
+    return table(*odds.odds_ratios(fit, posterior)) if odds.has_odds_ratios(fit) else None
 
 
 def _digits(value: Array, error: Array) -> int:
@@ -83,6 +91,7 @@ def report_text(report: "Report") -> str:
         _verdicts(report),
         findings_text(report.findings),
         _estimates(report, "EM", _MOST_ROWS),
+        _odds_ratios(report.fit, report.posterior),
         _checks(report),
         labelled(_sections(report)),
     )

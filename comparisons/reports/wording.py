@@ -87,6 +87,8 @@ def posterior_sentence(report: "Report | ModelReport") -> str:
     if verdict == PosteriorVerdict.SKIPPED:
         return "the posterior was not sampled."
     if verdict == PosteriorVerdict.INCONCLUSIVE:
+        if Cause.CASE_WEIGHTS in report.verdict.causes:
+            return "case weights give a pseudo-posterior, whose intervals support no verdict."
         return "the draws cannot be compared with the estimates."
     compared = [row for row in report.table if row.gap is not None]
     if verdict == PosteriorVerdict.AGREES:
@@ -113,10 +115,11 @@ def _compared_noun(report: "Report | ModelReport") -> str:
 
 
 def model_sentence(fit: Fit) -> str:
-    model = f"{fit.model.family.title}, K = {fit.model.k}"
+    model = f"{fit.model.title}, K = {fit.model.k}"
     if fit.model.fixed:
         model += f", fixed {', '.join(fit.model.fixed)}"
-    text = f"{model}; {counted(fit.n_parameters, 'parameter')}, log-likelihood {fit.log_likelihood:.6f}."
+    likelihood = "pseudo-log-likelihood" if fit.usage.design_effect else "log-likelihood"
+    text = f"{model}; {counted(fit.n_parameters, 'parameter')}, {likelihood} {fit.log_likelihood:.6f}."
     if fit.model.prior:
         text += (
             f" This is a MAP: EM, its optima and any checks are about log-likelihood + log prior, {fit.objective:.6f}."
@@ -127,17 +130,36 @@ def model_sentence(fit: Fit) -> str:
 def data_sentence(fit: Fit) -> str:
     """Which rows and columns were used, and which were not."""
     usage = fit.usage
-    used = usage.n_rows - usage.blank_rows
+    used = usage.n_rows - usage.blank_rows - usage.blank_predictors
     parts = [f"{used:,} rows of {', '.join(fit.model.family.columns)}"]
     if usage.n_observations != used:
         parts.append(f"counted as {usage.n_observations:,.0f} observations")
     if usage.blank_rows:
         parts.append(f"{usage.blank_rows:,} blank rows left out")
+    if usage.blank_predictors:
+        parts.append(f"{counted(usage.blank_predictors, 'row')} with a blank predictor left out")
     if usage.blank_cells:
         parts.append(f"{usage.blank_cells:,} blank cells, taken as missing at random")
     if left_out := [f"{name} ({why})" for name, why in usage.left_out.items()]:
         parts.append(f"not fitted: {some_of(left_out, _MOST_COLUMNS)}")
-    return joined("; ".join(parts) + ".", *usage.notes)
+    return joined("; ".join(parts) + ".", _baselines_sentence(fit), case_weights_sentence(fit), *usage.notes)
+
+
+def _baselines_sentence(fit: Fit) -> str | None:
+    baselines = {name: level for own in fit.model.coefficients for name, level in own.predictors.baselines.items()}
+    listed = some_of([f"{name} = {level}" for name, level in baselines.items()], _MOST_COLUMNS)
+    return f"Levels are set against {listed}." if baselines else None
+
+
+def case_weights_sentence(fit: Fit) -> str | None:
+    if not (effect := fit.usage.design_effect):
+        return None
+    weights = f"weighted by {fit.usage.case_weights}" if fit.usage.case_weights else "weighted"
+    return (
+        f"The rows are {weights}, on a scale that keeps their number, and the errors are the sandwich's for rows "
+        f"sampled one by one. BIC and AIC take the rows for a simple random sample; with Kish's design effect at "
+        f"{effect:.2f}, they overstate a gain about that many times, and lean to larger models."
+    )
 
 
 def search_sentence(fit: Fit) -> str:

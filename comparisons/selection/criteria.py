@@ -11,6 +11,7 @@ from comparisons.progress import Progress, silent
 from comparisons.selection.candidates import Candidate, Criterion, Exclusion, Selection
 from comparisons.selection.ratio_test import FEWEST_REPLICATES, MOST_REPLICATES, ratio_test
 from em import (
+    Covariates,
     Exponential,
     Family,
     Fit,
@@ -23,6 +24,8 @@ from em import (
     NegativeBinomial,
     Poisson,
     Problem,
+    Product,
+    Regression,
     Settings,
     Student,
     check_family,
@@ -32,12 +35,13 @@ from em import (
     prepare,
     solve,
 )
+from em.phrases import option
 
 _COMPARABLE = ((Gaussian, Student), (Poisson, NegativeBinomial), (Exponential, Gamma, LogNormal))
 
 
 def prepare_each(
-    x: Any, families: Sequence[Family], counts: Any, columns: Sequence[str] | None
+    x: Any, families: Sequence[Family], counts: Any, columns: Sequence[str] | None, covariates: Covariates
 ) -> dict[str, Problem | str]:
     """By title, each family's problem, or why the data does not allow it. Structures that coincide are fitted once."""
     for family in families:
@@ -48,12 +52,12 @@ def prepare_each(
     refusals = []
     for family in families:
         try:
-            problem = prepare(x, family, 1, counts=counts, columns=columns)
+            problem = prepare(x, family, 1, counts=counts, columns=columns, **covariates)
         except InputError as refusal:
             refusals.append(refusal)
             problems.setdefault(family.title, str(refusal))
             continue
-        if any(_coincide(problem.model, model) for model in models):
+        if any(_coincide(problem.model.family, model.family) for model in models):
             continue
         title = problem.model.family.title
         if title in problems:
@@ -67,6 +71,11 @@ def prepare_each(
 
 def _refuse_other_scales(families: Sequence[Family]) -> None:
     kinds = {type(family) for family in families}
+    if kinds == {Product} and len({tuple(own.columns) for own in families}) > 1:
+        raise InputError("products can be compared only if they have the same columns, in the same order")
+    if kinds == {Product}:
+        for alike in zip(*(own.families for own in families if isinstance(own, Product)), strict=False):
+            _refuse_other_scales(alike)
     if len(kinds) != 1 and not (kinds and any(kinds <= set(group) for group in _COMPARABLE)):
         groups = "; ".join(", ".join(kind.name for kind in group) for group in _COMPARABLE)
         raise InputError(
@@ -75,13 +84,16 @@ def _refuse_other_scales(families: Sequence[Family]) -> None:
         )
 
 
-def _coincide(one: Model, other: Model) -> bool:
+def _coincide(one: Family, other: Family) -> bool:
     """As a full and a diagonal covariance do on one column. Two objects of a class from outside may hold anything."""
-    if not is_built_in(one.family):
-        return False
-    if isinstance(one.family, Gaussian) and isinstance(other.family, Gaussian):
-        return one.family.name == other.family.name and one.family.parts == other.family.parts
-    return one.family == other.family
+    if isinstance(one, Product) and isinstance(other, Product):
+        pairs = zip(one.families, other.families, strict=False)
+        return all(own == theirs or _coincide(own, theirs) for own, theirs in pairs)
+    if isinstance(one, Regression) and isinstance(other, Regression):
+        return _coincide(one.response, other.response)
+    if isinstance(one, Gaussian) and isinstance(other, Gaussian):
+        return one.name == other.name and one.parts == other.parts
+    return is_built_in(one) and one == other
 
 
 def rank(
@@ -102,6 +114,11 @@ def rank(
         raise InputError("give at least one K")
     if lrt:
         limits.whole_number("the number of replicates for the test", lrt, FEWEST_REPLICATES, MOST_REPLICATES)
+    if (lrt or loo) and any(isinstance(own, Problem) and own.usage.design_effect for own in problems.values()):
+        raise InputError(
+            f"{option('lrt')} and {option('loo')} take the rows for a simple random sample, which rows with unequal "
+            f"{option('case_weights')} are not"
+        )
     candidates: dict[tuple[str, int], Candidate] = {}
     for title in sorted(problems, key=lambda title: _width(problems[title])):
         for k in sizes:

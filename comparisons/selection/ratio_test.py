@@ -43,8 +43,8 @@ def ratio_test(small: Fit, large: Fit, replicates: int, seed: int, mapper: Mappe
 def _simulated_ratio(small: Model, large: Model, truth: Array, data: Data, seed: int, index: int) -> float:
     """Both models get the same search as on the real data. NaN if either has no sound fit."""
     rng = np.random.default_rng([seed, small.k, index])
-    like = template(small.family, round(data.n_observations), data, rng)
-    rows, _ = simulate_rows(small.family, small.unpack(truth), like, rng)
+    like = template(small, round(data.n_observations), data, rng)
+    rows, _ = simulate_rows(small, truth, like, rng)
     problem = Problem.of_rows(small, rows)
     if problem.data.size < large.k:
         return np.nan

@@ -49,9 +49,10 @@ def analyse(fit: Fit, prior: Any, reference: Array, sampling: Sampling, rng: np.
     mode = bayesian.after(posterior).map(reference)
     table = rows(fit, mode, posterior)
     map_errors = _map_errors(mixture, fit.model, mode.point)
+    found = agreement(table, mode, posterior, maximum=None, em_verdict=None, design_effect=fit.usage.design_effect)
     outcome = Outcome(
         estimates={row.label: _estimates(row, map_errors.get(row.label)) for row in table},
-        events=_events(fit, posterior, agreement(table, mode, posterior, maximum=None, em_verdict=None).verdict),
+        events=_events(fit, posterior, found.verdict),
         min_ess=posterior.min_ess,
     )
     return Outcome.from_dict(plain(outcome))  # as a folder gives it back, so that a resumed study is the same

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comparisons.studies.truth import Truth
+from comparisons.studies.truth import Known, Truth
 from em import Family, InputError, flattened, limits
 from em.storage import model_from_dict, model_to_dict, plain
 
@@ -75,8 +75,10 @@ class Design:
         return [Task(cell, index) for index, cell in product(range(self.replicates), self.cells)]
 
     def to_dict(self) -> dict[str, Any]:
+        known = {"known": self.truth.known} if self.truth.known else {}
         return plain(
             {
+                **known,
                 "model": model_to_dict(self.truth.model),
                 "truth": self.truth.model.written(self.truth.point),
                 "sizes": self.sizes,
@@ -95,7 +97,7 @@ class Design:
         model = model_from_dict(stored["model"], family)
         point = model.pack({name: np.array(value, float) for name, value in flattened(stored["truth"]).items()})
         return plan(
-            Truth(model, point),
+            Truth(model, point, Known(**stored["known"]) if "known" in stored else None),
             sizes=stored["sizes"],
             separations=stored["separations"],
             priors=stored["priors"],

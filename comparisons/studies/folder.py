@@ -77,7 +77,9 @@ def _write_settings(folder: Path, design: Design) -> None:
 def _refuse_other_settings(folder: Path, design: Design) -> None:
     stored = _settings(folder)
     changes = "; ".join(
-        f"{name} was {to_json(stored.get(name))}, not {to_json(wanted)}"
+        "the predictors' rows were others"
+        if name == "known"
+        else f"{name} was {to_json(stored.get(name))}, not {to_json(wanted)}"
         for name, wanted in design.to_dict().items()
         if stored.get(name) != wanted
     )

@@ -12,6 +12,7 @@ from comparisons.studies import summaries
 from comparisons.studies.design import Cell, Design, Task
 from comparisons.studies.outcome import Event, Method, Outcome
 from comparisons.studies.summaries import Measure
+from em import Cause, doubt_of_identification
 
 _TYPICAL_ROWS = 1000  # enough to show every level and number of trials that the truth can give
 
@@ -46,7 +47,8 @@ class Study:
     def identifiable(self) -> bool:
         model = self.design.truth.model
         rows = self.design.truth.rows(_TYPICAL_ROWS, np.random.default_rng(0))
-        return not model.family.why_unidentified(model.k, model.n_parameters, model.fixed, rows)
+        doubt = doubt_of_identification(model, rows)
+        return doubt is None or doubt.cause != Cause.NOT_IDENTIFIABLE
 
     def true_values(self, separation: float = 1.0) -> dict[str, float]:
         """Every free parameter and, if the data cannot determine them, the features of the mixture that it can."""

@@ -117,7 +117,7 @@ class CrossCheck:
     @classmethod
     def of(cls, problem: Problem, options: Options) -> Self:
         """A malformed truth or prior is refused here, before the long work."""
-        truth = None if options.truth is None else problem.model.read(options.truth)
+        truth = None if options.truth is None else problem.with_mean_weights(problem.model.read(options.truth))
         options.progress("Building the PyMC model (a family's first run compiles it, for up to a minute)", None)
         rng_of_checks, rng_of_posterior = generator(options.seed).spawn(2)
         return cls(twin(problem, options.prior), truth, options, rng_of_checks, rng_of_posterior)
@@ -164,7 +164,14 @@ class CrossCheck:
         def beside(posterior: Posterior | None) -> R:
             map = (bayesian.after(posterior) if posterior else bayesian).map(fit.point, order_by)
             table = rows(fit, map, posterior, truth)
-            found = agreement(table, map, posterior, maximum=maximum, em_verdict=judgement.verdict())
+            found = agreement(
+                table,
+                map,
+                posterior,
+                maximum=maximum,
+                em_verdict=judgement.verdict(),
+                design_effect=fit.usage.design_effect,
+            )
             return report(Comparison(fit=fit, map=map, posterior=posterior, truth=truth, agreement=found))
 
         return options.in_two_steps(

@@ -86,6 +86,8 @@ class Report(Outcome):
         if self.posterior is None:
             raise InputError(NO_DRAWS)
         problem = self.fit.fitted_problem
+        if problem.usage.design_effect:  # leaving out one weighted row estimates nothing
+            return self.posterior.trace
         rows = problem.informative_rows
         pointwise = Pointwise(
             "observed", self.posterior.points, partial(problem.by_row, rows=rows), rows.multiplicities

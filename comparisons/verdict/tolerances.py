@@ -1,7 +1,5 @@
 """Every threshold that decides a verdict, with its reason."""
 
-import numpy as np
-
 from em import Problem
 
 ROUNDING = 1e-8
@@ -31,8 +29,8 @@ MOST_OF_THE_MASS = 0.5
 def float64_noise(problem: Problem, log_likelihood: float) -> float:
     """How far two exact computations of this log-likelihood can differ."""
     data = problem.in_memory
-    derived = data.values[len(problem.model.family.columns) :]
-    return rounding_noise(log_likelihood, data.n_observations, float(np.abs(derived).sum(0) @ data.multiplicities))
+    cancelled = problem.model.family.cancelled(data.values) @ data.multiplicities
+    return rounding_noise(log_likelihood, data.n_observations, float(cancelled))
 
 
 def rounding_noise(log_likelihood: float, n_observations: float, cancelled: float) -> float:

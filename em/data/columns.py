@@ -43,15 +43,16 @@ def find(table: Mapping[str, Array], name: str) -> str:
 
 
 def choose(
-    table: Columns, asked: Sequence[str] | None, taken: Sequence[str], words: bool
+    table: Columns, asked: Sequence[str] | None, taken: Sequence[str], words: bool, *, numbered: bool
 ) -> tuple[tuple[str, ...], dict[str, str]]:
     """The columns to fit, and why each other one was left out.
 
-    `taken` are the columns of trials and counts; `words` says whether the family can fit text.
+    `taken` are the columns that have other roles; `words` says whether the family can fit text; and `numbered` that
+    a run of whole numbers is more likely to number the rows than to be the values of a frequency table.
     """
     others = [name for name in table if name not in taken]
     if asked is None:
-        left_out = _unfit(table, others, words, numbered=not taken) if table.named else {}
+        left_out = _unfit(table, others, words, numbered) if table.named else {}
         chosen = [name for name in others if name not in left_out]
     else:
         chosen = [find(table, str(name)) for name in ([asked] if isinstance(asked, str) else asked)]
@@ -67,6 +68,12 @@ def choose(
         raise InputError(f"there is no column to fit: {reasons}{advice}")
     limits.whole_number("the number of columns", len(chosen), 1, limits.COLUMNS)
     return tuple(chosen), left_out
+
+
+def of_levels(table: Columns, left_out: Mapping[str, str]) -> list[str]:
+    """The columns that were left out for holding words, and that the categorical family would fit."""
+    words = [name for name, why in left_out.items() if why == _TEXT]
+    return [name for name in words if not (_why_unfit(name, table, True) or _doubt(name, table[name], False))]
 
 
 def refuse_frequency_table(

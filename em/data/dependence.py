@@ -3,12 +3,14 @@
 import numpy as np
 
 from em import limits
+from em.arrays import Array
 from em.data.rows import Data
 from em.errors import InputError
 from em.phrases import option
 
 _COLLINEAR = 1e-11  # share of a column's variance that the others leave unexplained
 _FIRST_LOOK = 2000  # rows, which settle nearly every table at little cost
+_TAKES_PART = 1e-4  # of the dependent column's sd
 _ROWS_A_COLUMN = 10  # fewer complete rows than this can lie in a plane by their ties alone
 
 
@@ -38,10 +40,19 @@ def refuse_collinear(data: Data, names: tuple[str, ...]) -> None:
             if len(data.breaks):
                 return
             raise InputError(f"{len(names)} columns need more than {data.size} distinct rows, or {diagonal}")
-        centred = (rows - rows.mean(1, keepdims=True)).T
-        dependent = np.diag(np.linalg.qr(centred, mode="r")) ** 2 <= _COLLINEAR * (centred**2).sum(0)
-        if not dependent.any():
+        if not (dependent := first_dependent(rows)):
             return
-    if not len(data.breaks) or rows.shape[1] > _ROWS_A_COLUMN * len(names):
+    if dependent and (not len(data.breaks) or rows.shape[1] > _ROWS_A_COLUMN * len(names)):
         problem = f"this is a linear function of the columns before it; leave it out, or use {diagonal}"
-        raise InputError(problem, column=names[dependent.argmax()])
+        raise InputError(problem, column=names[dependent[0]])
+
+
+def first_dependent(columns: Array) -> tuple[int, list[int]] | None:
+    """The first of (columns, rows) that is a linear function of those before it, and which of them it takes."""
+    centred = (columns - columns.mean(1, keepdims=True)).T
+    triangle, lengths = np.linalg.qr(centred, mode="r"), np.linalg.norm(centred, axis=0)
+    if not (dependent := np.diag(triangle) ** 2 <= _COLLINEAR * lengths**2).any():
+        return None
+    j = int(dependent.argmax())
+    parts = np.linalg.solve(triangle[:j, :j] / lengths[:j], triangle[:j, j])
+    return j, np.flatnonzero(np.abs(parts) > _TAKES_PART * lengths[j]).tolist()

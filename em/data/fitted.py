@@ -5,6 +5,8 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
+import numpy as np
+
 from em.arrays import Array
 from em.data import cells
 from em.data.rows import Data
@@ -30,6 +32,20 @@ class FittedColumns:
         """Columns that the density needs but does not model."""
         return ()
 
+    @property
+    def predictor_columns(self) -> tuple[str, ...]:
+        """Those of the side columns in which a blank leaves the row out."""
+        return ()
+
+    @property
+    def stated_columns(self) -> tuple[str, ...] | None:
+        """The columns to fit, if the family itself says which."""
+        return None
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.columns)
+
     def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
         """This family, knowing its columns and whatever else it must learn from the table."""
         if self.one_column and len(columns) > 1:
@@ -51,6 +67,14 @@ class FittedColumns:
     def decode(self, values: Array) -> dict[str, Array]:
         """The columns that `encode` would turn into these values."""
         return dict(zip((*self.columns, *self.side_columns), values, strict=False))
+
+    def like(self, table: Mapping[str, Array], n_rows: int) -> Array:
+        """What `simulate_like` needs to know of rows that have only their side columns."""
+        return np.zeros((len(self.columns), n_rows))
+
+    def cancelled(self, values: Array) -> Array:
+        """The size of the terms that cancel in each row's log-density, such as log-factorials."""
+        return np.abs(values[len(self.columns) :]).sum(0)
 
     def observations(self, values: Array) -> Array:
         """Encoded values as the plain numbers that were observed, (rows, fields), with nothing derived."""

@@ -27,6 +27,7 @@ class Block:
     values: Array
     counts: Array
     edges: Array
+    class_terms: Array | None = None
 
     @property
     def size(self) -> int:
@@ -64,6 +65,10 @@ class Data:
     counts: Array | None = None
     inherited_resolutions: list[Resolution] | None = None
     """A sample's are those of all the rows, since drawing a row twice makes no tie."""
+    class_terms: Array | None = None
+    """The fields of the predictors of membership, (fields, rows), which no family sees."""
+    squares: Array | None = None
+    """Under case weights, each row's sum of their squares. `counts` are then the sums of the weights."""
 
     @property
     def size(self) -> int:
@@ -99,26 +104,35 @@ class Data:
         stop = self.size if stop is None else min(stop, self.size)
         inner = self.breaks[slice(*self.breaks.searchsorted([start + 1, stop]))] if len(self.breaks) else ()
         counts = np.empty(0) if self.counts is None else self.counts[start:stop]
-        return Block(self.values, counts, np.array([start, *inner, stop]))
+        return Block(self.values, counts, np.array([start, *inner, stop]), self.class_terms)
 
     def sum(self, function: Callable[["Data"], Parameters]) -> Parameters:
         return function(self)
 
     def take(self, rows: Array, counts: Array | None = None) -> "Data":
+        """With new `counts`, the rows stand for a plain sample."""
+        squares = None
         if counts is None and self.counts is not None:
-            counts = self.counts[rows]
-        return Data(np.ascontiguousarray(self.values[:, rows]), counts)
+            counts, squares = self.counts[rows], None if self.squares is None else self.squares[rows]
+        class_terms = None if self.class_terms is None else np.ascontiguousarray(self.class_terms[:, rows])
+        return Data(np.ascontiguousarray(self.values[:, rows]), counts, class_terms=class_terms, squares=squares)
+
+    @property
+    def all_fields(self) -> Array:
+        return self.values if self.class_terms is None else np.vstack([self.values, self.class_terms])
 
     def merged(self) -> "Data":
         """The same likelihood from fewer rows: equal rows merged, and rows with the same blanks side by side.
 
         Many rows that seldom repeat are not worth sorting, and stay as they are.
         """
-        some = self.values[:, :: max(1, self.size // _ALWAYS_MERGE)]
-        data = self
+        data, fields = self, self.all_fields
+        some = fields[:, :: max(1, self.size // _ALWAYS_MERGE)]
         if self.size <= _ALWAYS_MERGE or len(_distinct(some)[0]) < _WORTH_MERGING * some.shape[1]:
-            first, inverse = _distinct(self.values)
+            first, inverse = _distinct(fields)
             data = self.take(first, np.bincount(inverse, self.counts).astype(float))
+            if self.squares is not None:
+                data = replace(data, squares=np.bincount(inverse, self.squares))
         return data.take(np.lexsort(np.isnan(data.values))) if len(data.breaks) else data
 
     def sample(self, size: int, rng: np.random.Generator) -> "Data":

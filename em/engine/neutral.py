@@ -7,6 +7,7 @@ from em.data.rows import Data
 from em.engine.numerical import Ascent, Expectation
 from em.model.family import Family
 from em.model.mixture import Model
+from em.model.product import Product
 
 _GUESSES = 200  # enough to try most combinations of the landmarks for three parameters
 _GUESSING_ROWS = 250
@@ -16,10 +17,17 @@ _MOST_ITERATIONS = 300  # a guess can be many powers of ten off, and an iteratio
 
 def neutral_point(model: Model, data: Data) -> Array:
     """K copies of one broad component, with the fixed values in place."""
-    component = model.family.neutral(data) or _one_component_fit(model.family, data)
+    component = _neutral_component(model.family, data)
     for parameter in model.mixing.parameters:
         component[parameter.name] = parameter.ordinary
     return model.normalise(model.pack({name: np.repeat([value], model.k, axis=0) for name, value in component.items()}))
+
+
+def _neutral_component(family: Family, data: Data) -> Parameters:
+    if not isinstance(family, Product):
+        return family.neutral(data) or _one_component_fit(family, data)
+    by_factor = (own.outer(_neutral_component(own.family, own.rows(data))) for own in family.factors)
+    return {name: value for own in by_factor for name, value in own.items()}
 
 
 @np.errstate(all="ignore")

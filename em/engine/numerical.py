@@ -59,7 +59,9 @@ class Expectation:
     counted: Array | None = None
 
     def of(self, members: Array) -> "Expectation":
-        """For some of the points."""
+        """For some of the points, in their order."""
+        if len(members) == len(self.points):
+            return self
         counted = None if self.counted is None else self.counted[members]
         return replace(self, points=self.points[members], counted=counted)
 
@@ -68,7 +70,7 @@ class Expectation:
         model, n_trials = self.model, len(next(iter(trials.values())))
 
         def of_block(some: slice, block: Block) -> Parameters:
-            counted, others, totals = self._counted(some, block), model.unpack(self.points[some]), []
+            counted, others, totals = self.counted_in(some, block), model.unpack(self.points[some]), []
             at_once = max(_CELLS_AT_ONCE // counted.size, 1)
             for first in range(0, n_trials, at_once):
                 parameters = {name: values[first : first + at_once, some] for name, values in trials.items()}
@@ -86,11 +88,11 @@ class Expectation:
 
         def of_block(some: slice, block: Block) -> Parameters:
             own = {name: values[some] for name, values in parameters.items()}
-            return self.model.family.statistics(own, block, np.ascontiguousarray(self._counted(some, block)))
+            return self.model.family.statistics(own, block, np.ascontiguousarray(self.counted_in(some, block)))
 
         return over_rows(self.model, self.data, len(self.points), of_block)
 
-    def _counted(self, some: slice, block: Block) -> Array:
+    def counted_in(self, some: slice, block: Block) -> Array:
         if self.counted is None:
             return counted_e_step(self.model, self.model.unpack(self.points[some]), block)[0]
         return self.counted[some, :, block.rows]

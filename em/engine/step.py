@@ -1,5 +1,6 @@
 """One EM step from each of S points: statistics that add up over the rows, and then the M-step."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,9 +9,12 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
 from em.engine.limits import with_best_limits
+from em.engine.newton import Newton
 from em.engine.numerical import MOST_ITERATIONS, Ascent, Expectation
 from em.engine.passes import counted_e_step, over_rows
 from em.model.mixture import Model
+
+_MOST_KEPT = 2**24  # responsibilities, 128 MB; beyond that each of Newton's passes has its own E-step
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ def step(model: Model, data: Source, points: Array, *, exact: bool = True) -> St
 
     That has the same fixed points (Lange 1995).
     """
-    update = _Update.after_e_step(model, data, points)
+    update = _Update.after_e_step(model, data, points, keep=exact and any(not own.unit for own in model.coefficients))
     total = update.statistics["log_likelihood"]
     level = total + model.log_prior(points) if model.prior else total
     return Step(total, level, update.maximum(MOST_ITERATIONS if exact else 1), update.score())
@@ -70,9 +74,11 @@ def _statistics(model: Model, parameters: Parameters, block: Block, counted: Arr
     return model.family.statistics(parameters, block, counted) | model.mixing.statistics(parameters, block, counted)
 
 
-def _of_block(model: Model, points: Array, some: slice, block: Block) -> Parameters:
+def _of_block(model: Model, points: Array, kept: Array | None, some: slice, block: Block) -> Parameters:
     parameters = model.unpack(points[some])
     counted, totals = counted_e_step(model, parameters, block)
+    if kept is not None:
+        kept[some, :, block.rows] = counted
     return _statistics(model, parameters, block, counted) | totals
 
 
@@ -85,9 +91,12 @@ class _Update:
         self.parameters = self.model.unpack(expectation.points)
 
     @classmethod
-    def after_e_step(cls, model: Model, data: Source, points: Array) -> "_Update":
-        statistics = over_rows(model, data, len(points), partial(_of_block, model, points))
-        return cls(Expectation(model, data, points), statistics)
+    def after_e_step(cls, model: Model, data: Source, points: Array, *, keep: bool = False) -> "_Update":
+        """`keep` holds on to the responsibilities, for an M-step that needs further passes."""
+        shape = len(points), model.k, data.size
+        kept = np.empty(shape) if keep and isinstance(data, Data) and math.prod(shape) <= _MOST_KEPT else None
+        statistics = over_rows(model, data, len(points), partial(_of_block, model, points, kept))
+        return cls(Expectation(model, data, points, kept), statistics)
 
     @cached_property
     def _ascent(self) -> Ascent:
@@ -95,19 +104,16 @@ class _Update:
 
     @property
     def _for_mixing(self) -> Parameters:
-        if not self.model.prior:
-            return self.statistics
-        extra_rows = self.model.prior.settings["weights"]["concentration"] - 1
-        return self.statistics | {"size": self.statistics["size"] + extra_rows}
+        return self.model.mixing.with_prior(self.statistics, self.model.prior) if self.model.prior else self.statistics
 
     def _for_family(self, statistics: Parameters) -> Parameters:
         return self.model.family.with_prior(statistics, self.model.prior) if self.model.prior else statistics
 
-    def _components(self, most_iterations: int) -> Parameters:
+    def _components(self, coefficients: Parameters, most_iterations: int) -> Parameters:
         """The formulas come second, and take the other parameters at their new values (Meng and Rubin 1993)."""
         model = self.model
         if model.has_own_m_step:
-            return model.family.maximise(self.parameters, self._for_family(self.statistics), model.fixed)
+            return model.family.maximise(self.parameters, self._for_family(self.statistics) | coefficients, model.fixed)
         found = with_best_limits(self.expectation, self._ascent.maximum(most_iterations))
         if not model.uses_own("maximise"):
             return found
@@ -116,8 +122,13 @@ class _Update:
 
     def maximum(self, most_iterations: int) -> Array:
         """What no row speaks for, such as an empty component's parameters, stays as it is."""
-        model, components = self.model, self._components(most_iterations)
-        after = model.pack(components | model.mixing.maximise(self.parameters, self._for_mixing))
+        model = self.model
+        coefficients = {
+            own.name: Newton(self.expectation, own).maximum(self.parameters, self.statistics, most_iterations)
+            for own in model.coefficients
+        }
+        components = self._components(coefficients, most_iterations)
+        after = model.pack(coefficients | components | model.mixing.maximise(self.parameters, self._for_mixing))
         return model.normalise(np.where(np.isnan(after), self.expectation.points, after))
 
     def score(self) -> Array:
@@ -126,6 +137,8 @@ class _Update:
         if model.uses_own("score"):
             slopes |= model.family.score(self.parameters, self._for_family(self.statistics))
         slopes |= model.mixing.score(self.parameters, self._for_mixing)
+        for own in model.coefficients:
+            slopes[own.name] = Newton(self.expectation, own).score(self.parameters, self.statistics)
         for parameter in model.layout:
             if parameter.curved:
                 name = parameter.name

@@ -95,6 +95,11 @@ class Binomial(WordFamily):
         outcomes = np.where(values[0], self.success, f"not {self.success}") if self.success else values[0]
         return super().decode(np.array([outcomes, values[0] + values[1]], dtype=object if self.success else float))
 
+    def like(self, table: Mapping[str, Array], n_rows: int) -> Array:
+        if not isinstance(self.trials, str) or self.trials not in table:
+            return super().like(table, n_rows)
+        return _fields(np.zeros(n_rows), cells.whole_numbers(table[self.trials], self.trials))
+
     def observations(self, values: Array) -> Array:
         return np.column_stack([values[0], values[0] + values[1]])
 
@@ -128,13 +133,13 @@ class Binomial(WordFamily):
         return np.arcsin(np.sqrt(self.shown(values)))
 
     def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
-        if like[:2].any():
-            n = like[0] + like[1]
-        elif isinstance(self.trials, int):
+        if isinstance(self.trials, int):
             n = np.full(like.shape[1], float(self.trials))
+        elif len(like) > 1:
+            n = np.nan_to_num(like[0] + like[1])
         else:
             raise InputError("the trials vary by row, so simulating needs the rows to take them from")
-        return _fields(rng.binomial(n.astype(np.int64), component["p"]).astype(float), n)
+        return _fields(np.where(n > 0, rng.binomial(n.astype(np.int64), component["p"]), np.nan), n)
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         return {f"P({self.success or 'success'})": (parameters["weights"] * parameters["p"]).sum(-1)}

@@ -106,11 +106,11 @@ class Multinomial(Family):
 
     def simulate_like(self, component: Parameters, like: Array, rng: np.random.Generator) -> Array:
         draws = np.nansum(self._counts(like), 0).astype(np.int64)
-        if not draws.any():
-            if self.trials is None:
-                raise InputError(f"the trials vary by row, so simulating needs the rows, or {option('trials')}")
-            draws += self.trials
-        return _fields(rng.multinomial(draws, component["probs"]).T.astype(float))
+        if self.trials is not None:
+            draws[:] = self.trials
+        elif not draws.any():
+            raise InputError(f"the trials vary by row, so simulating needs the rows, or {option('trials')}")
+        return _fields(np.where(draws > 0, rng.multinomial(draws, component["probs"]).T, np.nan))
 
     def overall(self, parameters: Parameters) -> dict[str, Array]:
         shares = np.vecmat(parameters["weights"], parameters["probs"])

@@ -19,6 +19,10 @@ class WordFamily(Family):
     discrete = True
 
     @property
+    def spellings_of_words(self) -> Spellings:
+        return self.spellings
+
+    @property
     def options(self) -> dict[str, Any]:
         """A model states `spellings` only if it was given, so that it equals the same model in an older study."""
         options = super().options

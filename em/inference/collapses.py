@@ -25,7 +25,8 @@ def cause_in_the_data(model: Model, rows: Data, point: Array, degeneracy: Degene
         return None
     counts = rows.multiplicities
     held = (responsibilities(model, point, rows)[degeneracy.component] > 0.5) & (counts > 0)
-    columns = dict(zip(model.family.columns, model.family.shown(rows.values), strict=True))
+    measured = model.family.columns[: model.family.n_measured]
+    columns = dict(zip(measured, model.family.shown(rows.values), strict=False))
     for name, column in columns.items():
         if len(far := _outliers(column, held, counts)):
             return _of_outliers(name, column, far, numbered)

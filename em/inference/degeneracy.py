@@ -17,7 +17,8 @@ from em.data.rows import Source, at_hand
 from em.engine.loop import Run, climb, plain_steps
 from em.engine.passes import responsibilities
 from em.inference import chance, clumps, overfitting
-from em.model.covariance import Location, variances
+from em.inference.sizes import effective_rows
+from em.model.covariance import variances
 from em.model.mixture import Model
 
 _SINGULAR = 1e-22  # of the pooled variance: the square of what float64's noise reaches
@@ -99,10 +100,9 @@ def of_each(
     return found
 
 
-def is_small(model: Model, n_observations: float, points: Array) -> Array:
+def is_small(model: Model, sizes: Array) -> Array:
     """Which components have so few rows that chance could have made them; none where the objective is bounded."""
-    sizes = model.unpack(points)["weights"] * n_observations
-    return clumps.is_small(sizes, len(model.family.columns)) & (not model.family.discrete and not model.prior)
+    return clumps.is_small(sizes, model.family.dimension) & (not model.family.discrete and not model.prior)
 
 
 class _Components:
@@ -111,13 +111,13 @@ class _Components:
     def __init__(self, model: Model, data: Source, points: Array) -> None:
         parameters = model.unpack(points)
         self.model, self.data, self.points = model, data, points
-        self.sizes = parameters["weights"] * data.n_observations
-        self.small = is_small(model, data.n_observations, points)
-        self.twice_the_fewest = clumps.twice_the_fewest(len(model.family.columns))
+        self.sizes = effective_rows(model, data, points)
+        self.small = is_small(model, self.sizes)
+        self.twice_the_fewest = clumps.twice_the_fewest(model.family.dimension)
         self.spread = np.nan_to_num(model.family.spread(parameters))
         self.pooled = np.einsum("sk,skij->sij", parameters["weights"], self.spread)[:, None]
         self.has_free_weight = model.is_free("weights")
-        shaping = [parameter for parameter in model.family.parameters if not isinstance(parameter, Location)]
+        shaping = [parameter for parameter in model.family.parameters if not parameter.locates]
         self.can_shrink = np.any([model.is_free(parameter.name) for parameter in shaping], axis=0) & (self.sizes > 0)
 
     def tests(self, still_climbing: bool) -> list[tuple[Kind, Callable[[Array], Array]]]:
@@ -207,7 +207,7 @@ class _Components:
         return failed
 
     def _chance_clumps(self, suspects: Array) -> Array:
-        tight = clumps.may_be_chance(self.sizes, len(self.model.family.columns), self._thinness)
+        tight = clumps.may_be_chance(self.sizes, self.model.family.dimension, self._thinness)
         tested = suspects & self.has_free_weight & tight & ~self._can_overfit
         return chance.explains(self.model, self.data, self.points, tested)
 

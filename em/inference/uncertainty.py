@@ -4,7 +4,7 @@ The parameters give the directions B in which a point can move. The information 
 gradient along them, and the covariance of the estimate is Bᵀ I⁻¹ B.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -16,11 +16,15 @@ from threadpoolctl import threadpool_limits
 from em import limits
 from em.arrays import Array, Parameters
 from em.data.rows import Block, Data, Source
+from em.engine.mean_weights import with_mean_weights
 from em.engine.numerical import SCORE_PRECISION, Ascent
 from em.engine.passes import e_step, over_blocks
 from em.engine.scales import scales
 from em.engine.step import score
+from em.inference.separation import Axes
+from em.model.coefficients import Coefficients
 from em.model.covariance import Covariance, Location
+from em.model.mixing import CLASS_COEFFICIENTS
 from em.model.mixture import Model
 
 DISAGREEMENT = 1.5  # sandwich and observed errors further apart than this factor are flagged
@@ -41,6 +45,8 @@ class Uncertainty:
     disagreeing: tuple[str, ...] = ()
     """The quantities whose two errors are far apart, a sign that the family does not describe the data."""
     note: str | None = None
+    differences: Array | None = None
+    """The errors of the differences between two components' class coefficients, (K, K, terms)."""
 
 
 def absent(model: Model, why: str) -> Uncertainty:
@@ -49,10 +55,11 @@ def absent(model: Model, why: str) -> Uncertainty:
 
 
 def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncertainty:
-    """The other errors take the boundary entries as known."""
+    """The other errors take the boundary entries as known. Under case weights, only the sandwich is valid."""
     if model.n_parameters > limits.PARAMETERS_WITH_ERRORS:
         return absent(model, f"there are more than {limits.PARAMETERS_WITH_ERRORS:,} parameters; use the bootstrap")
-    moves = _moves(model, data, point, boundary)
+    axes = {own.name: Axes.at(model, data, point, own) for own in model.coefficients}
+    moves = _moves(model, data, point, boundary, axes)
     if not len(moves):
         return absent(model, "every parameter is fixed or on a boundary")
     if model.has_own_score:
@@ -63,38 +70,55 @@ def estimate(model: Model, data: Source, point: Array, boundary: Array) -> Uncer
         why = "in some direction the likelihood is flat, or too rough for differences to measure; try the bootstrap"
     if inverse is None:
         return absent(model, why)
-    basis = moves.reshape(len(moves), -1)
-    influence = inverse @ basis
-
-    def errors(variances: Array) -> Array:
-        variances = variances.reshape(point.shape)
-        return np.sqrt(np.where((variances > 0) & ~boundary, variances, np.nan))
-
-    observed = errors((basis * influence).sum(0))
-    sandwich = errors((influence * (_slope_products(model, data, point, moves) @ influence)).sum(0))
-    far_apart = model.unpack(np.abs(np.log(sandwich / observed)) > np.log(DISAGREEMENT))
+    sandwich = inverse @ _slope_products(model, data, point, moves) @ inverse
+    covariance = sandwich if isinstance(data, Data) and data.squares is not None else inverse
+    changes = _with_derived(model, data, point, moves)
+    observed, robust = (np.where(boundary, np.nan, _errors(own, changes)) for own in (covariance, sandwich))
+    far_apart = model.unpack(np.abs(np.log(robust / observed)) > np.log(DISAGREEMENT))
     disagreeing = tuple(quantity.label for quantity in model.quantities if quantity.of(far_apart))
-    return Uncertainty(model.written(observed), model.written(sandwich), disagreeing)
+    differences = None
+    if of_classes := axes.get(CLASS_COEFFICIENTS):
+        own = model.unpack(changes)[CLASS_COEFFICIENTS]
+        differences = _errors(covariance, own[:, :, None] - own[:, None])
+        differences[of_classes.differences_on_boundary] = np.nan
+    return Uncertainty(model.written(observed), model.written(robust), disagreeing, differences=differences)
 
 
-def _moves(model: Model, data: Source, point: Array, boundary: Array) -> Array:
+def _errors(covariance: Array, changes: Array) -> Array:
+    """Of quantities that change by so much along each direction, (directions, ...)."""
+    variances = (changes * np.tensordot(covariance, changes, 1)).sum(0)
+    return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+
+def _with_derived(model: Model, data: Source, point: Array, moves: Array) -> Array:
+    """The moves, with the changes that they make in the mean weights."""
+    if not model.derived.any():
+        return moves
+    ahead, behind = with_mean_weights(model, data, np.array([point + moves, point - moves]))
+    return np.where(model.derived, (ahead - behind) / 2, moves)
+
+
+def _moves(model: Model, data: Source, point: Array, boundary: Array, axes: Mapping[str, Axes]) -> Array:
     """The directions, (n, K, width), each as long as is best for a central difference."""
-    directions = np.array(list(_directions(model, point, boundary))).reshape(-1, *point.shape)
+    directions = np.array(list(_directions(model, point, boundary, axes))).reshape(-1, *point.shape)
     if not len(directions):
         return directions
     if not model.knows_its_scales:
         in_scales = np.abs(directions) / np.where(directions.any(0), scales(model, data, point), 1)
-        along_own_axes = directions[..., model.entries(Location, Covariance)].any((1, 2), keepdims=True)
+        along_own_axes = directions[..., model.entries(Location, Covariance, Coefficients)].any((1, 2), keepdims=True)
         directions /= np.where(along_own_axes, 1, in_scales.max((1, 2), keepdims=True))
     reach = np.abs(directions).max(0)
     rounding = np.finfo(float).eps * max(1.0, (np.abs(point)[reach > 0] / reach[reach > 0]).max())
     return directions * np.cbrt(rounding if model.has_own_score else max(rounding, SCORE_PRECISION))
 
 
-def _directions(model: Model, point: Array, boundary: Array) -> Iterator[Array]:
+def _directions(model: Model, point: Array, boundary: Array, axes: Mapping[str, Axes]) -> Iterator[Array]:
     parameters, movable = model.unpack(point), model.unpack(model.free & ~boundary)
     for parameter in model.layout:
-        for move in parameter.directions(parameters, movable[parameter.name]):
+        moves: Iterable[Array] = parameter.directions(parameters, movable[parameter.name])
+        if parameter.name in axes:
+            moves = parameter.from_coordinates(axes[parameter.name].determined)
+        for move in moves:
             direction = np.zeros(point.shape)
             model.unpack(direction)[parameter.name][...] = move
             yield direction
@@ -131,7 +155,7 @@ def _inverse(information: Array, flat: float) -> Array | None:
 
 
 def _slope_products(model: Model, data: Source, point: Array, moves: Array) -> Array:
-    """Σ count × s sᵀ, where s holds the slope of a row's log-likelihood along each move."""
+    """Σ count × s sᵀ, where s holds the slope of a row's log-likelihood along each move, times its case weight."""
     points = model.normalise(np.concatenate([point[None], point + _ONE_SIDED * moves]))
     with threadpool_limits(1, "blas"):  # the blocks have threads of their own, which BLAS's would fight
         return data.sum(partial(_change_products, model, points))["products"] / _ONE_SIDED**2
@@ -145,6 +169,7 @@ def _change_products(model: Model, points: Array, data: Data) -> Parameters:
     def of_block(block: Block) -> Parameters:
         by_row = np.concatenate([e_step(model, batch, block)[1] for batch in batches])
         changes = by_row[1:] - by_row[0]
-        return {"products": (changes * block.counts if len(block.counts) else changes) @ changes.T}
+        counts = block.counts if data.squares is None else data.squares[block.rows]
+        return {"products": (changes * counts if len(counts) else changes) @ changes.T}
 
     return over_blocks(data, rows, of_block)

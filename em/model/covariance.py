@@ -100,7 +100,7 @@ class Location(Real):
 
     covariance: str = "covariances"
 
-    knows_its_scales = True
+    knows_its_scales = locates = True
 
     def moves(self, component: Parameters, movable: Array) -> Array:
         return np.linalg.cholesky(component[self.covariance]).T if movable.all() else np.empty((0, self.size))

@@ -9,9 +9,11 @@ import numpy as np
 
 from em.arrays import Array, Parameters
 from em.data import cells
+from em.data.cells import Spellings
 from em.data.fitted import FittedColumns
 from em.data.rows import Block, Data
 from em.errors import InputError
+from em.model.covariance import Covariance, variances
 from em.model.parameters import Parameter
 from em.model.priors import Distribution, Prior
 from em.model.values import floats, with_component_axis
@@ -68,6 +70,11 @@ class Family(FittedColumns):
         """What the constructor takes to make this family again."""
         return {option.name: getattr(self, option.name) for option in fields(self)}
 
+    @property
+    def spellings_of_words(self) -> Spellings:
+        """How its columns of words are read, and so the predictors beside them."""
+        return None
+
     @cached_property
     def discrete(self) -> bool:
         """Whether the values are counts or levels. The likelihood is then bounded, and no component can collapse."""
@@ -78,6 +85,16 @@ class Family(FittedColumns):
     def can_be_narrow_anywhere(self) -> bool:
         """One number cannot set both a component's place and its width, and a discrete one is never a spike."""
         return not self.discrete and sum(parameter.n_free for parameter in self.parameters) > 1
+
+    @property
+    def n_measured(self) -> int:
+        """How many of its columns, which come first, hold measurements rather than counts or levels."""
+        return 0 if self.discrete else len(self.columns)
+
+    @property
+    def dimension(self) -> int:
+        """The fewest rows that give a component some width are one more than this."""
+        return self.n_measured
 
     @property
     def tighter(self) -> tuple[Self, ...]:
@@ -140,11 +157,19 @@ class Family(FittedColumns):
         """The log-likelihood's gradient, which by Fisher's identity follows from the same statistics."""
         raise self._lacks("score")
 
+    def has_formula(self, formula: str, *, with_prior: bool) -> bool:
+        """Whether it replaces `maximise` or `score`, in a way that allows for a prior if there is one."""
+        needed = (formula, "with_prior") if with_prior else (formula,)
+        return all(getattr(type(self), name) is not getattr(Family, name) for name in needed)
+
+    def left_to_the_engine(self, *, with_prior: bool) -> tuple[str, ...]:
+        return self.without_formula
+
     # The MAP
 
     def priors(self, data: Data, k: int) -> dict[str, Distribution]:
         """The default prior of each parameter of one component, scaled to the data so that units change nothing."""
-        raise InputError(f"EM for the MAP needs a built-in family, and {self.name} is not one; its twin finds the MAP")
+        return {}
 
     def with_prior(self, statistics: Parameters, prior: Prior) -> Parameters:
         """Statistics that make `maximise` and `score` the posterior's. Without them the engine works numerically."""
@@ -193,6 +218,19 @@ class Family(FittedColumns):
         It matters only where a component can have more parameters than rows.
         """
         return self.block_log_density(parameters, block)
+
+    def resolved_log_density(self, parameters: Parameters, block: Block, least_sds: Array) -> Array:
+        """With no component narrower in any column than the data can show.
+
+        Where there is no variance to raise, a normal's peak caps the density.
+        """
+        covariance = next((own.name for own in self.parameters if isinstance(own, Covariance)), None)
+        if covariance is None:
+            highest = -np.log(2 * np.pi * least_sds**2).sum() / 2
+            return np.minimum(self.block_log_density(parameters, block), highest)
+        lacking = np.maximum(least_sds**2 - variances(parameters[covariance]), 0)
+        widened = parameters[covariance] + lacking[..., None] * np.eye(len(least_sds))
+        return self.block_log_density(parameters | {covariance: widened}, block)
 
     def why_too_few_rows(self, k: int, data: Data) -> str | None:
         """Why K components must collapse on so few rows, and what would help; None if they need not."""

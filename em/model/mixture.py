@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from em.arrays import Array, Parameters
+from em.data.rows import Data
+from em.errors import InputError
+from em.model.coefficients import Coefficients, Deviation
 from em.model.covariance import Covariance
 from em.model.family import Family
 from em.model.mixing import ConstantMixing, Mixing
 from em.model.parameters import Parameter, Shape
 from em.model.priors import Prior
 from em.model.written import flattened, nested, read_parameters
+from em.phrases import option, some_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ class Model:
 
     def holding(self, fixed: Any) -> "Model":
         """This model with the fixed values that a user gave, in place of its own."""
-        read = read_parameters(self.family, fixed, self.k, partial=True)
+        read = read_parameters(self.family, fixed, self.k, partial=True, mixing=self.mixing)
+        if self.mixing.predictors and "weights" in read:
+            raise InputError(f"weights that depend on {option('class_predictors')} cannot be fixed")
         return replace(self, fixed=self.family.held(read, flattened(fixed)))
 
     # Points
@@ -76,7 +82,7 @@ class Model:
 
     def read(self, given: Any, *, partial: bool = False) -> Array:
         """The checked point for parameters as a user writes them. With `partial`, what is left out is NaN."""
-        return self.pack_partial(read_parameters(self.family, given, self.k, partial=partial))
+        return self.pack_partial(read_parameters(self.family, given, self.k, partial=partial, mixing=self.mixing))
 
     def written(self, point: Array) -> dict[str, Any]:
         """A point as users see parameters."""
@@ -85,6 +91,37 @@ class Model:
     def entries(self, *kinds: type[Parameter]) -> Array:
         """Which entries of a point belong to parameters of these kinds, (width,)."""
         return self._flagged([isinstance(parameter, kinds) for parameter in self.layout])
+
+    @cached_property
+    def derived(self) -> Array:
+        """Which entries of a point follow from the others, (width,)."""
+        return self._flagged([parameter.derived for parameter in self.layout])
+
+    @cached_property
+    def coefficients(self) -> tuple[Coefficients, ...]:
+        """Those of a regression and of the weights, which the engine moves by Newton's method."""
+        return tuple(own for own in self.layout if isinstance(own, Coefficients))
+
+    @property
+    def predictor_columns(self) -> tuple[str, ...]:
+        """The regression's, with any offset, and the weights'."""
+        of_classes = self.mixing.predictors.names if self.mixing.predictors else ()
+        return tuple(dict.fromkeys((*self.family.predictor_columns, *of_classes)))
+
+    @property
+    def side_columns(self) -> tuple[str, ...]:
+        """All that it needs of a row and does not model."""
+        return tuple(dict.fromkeys((*self.family.side_columns, *self.predictor_columns)))
+
+    def decode(self, rows: Data) -> dict[str, Array]:
+        """The columns that would be read as these rows."""
+        predictors, columns = self.mixing.predictors, self.family.decode(rows.values)
+        return columns | predictors.decode(rows.class_terms) if predictors and rows.class_terms is not None else columns
+
+    @property
+    def title(self) -> str:
+        predictors = self.mixing.predictors
+        return f"{self.family.title}, weights by {some_of(predictors.names)}" if predictors else self.family.title
 
     def _flagged(self, by_parameter: list[bool]) -> Array:
         return np.repeat(by_parameter, [parameter.size for parameter in self.layout])
@@ -122,9 +159,14 @@ class Model:
 
     def without(self, points: Array, components: Array) -> Array:
         """Each of S points with the weight of one component given to the others."""
+        return self.normalise(self.reweighted(points, components, 0.0))
+
+    def reweighted(self, points: Array, components: Array, weights: Array | float) -> Array:
+        """Each of S points with another weight for one component, and not normalised."""
         parameters = self.unpack(points)
-        kept = np.arange(self.k) != components[:, None]
-        return self.normalise(self.pack(parameters | {"weights": parameters["weights"] * kept}))
+        return self.pack(
+            parameters | self.mixing.reweighted(parameters, np.arange(self.k) == components[:, None], weights)
+        )
 
     # What is estimated
 
@@ -138,7 +180,7 @@ class Model:
         found = []
         for parameter in self.layout:
             free = self.is_free(parameter.name)
-            if not parameter.count(free):
+            if not (parameter.count(free) or (parameter.derived and self.k > 1)):
                 continue
             components = np.flatnonzero(free).tolist()
             for c in components[:1] if parameter.shared else components:
@@ -169,6 +211,8 @@ class Model:
         if not self.prior:
             return total
         for name, values in parameters.items():
+            if name == "weights" and self.mixing.predictors:
+                continue
             terms = self.prior.of(name).log_density(values)
             total += np.where(self.is_free(name), terms.reshape(*lead, -1).sum(-1), 0)
         return total
@@ -182,21 +226,24 @@ class Model:
     @cached_property
     def has_own_m_step(self) -> bool:
         """For all the parameters."""
-        return self.uses_own("maximise") and not self.family.without_formula
+        return self.uses_own("maximise") and not self._without_formula
 
     @cached_property
     def has_own_score(self) -> bool:
-        return self.uses_own("score") and not self.family.without_formula
+        return self.uses_own("score") and not self._without_formula
 
     def uses_own(self, formula: str) -> bool:
         """Whether the family replaces one of its methods, in a way that allows for the prior if there is one."""
-        needed = (formula, "with_prior") if self.prior else (formula,)
-        return all(getattr(type(self.family), name) is not getattr(Family, name) for name in needed)
+        return self.family.has_formula(formula, with_prior=bool(self.prior))
+
+    @cached_property
+    def _without_formula(self) -> tuple[str, ...]:
+        return self.family.left_to_the_engine(with_prior=bool(self.prior))
 
     @cached_property
     def numerical(self) -> tuple[Parameter, ...]:
         """The parameters that the engine's ascent works on."""
-        left = self.family.without_formula if self.uses_own("maximise") else ()
+        left = self._without_formula if self.uses_own("maximise") else ()
         return tuple(parameter for parameter in self.family.parameters if parameter.name in left or not left)
 
     @property
@@ -222,8 +269,16 @@ class Model:
         return covariance.n_own if covariance and covariance.turns_freely else 0
 
     @property
+    def rows_fitted_exactly(self) -> int:
+        """By one component: as many as a line has terms, or a covariance of its own has columns, and otherwise one."""
+        if self.own_covariance_entries and self.covariance:
+            return self.covariance.shape[0]
+        return self.family.dimension if self.family.predictor_columns else 1
+
+    @property
     def tighter(self) -> list["Model"]:
         """The models of tighter structures. There are none under a fixed covariance or priors, which need not suit."""
-        if (self.covariance and self.covariance.name in self.fixed) or self.prior:
+        spreads = [own.name for own in self.family.parameters if isinstance(own, Covariance | Deviation)]
+        if self.fixed.keys() & spreads or self.prior:
             return []
         return [replace(self, family=family) for family in self.family.tighter]

@@ -18,7 +18,7 @@ def ordering_keys(model: Model, points: Array, order_by: str | None) -> Array:
     parameters, keys = model.unpack(points), {}
     for parameter in model.layout:
         values = parameters[parameter.name]
-        keys[parameter.name] = parameter.flattened(values)[..., 0]
+        keys[parameter.name] = parameter.sort_key(values)
         by_label = variances(values) if isinstance(parameter, Covariance) else values
         for i, label in enumerate(next(iter(parameter.axes.values()), ())):
             keys[f"{parameter.name}:{label}"] = by_label[..., i]

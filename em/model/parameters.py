@@ -23,6 +23,7 @@ _DIFFERENCE = 1e-5  # near the cube root of float64's precision, where a central
 _PRINTED_ROUNDING = 0.0051  # an entry printed with two decimals is off by at most this much
 _SUMS_TO_ONE = 1e-14  # to float64's precision; scaling such proportions would only change their last digits
 _SMALL_PROPORTION = 1e-6  # below this, a proportion is as good as 0
+_INWARD = 0.02  # far enough for EM's steps to show at once whether they lead back
 _SMALL_RATE = 1e-12  # the same for a positive value, as a share of the greatest
 
 
@@ -43,6 +44,10 @@ class Parameter(ABC):
     knows_its_scales: ClassVar[bool] = False
     has_units: ClassVar[bool] = False
     """Whether its coordinates may have any scale, which logarithms and log-odds cannot."""
+    locates: ClassVar[bool] = False
+    """Whether it only moves a component, and cannot narrow it."""
+    derived: ClassVar[bool] = False
+    """Whether it follows from the other parameters and the rows, and so is reported but not estimated."""
     curved: ClassVar[bool] = True
     """Whether a straight line through two valid values can break the constraint."""
 
@@ -111,6 +116,14 @@ class Parameter(ABC):
     def count(self, free: Array) -> int:
         """The number of free coordinates of all the components together."""
         return self.n_free * int(free.any() if self.shared else free.sum())
+
+    def sort_key(self, values: Array) -> Array:
+        """What components are put in order by, (..., K)."""
+        return self.flattened(values)[..., 0]
+
+    def moved_inward(self, values: Array, on_boundary: Array) -> Array:
+        """With the entries that are on a boundary just inside, where the gradient can act on them."""
+        return np.where(on_boundary, np.where(values > 0.5, 1 - _INWARD, _INWARD), values)
 
     def pinned(self, on_boundary: Array) -> Array:
         """The entries that are on a boundary, and those that they leave no freedom."""

@@ -5,7 +5,7 @@ Every setting leads with the component axis. Log-densities leave out their const
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from em.errors import InputError
 
 type Settings = dict[str, dict[str, Array]]
 """By parameter, and then by setting."""
+
+SHARED = "is shared, so it cannot differ between components"
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,27 @@ class LogNormal(Normal):
 
 
 @dataclass(frozen=True)
+class CentredNormal(Normal):
+    """Of coefficients. The first entry's settings are those of the linear predictor at the terms' `centre`."""
+
+    centre: tuple[float, ...] = field(default=(), kw_only=True)
+    alike: bool = field(default=False, kw_only=True)
+    """Whether the coefficients add up to 0 over the components, and must all have one prior."""
+
+    def centred(self, values: Array) -> Array:
+        return np.concatenate([(values @ (1, *self.centre))[..., None], values[..., 1:]], axis=-1)
+
+    def log_density(self, values: Array) -> Array:
+        return super().log_density(self.centred(values))
+
+    def fault(self, setting: str) -> str | None:
+        value = self.settings[setting]
+        if self.alike and (value != (value[0] if setting == "sd" else 0)).any():
+            return "must treat the components alike: one sd for each term, and a mean of 0"
+        return super().fault(setting)
+
+
+@dataclass(frozen=True)
 class Gamma(Distribution):
     shape: Any
     rate: Any
@@ -110,9 +133,27 @@ class InverseChi(Distribution):
 
     df: Any
     scale: Any
+    shared: bool = field(default=False, kw_only=True)
+
+    @property
+    def extra_rows(self) -> Array:
+        """At its mode, the prior acts as so many more rows in each component. One that they share counts once."""
+        return (self.df + 1) / self._copies
+
+    @property
+    def extra_squares(self) -> Array:
+        return self.scale / self._copies
+
+    @property
+    def _copies(self) -> int:
+        return len(self.df) if self.shared else 1
 
     def log_density(self, values: Array) -> Array:
-        return -(self.df + 1) * np.log(values) - self.scale / values**2 / 2
+        return -self.extra_rows * np.log(values) - self.extra_squares / values**2 / 2
+
+    def fault(self, setting: str) -> str | None:
+        value = self.settings[setting]
+        return SHARED if self.shared and (value != value[0]).any() else super().fault(setting)
 
 
 @dataclass(frozen=True)

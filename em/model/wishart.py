@@ -7,7 +7,7 @@ import numpy as np
 
 from em.arrays import Array
 from em.model.covariance import Covariance, variances
-from em.model.priors import Distribution, Normal, unless_above
+from em.model.priors import SHARED, Distribution, Normal, unless_above
 
 _SCALE_SHARE = 0.025  # of a column's variance; with less, a spike or an empty component can take the posterior
 _WITHIN_TO_TOTAL = 20  # cutting groups that overlap leaves far more than a twentieth of the variance
@@ -66,7 +66,7 @@ class InverseWishart(Distribution):
     def fault(self, setting: str) -> str | None:
         value = self.settings[setting]
         if self.shared and (value != value[0]).any():
-            return "is shared, so it cannot differ between components"
+            return SHARED
         return unless_above(self._block - 1 if setting == "df" else 0, value)
 
 
@@ -100,4 +100,14 @@ def default_scale(column: Array, counts: Array, d: int, k: int) -> float:
         piece = np.searchsorted(cuts, np.arange(len(x)))
         piece_means = np.bincount(piece, ties * x) / np.bincount(piece, ties)
         variance = min(variance, _WITHIN_TO_TOTAL * np.average((x - piece_means[piece]) ** 2, weights=ties))
-    return max(_SCALE_SHARE * d * variance, ties.max() * gaps.min() ** 2 / 12)
+    return max(_SCALE_SHARE * d * variance, _of_ties(ties, gaps))
+
+
+def scale_of_ties(column: Array, counts: Array) -> float:
+    """The second of those alone."""
+    x, inverse = np.unique(column, return_inverse=True)
+    return _of_ties(np.bincount(inverse, counts), np.diff(x)) if len(x) > 1 else 0.0
+
+
+def _of_ties(ties: Array, gaps: Array) -> float:
+    return ties.max() * gaps.min() ** 2 / 12

@@ -8,7 +8,7 @@ import numpy as np
 from em.arrays import Parameters
 from em.errors import InputError, unknown
 from em.model.family import Family
-from em.model.mixing import WEIGHTS
+from em.model.mixing import ConstantMixing, Mixing
 from em.model.parameters import Parameter, Shape
 from em.model.values import floats, numeric, with_component_axis
 
@@ -38,14 +38,17 @@ def flattened(parameters: Any) -> dict[str, Any]:
     return out
 
 
-def read_parameters(family: Family, given: Any, k: int | None = None, *, partial: bool = False) -> Parameters:
+def read_parameters(
+    family: Family, given: Any, k: int | None = None, *, partial: bool = False, mixing: Mixing | None = None
+) -> Parameters:
     """Checked parameters in full shape.
 
     Without `k`, the weights give K and any batch axes. With `partial`, names may be left out, and None stands for a
     component that is not given: its entries are NaN.
     """
-    raw = flattened(given)
-    layout = {parameter.name: parameter for parameter in (WEIGHTS, *family.parameters)}
+    mixing = mixing or ConstantMixing()
+    raw = mixing.translate(flattened(given))
+    layout = {parameter.name: parameter for parameter in (*mixing.parameters, *family.parameters)}
     if k is None and raw.get("weights") is None:
         raise InputError("the parameters need 'weights', one for each component")
     lead = np.atleast_1d(numeric("weights", raw["weights"])).shape if k is None else (k,)

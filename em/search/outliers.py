@@ -41,8 +41,8 @@ class Distances:
             return cls(np.nan_to_num(responsibilities), -log_density, np.inf)
         name = model.covariance.name
         wider = e_step(model, parameters | {name: 4 * parameters[name]}, data.block())[1]
-        by_row = (wider - log_density + np.isfinite(data.values).sum(0) * np.log(2)) * 8 / 3
-        d, log_n = len(model.family.columns), np.log(data.size)
+        d, log_n = model.covariance.shape[0], np.log(data.size)
+        by_row = (wider - log_density + np.isfinite(data.values[:d]).sum(0) * np.log(2)) * 8 / 3
         return cls(np.nan_to_num(responsibilities), by_row, d + 2 * np.sqrt(d * log_n) + 2 * log_n)
 
     @property

@@ -10,6 +10,8 @@ from em.data.rows import Data
 from em.engine.neutral import neutral_point
 from em.engine.passes import responsibilities
 from em.engine.step import m_step
+from em.model.coefficients import Coefficients
+from em.model.logit import ClassCoefficients
 from em.model.mixture import Model
 from em.search import outliers, partitions, windows
 from em.search.views import Views
@@ -19,6 +21,7 @@ _EMPTIED_WEIGHT = 1e-200  # of its own; not 0, so that it keeps the rows that no
 _FARTHEST_ROWS = 40  # beyond these, a row stretches its component too little to make a maximum of its own
 _REASSIGNED_SHARES = (0.3, 1)  # a few of the far rows move, or all of them
 _PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
+_ROWS_A_TERM = (1, 4)  # few rows are likely to be of one component, and more are steadier
 _TRACE = 1e-30  # in every third start instead, since a tenth of a row near 9999 would swamp a variance
 
 
@@ -46,10 +49,22 @@ class Starts:
 
     def fresh(self, n: int) -> Array:
         """From nothing but the rows."""
-        positions = self._views.random(n, self.rng)
-        return self._from_scratch(
-            partitions.around_random_rows(positions, self.data.multiplicities, self.model.k, self.rng)
-        )
+        n_lines = n // 2 if self.model.family.predictor_columns and self.model.k > 1 else 0
+        positions = self._views.random(n - n_lines, self.rng)
+        shared_out = partitions.around_random_rows(positions, self.data.multiplicities, self.model.k, self.rng)
+        if n_lines:
+            shared_out = np.concatenate([shared_out, self._around_random_lines(n_lines)])
+        return self._from_scratch(shared_out)
+
+    def _around_random_lines(self, n: int) -> Array:
+        """Each row goes to the best of K regressions, each of which was fitted to a few random rows."""
+        model, few = self.model, self.model.family.dimension * self.rng.uniform(*_ROWS_A_TERM, (n, 1, 1))
+        lots = self.rng.random((n, model.k, self.data.size))
+        chosen = lots.argsort(-1) < few
+        lines = self._from_scratch(chosen / np.maximum(self.data.multiplicities, 1))
+        placed = model.entries(Coefficients) & ~model.entries(ClassCoefficients)
+        best = responsibilities(model, np.where(placed, lines, self._neutral), self.data).argmax(1)
+        return (best[:, None] == np.arange(model.k)[:, None]).astype(float)
 
     def moves(self, points: Array, n: int) -> Array:
         """Neighbours of good fits: one component is taken away, and placed on a patch of rows or on half of another."""
@@ -57,7 +72,8 @@ class Starts:
         parents = points[starts % len(points)]
         weights = self.model.unpack(parents)["weights"]
         moved = np.where((weights == 0).any(-1), (weights == 0).argmax(-1), self.rng.integers(self.model.k, size=n))
-        weights[starts, moved] *= np.where(self.rng.random(n) < _EMPTIED_CHANCE, _EMPTIED_WEIGHT, 1)
+        emptied = self.model.reweighted(parents, moved, _EMPTIED_WEIGHT * weights)
+        parents = np.where(self.rng.random((n, 1, 1)) < _EMPTIED_CHANCE, emptied, parents)
         shared_out = responsibilities(self.model, parents, self.data)
         positions = self._views.random(n, self.rng)
         claimed = partitions.patches_or_halves(positions, self.data.multiplicities, shared_out, self.rng)
@@ -87,9 +103,12 @@ class Starts:
         if components is None:
             components = windows.overlooked(model, self.data, point, self._neutral, most)
         points = np.repeat(point[None], len(components), axis=0)
+        lightest = np.full(len(points), parameters["weights"].argmin())
         for start, component in zip(points, components, strict=True):
-            start[parameters["weights"].argmin()] = model.pack(component)
-        return model.normalise(points)
+            for parameter in model.family.parameters:
+                model.unpack(start)[parameter.name][lightest[0]] = component[parameter.name]
+        weights = np.array([component["weights"] for component in components], float)
+        return model.normalise(model.reweighted(points, lightest, weights[:, None]))
 
     def _near(self, point: Array, ways: list[Array]) -> Array:
         """An M-step on each, which changes no more than they do: blank cells are filled in as the fit has them."""

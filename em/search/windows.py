@@ -28,7 +28,7 @@ def overlooked(model: Model, data: Data, point: Array, neutral: Array, most: int
         held[0, window] = 1
     used = np.flatnonzero(inside.any((0, 1)))
     single = Model(model.family, 1)
-    broad = single.normalise(np.repeat(neutral[None, :1], len(windows), axis=0))
+    broad = single.normalise(single.pack(model.unpack(np.repeat(neutral[None, :1], len(windows), axis=0))))
     fits = m_step(single, data.take(used), broad, inside[..., used])
     weights = inside[:, 0] @ data.multiplicities / data.n_observations / 2  # the fit may hold some of those rows
     return [single.unpack(fit[0]) | {"weights": weight} for fit, weight in zip(fits, weights, strict=True)]

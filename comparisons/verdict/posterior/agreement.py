@@ -1,7 +1,7 @@
 """Do EM and the posterior tell the same story?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bayes
@@ -33,15 +33,18 @@ def agreement(
     maximum: bayes.Solution | None,
     em_verdict: EmVerdict | None,
     prior: str | None = None,
+    design_effect: float | None = None,
 ) -> Agreement:
     """`maximum` is the sound one at which the estimates are. Without one, no gap is explained.
 
     Beside a fit that is in doubt, another solution is named only to explain a gap. `prior` is what the advice calls
-    the means of setting one, if that is not the option.
+    the means of setting one, if that is not the option. Rows with a `design_effect` have case weights.
     """
     prior = prior or option("prior")
     solutions = Solutions.of(maximum, map, posterior)
     table = solutions.within_one_mode(table)
+    if design_effect and posterior:
+        table = [replace(row, inside=None, wide=False) for row in table]
     verdict = _verdict(table, posterior)
     differs = verdict == PosteriorVerdict.DIFFERS
     other = solutions.other if differs or em_verdict in (EmVerdict.CONFIRMED, EmVerdict.CLOSE) else None
@@ -49,6 +52,8 @@ def agreement(
     within = []
     if differs and maximum is not None and not solutions.mass_is_elsewhere:
         within = _why_outside([row for row in table if row.inside is False], prior)
+    if design_effect and posterior:
+        findings.append(_of_case_weights(table, design_effect))
     if posterior:
         matter = sum((mode.mass or 0.0) >= tolerances.MODE_MATTERS for mode in posterior.modes) > 1
         if matter or (differs and not (other or within) and len(posterior.modes) > 1):
@@ -65,6 +70,17 @@ def _verdict(table: Sequence[Row], posterior: Sampled[Any] | None) -> PosteriorV
     if posterior.sampled.faults or not inside:  # where nothing can be compared, the fit's own findings say why
         return PosteriorVerdict.INCONCLUSIVE
     return PosteriorVerdict.AGREES if all(inside) else PosteriorVerdict.DIFFERS
+
+
+def _of_case_weights(table: Sequence[Row], design_effect: float) -> Finding:
+    text = (
+        "With case weights this is a pseudo-posterior: it takes the weighted rows for a simple random sample, so its "
+        f"intervals need not hold 95% of anything (Kish's design effect is {design_effect:.2f})."
+    )
+    if ratios := [row.standard_error / row.sd for row in table if row.standard_error and row.sd]:
+        text += f" The sandwich errors are {min(ratios):.2f} to {max(ratios):.2f} times its sds."
+    advice = f"Report the estimates with their sandwich errors; {option('posterior', False)} skips the sampling."
+    return Finding(Cause.CASE_WEIGHTS, f"{text} {advice}")
 
 
 def _several_modes(posterior: Sampled[Any]) -> Finding:

@@ -10,7 +10,7 @@ import numpy as np
 from comparisons.verdict import tolerances
 from comparisons.verdict.posterior.estimates import Mode, Posterior
 from comparisons.verdict.words import LeftOut
-from em import Array, Cause, Family, Fit, Parameters, Probability, Real, Simplex, flattened
+from em import Array, Cause, Coefficients, Family, Fit, Parameters, Probability, Real, Simplex, flattened
 
 _WIDE_PROBABILITY = 0.6  # an interval this wide holds most values that a probability can have
 _WIDE_RATIO = 20  # the same for the two ends of a positive value's interval
@@ -69,7 +69,9 @@ def rows(
         row = methods.row(quantity.label, quantity.of, left_out)
         error = float(quantity.of(errors))
         kind = kinds[quantity.name]
-        wide = not isinstance(kind, Real) and is_wide(row, proportion=isinstance(kind, Probability | Simplex))
+        wide = not isinstance(kind, Real | Coefficients) and is_wide(
+            row, proportion=isinstance(kind, Probability | Simplex)
+        )
         if limit := model.limit_at(fit.point, quantity):
             row = replace(row, limit=limit, prior_pull=None)
         table.append(replace(row, standard_error=error if np.isfinite(error) else None, wide=wide))
@@ -79,7 +81,7 @@ def rows(
             at_bound = fit.boundary.any() and min(abs(estimate), abs(1 - estimate)) < _AT_BOUND
             left_out = LeftOut.ON_A_BOUNDARY if at_bound else None
             table.append(methods.row(label, partial(_overall, model.family, label), left_out))
-    if of_nested_model:
+    if of_nested_model or (all_left_out == LeftOut.NOT_IDENTIFIED and model.family.predictor_columns):
         table += _likelihoods(fit, map, posterior)
     return table
 

@@ -38,6 +38,10 @@ class Categorical(WordFamily):
     one_column = False
     takes_words = True
 
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.levels)
+
     def bind(self, table: Mapping[str, Array], columns: tuple[str, ...]) -> Self:
         levels = tuple(cells.levels(table[name], name, self.spellings) for name in columns)
         for name, found in zip(columns, levels, strict=True):

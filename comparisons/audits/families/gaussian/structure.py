@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from em import Array, Family, FamilyName, Gaussian, InputError, Model, Parameters, Structure, limits
+from em import Array, Family, FamilyName, Gaussian, InputError, Model, Parameters, Regression, Structure, limits
 from em.phrases import option
 
 UNTIL_KNOWN = Gaussian(Structure.DIAG)
@@ -19,12 +19,15 @@ _SAME_READING = 1e-3  # two readings of one spread that are this near differ onl
 
 
 def could_be_gaussian(parameters: Mapping[str, Any]) -> bool:
-    return "means" in parameters
+    return "means" in parameters or ("coefficients" in parameters and bool(parameters.keys() & {"sds", "variances"}))
 
 
 def check_is_gaussian(parameters: Mapping[str, Any]) -> None:
     if not could_be_gaussian(parameters):
-        raise InputError(f"say which family the fit is from ({option('family')}); a Gaussian fit needs 'means'")
+        raise InputError(
+            f"say which family the fit is from ({option('family')}); a Gaussian fit needs 'means', or else "
+            "'coefficients' and 'sds'"
+        )
 
 
 def is_left_open(family_name: str, options: Mapping[str, Any]) -> bool:
@@ -32,12 +35,21 @@ def is_left_open(family_name: str, options: Mapping[str, Any]) -> bool:
     return family_name == FamilyName.GAUSSIAN and "covariance" not in options
 
 
-def tightest(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tuple[int, ...]) -> Gaussian:
+def tightest(parameters: Mapping[str, Any], bound: Family, lead: tuple[int, ...]) -> Family:
     """The tightest structure that the spreads have, since a tied fit would wrongly fail as a full one.
 
-    `lead` is the parameters' leading shape, (..., K).
+    `bound` is `UNTIL_KNOWN` on the data, and `lead` is the parameters' leading shape, (..., K).
     """
     check_is_gaussian(parameters)
+    if isinstance(bound, Regression):
+        spreads = np.asarray(parameters.get("sds", parameters.get("variances", np.nan)))
+        is_tied = lead[-1] > 1 and (
+            spreads.shape == lead[:-1] or (spreads.shape == lead and not np.ptp(spreads, -1).any())
+        )
+        return replace(bound, response=Gaussian("tied" if is_tied else "full", columns=bound.columns))
+    if "coefficients" in parameters:
+        raise InputError(f"'coefficients' need their columns; give {option('predictors')}")
+    columns = bound.columns
     readings = _readings(parameters, columns, lead)
     structure = next(iter(readings))
     for covariances in readings.values():

@@ -1,0 +1,1 @@
+"""Regressions: each component's mean depends on predictors."""
