@@ -50,6 +50,7 @@ from .inference.odds import OddsRatio as OddsRatio
 from .kernels.compiled import kernel as kernel
 from .model.coefficients import Coefficients as Coefficients
 from .model.covariance import Covariance as Covariance
+from .model.factor import Factor as Factor
 from .model.family import Family as Family
 from .model.family import column_summaries as column_summaries
 from .model.logit import LogitMixing as LogitMixing

@@ -104,7 +104,8 @@ def solve(
 
 
 def _tighter_maxima(model: Model, fits: Sequence[Fit]) -> list[tuple[Model, Array]]:
-    nested = [fit for fit in fits if fit.model.k == model.k and fit.model.family.is_special_case_of(model.family)]
+    alike = [fit for fit in fits if (fit.model.k, fit.model.mixing) == (model.k, model.mixing)]
+    nested = [fit for fit in alike if fit.model.family.is_special_case_of(model.family)]
     return [(fit.model, fit.point) for fit in nested if not fit.degenerate]
 
 

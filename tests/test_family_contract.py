@@ -214,11 +214,7 @@ def test_the_contract(name):
     """One test a family, so that its checks share one posterior."""
     case = contract.Case(CASES[name].family, truth_of(CASES[name]), CASES[name].sample())
     for check in contract.CHECKS:
-        if name == "trials by row" and check is contract.a_study_runs_and_loads_again:
-            with pytest.raises(em.InputError, match="trials vary by row"):
-                check(case)
-        else:
-            check(case)
+        check(case)
 
 
 class OtherScale(Weibull):

@@ -1,4 +1,4 @@
-"""The models nested in a fit's own: K - 1, and each tighter structure. None of them can have a higher maximum."""
+"""The models nested in a fit's own: K - 1, each tighter structure, and constant weights. None has a higher maximum."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,8 @@ def nested_fits(problem: Problem, rng: np.random.Generator) -> list[Fit]:
     models = [nested for nested in _tighter(model) if nested.n_parameters < model.n_parameters]
     if model.k > 1 and not (model.fixed or model.prior):
         models.append(replace(model, k=model.k - 1))
+    if model.k > 1 and model.mixing.predictors and not model.prior:
+        models.append(Model(model.family, model.k, model.fixed))
     fits: list[Fit] = []
     for nested in sorted(models, key=lambda own: own.n_parameters):
         fits.append(solve(replace(problem, model=nested), None, Settings(), rng, others=fits))
@@ -42,6 +44,8 @@ def _tighter(model: Model) -> list[Model]:
 
 def as_point(model: Model, nested: Fit) -> Array:
     """A nested fit as a point of the wider model. A further component is a copy of the first, without weight."""
+    if nested.model.mixing != model.mixing:
+        return model.read(nested.parameters)
     if nested.model.k == model.k:
         return nested.point
     first_twice = np.concatenate([nested.point[:1], nested.point])
@@ -54,7 +58,7 @@ def below_nested(problem: Problem, level: float, nested: Sequence[Fit]) -> Check
     highest = max(nested, key=lambda fit: fit.log_likelihood, default=None)
     if highest is None or highest.log_likelihood <= level + tolerances.SAME_OPTIMUM:
         return None
-    detail = f"the maximum for {highest.model.family.title} is higher by {highest.log_likelihood - level:.3g}"
+    detail = f"the maximum for {highest.model.title} is higher by {highest.log_likelihood - level:.3g}"
     text = f"This is a local maximum, but {detail}, and no sound fit was found above that."
     run = problem.climb(as_point(problem.model, highest), TO_THE_END)
     if reason := problem.degeneracy(run.point, collapsed=run.collapsed):
@@ -68,4 +72,4 @@ def simpler(fit: Fit, nested: Sequence[Fit]) -> list[Simpler]:
         return []
     better = [other for other in nested if other.bic < fit.bic and other.identifiable]
     better.sort(key=lambda other: other.bic)
-    return [Simpler(other.model.family.title, other.model.k, other.bic) for other in better]
+    return [Simpler(other.model.title, other.model.k, other.bic) for other in better]
