@@ -27,6 +27,8 @@ _RIDGE = "#f2c94c"
 def has_ridge(result: "Report | Fit") -> bool:
     """Whether the model is two free chances, which the data determines weakly or not at all."""
     fit = scene_of(result).fit
+    if fit.model.mixing.predictors:
+        return False
     two_chances = isinstance(fit.model.family, Binomial) and fit.model.k == 2 and bool(fit.model.is_free("p").all())
     return two_chances and (not fit.identifiable or fit.usage.n_observations <= _FEW_OBSERVATIONS)
 
@@ -34,7 +36,9 @@ def has_ridge(result: "Report | Fit") -> bool:
 def ridge(result: "Report | Fit") -> Figure:
     """The likelihood and plain EM's paths from several starts, over the posterior. Free weights are maximised out."""
     if not has_ridge(result):
-        raise InputError("a ridge is drawn for two binomial components, unidentified or with few observations")
+        raise InputError(
+            "a ridge is drawn for two binomial components without predictors, unidentified or with few observations"
+        )
     scene = scene_of(result)
     fit = scene.fit
     figure, axes = panel(6.2, width=6.4)

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 
-from comparisons.reports.figures.canvas import DATA, colour, component_label, literal, panel
+from comparisons.reports.figures.canvas import DATA, colour, component_label, literal, panels_on
 from comparisons.reports.figures.extent import MOST_BINS, Extent, bin_edges, bulk, note_left_off, support
 from comparisons.reports.figures.scene import BAND, BAND_DRAWS, Scene, interval, line_style
 from em import Array, Data
 
+_HEIGHT = 3.8
 _FEWEST_BINS = 15
 _MARGIN = 0.12  # of the bins' range, on each side
 _EVEN_POINTS = 300
@@ -30,31 +31,30 @@ class _Axis:
     logarithmic: bool = False
 
 
-def density(scene: Scene) -> Figure:
+def density(scene: Scene, figure: FigureBase) -> float:
     """On a logarithmic axis the density is that of log x, so that areas are still shares of the data."""
-    model = scene.fit.model
-    problem = scene.fit.fitted_problem
-    data = problem.in_memory
-    [column] = model.family.columns
-    axis = _axis(data, support(scene.fit))
+    family, data = scene.family, scene.data
+    [column] = family.columns
+    axis = _axis(data, support(family, data))
     widths = np.diff(np.log(axis.edges) if axis.logarithmic else axis.edges)
     tally, _ = np.histogram(data.values[0], axis.edges, weights=data.multiplicities)
     heights = tally / widths / data.n_observations
-    grid_rows = Data(model.family.encode({column: axis.grid}))
+    grid_rows = Data(family.encode({column: axis.grid})).block()
 
     def components(points: Array) -> Array:
         """Each one's part of the density, (..., K, grid)."""
-        parts = model.unpack(points)["weights"][..., None] * np.exp(problem.log_density(points, grid_rows))
+        parameters = scene.parameters(points)
+        parts = parameters["weights"][..., None] * np.exp(family.block_log_density(parameters, grid_rows))
         return np.minimum(parts * axis.grid if axis.logarithmic else parts, _CEILING * heights.max())
 
-    figure, axes = panel(3.8)
+    [[axes]] = panels_on(figure)
     axes.stairs(heights, axis.edges, fill=True, color=DATA, label="data")
     if (draws := scene.some_draws(BAND_DRAWS)) is not None:
         lower, upper = interval(components(draws).sum(axis=-2))
         axes.fill_between(axis.grid, lower, upper, alpha=0.3, linewidth=0, **BAND)
-    if model.k > 1:
+    if scene.k > 1:
         for c, curve in enumerate(components(scene.fit.point)):
-            axes.plot(axis.grid, curve, color=colour(c), linewidth=1, label=component_label(c, model.k))
+            axes.plot(axis.grid, curve, color=colour(c), linewidth=1, label=component_label(c, scene.k))
     for name, point in scene.points.items():
         axes.plot(axis.grid, components(point).sum(axis=0), **line_style(name))
     if axis.logarithmic:
@@ -67,7 +67,7 @@ def density(scene: Scene) -> Figure:
         ylim=(0, min(top, _HEADROOM * heights.max())),
     )
     note_left_off(axes, data, axis.edges)
-    return figure
+    return _HEIGHT
 
 
 def _axis(data: Data, possible: Extent) -> _Axis:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 
 from comparisons.reports.figures.canvas import POSTERIOR
 from comparisons.reports.figures.pairs import MOST_COLUMNS, scatter
@@ -18,24 +18,22 @@ _SQUARED_RADIUS = -2 * math.log(0.05)  # holds 95% of a normal distribution in t
 _ANGLES = np.linspace(0, 2 * np.pi, 49)
 
 
-def ellipses(scene: Scene) -> Figure:
-    model = scene.fit.model
+def ellipses(scene: Scene, figure: FigureBase) -> float:
     notes = ["Each ellipse holds 95% of a component"]
-    if (n_columns := len(model.family.columns)) > MOST_COLUMNS:
+    if (n_columns := len(scene.family.columns)) > MOST_COLUMNS:
         notes.append(f"the {MOST_COLUMNS} of {n_columns} columns that best part the components")
-    return scatter(scene, _most_telling(model.unpack(scene.fit.point)), notes, partial(_draw, scene))
+    return scatter(scene, figure, _most_telling(scene.parameters(scene.fit.point)), notes, partial(_draw, scene))
 
 
 def _draw(scene: Scene, axes: Axes, pair: list[int]) -> None:
-    model = scene.fit.model
     for name, point in scene.points.items():
-        axes.add_collection(LineCollection(_outlines(model.unpack(point), pair), zorder=3, **line_style(name)))
+        axes.add_collection(LineCollection(_outlines(scene.parameters(point), pair), zorder=3, **line_style(name)))
     if (draws := scene.some_draws(_DRAWS)) is not None:
-        outlines = _outlines(model.unpack(draws), pair)
+        outlines = _outlines(scene.parameters(draws), pair)
         faint = LineCollection(outlines, color=POSTERIOR, alpha=0.18, linewidth=0.7, zorder=0)
         axes.add_collection(faint, autolim=False)
         axes.plot([], [], color=POSTERIOR, alpha=0.5, linewidth=0.7, label="posterior draws")
-    for number, (x, y) in enumerate(model.unpack(scene.fit.point)["means"][:, pair], 1):
+    for number, (x, y) in enumerate(scene.parameters(scene.fit.point)["means"][:, pair], 1):
         axes.text(x, y, str(number), ha="center", va="center", weight="bold")
 
 

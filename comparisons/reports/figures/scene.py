@@ -1,13 +1,14 @@
 """What a result has to draw."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from comparisons.reports.figures.canvas import EM, INK, POSTERIOR, thinned
 from comparisons.verdict.tolerances import TAILS
-from em import Array, Fit
+from em import Array, Data, Factor, Family, Fit, Parameters, with_mean_weights
 
 if TYPE_CHECKING:
     from comparisons.verdict.report import Report
@@ -23,12 +24,16 @@ _MARKERS = {GIVEN: "+", BETTER: "d", TRUTH: "x"}
 
 @dataclass(frozen=True)
 class Scene:
-    """A fit and what it is called, other points by name, and the posterior's draws, (draws, K, width)."""
+    """A fit and what it is called, other points by name, and the posterior's draws, (draws, K, width).
+
+    With a `factor`, it is that part of a product, on the rows in which the factor has a value.
+    """
 
     fit: Fit
     name: str = "EM"
     others: dict[str, Array] = field(default_factory=dict)
     draws: Array | None = None
+    factor: Factor | None = None
 
     @property
     def points(self) -> dict[str, Array]:
@@ -36,6 +41,38 @@ class Scene:
 
     def some_draws(self, most: int) -> Array | None:
         return None if self.draws is None else thinned(self.draws, most)
+
+    @property
+    def k(self) -> int:
+        return self.fit.model.k
+
+    @property
+    def family(self) -> Family:
+        return self.factor.family if self.factor else self.fit.model.family
+
+    @cached_property
+    def rows(self) -> Data:
+        """As the whole model reads them."""
+        rows = self.fit.fitted_problem.in_memory
+        if not self.factor:
+            return rows
+        own, seen = self.factor.block(rows.block())
+        return rows if own.size == rows.size else rows.take(seen)
+
+    @cached_property
+    def data(self) -> Data:
+        """The same rows as `family` reads them."""
+        return self.own_fields(self.rows)
+
+    def own_fields(self, rows: Data) -> Data:
+        return Data(self.factor.values(rows.values), rows.counts, squares=rows.squares) if self.factor else rows
+
+    def parameters(self, points: Array) -> Parameters:
+        """As `family` names them. Weights that depend on predictors are their means over `rows`."""
+        model = self.fit.model
+        if self.rows is not self.fit.fitted_problem.in_memory:
+            points = with_mean_weights(model, self.rows, points)
+        return self.factor.inner(model.unpack(points)) if self.factor else model.unpack(points)
 
 
 def scene_of(result: "Report | Fit") -> Scene:
