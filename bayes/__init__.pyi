@@ -5,8 +5,8 @@ from .errors import ModelError as ModelError
 from .errors import PriorError as PriorError
 from .families import built_in as built_in
 from .families import default_settings as default_settings
-from .families import product as product
-from .families import regression as regression
+from .families import product_of as product_of
+from .families import regression_of as regression_of
 from .family import Family as Family
 from .groupings import random_parameters as random_parameters
 from .groupings import random_starts as random_starts

@@ -67,12 +67,12 @@ def built_in(name: str, options: Mapping[str, Any]) -> Family:
     return family(**{option.name: options[option.name] for option in fields(family) if option.name in options})
 
 
-def regression(name: str, centre: Sequence[float], *, tied: bool) -> Family:
+def regression_of(name: str, centre: Sequence[float], *, tied: bool) -> Family:
     """Of a response of the family with this name."""
     return LinearRegression(centre, tied) if name == "gaussian" else _GENERALISED[name](centre)
 
 
-def product(families: Sequence[Family], widths: Sequence[int], suffixes: Sequence[str]) -> Family:
+def product_of(families: Sequence[Family], widths: Sequence[int], suffixes: Sequence[str]) -> Family:
     """Each family takes so many of the fields, in turn."""
     places = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
     return Product(list(map(Factor, families, map(_kind, families), places, suffixes)))

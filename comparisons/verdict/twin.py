@@ -93,9 +93,9 @@ def _twin_family(family: em.Family, data: em.Data) -> bayes.Family:
     if isinstance(family, em.Product):
         twins = [_twin_family(own, data) for own in family.families]
         widths = [own.family.observations(own.values(data.values[:, :1])).shape[1] for own in family.factors]
-        return bayes.product(twins, widths, [factor.suffix for factor in family.factors])
+        return bayes.product_of(twins, widths, [factor.suffix for factor in family.factors])
     if isinstance(family, em.Regression):
-        return bayes.regression(
+        return bayes.regression_of(
             family.name, family.predictors.centre, tied=any(own.shared for own in family.parameters)
         )
     if em.is_built_in(family):

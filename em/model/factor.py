@@ -10,7 +10,7 @@ import numpy as np
 from em.arrays import Array, Parameters
 from em.data.reading import blank_rows
 from em.data.rows import Block, Data
-from em.model.covariance import Location
+from em.model.covariance import Covariance, Location
 from em.model.family import Family
 from em.model.parameters import Parameter
 from em.model.priors import Prior
@@ -55,7 +55,7 @@ class Factor:
     def _renamed(self, parameter: Parameter) -> Parameter:
         axes = {axis + self.suffix: labels for axis, labels in parameter.axes.items()}
         labels = {index: self.labelled(label) for index, label in parameter.reported.items()}
-        if len(labels) == 1 and len(self.family.columns) > 1:  # a sphere's one variance
+        if isinstance(parameter, Covariance) and parameter.sphere and len(self.family.columns) > 1:  # one variance
             labels = {index: f"{label} {', '.join(self.family.columns)}" for index, label in labels.items()}
         if isinstance(parameter, Location):
             parameter = replace(parameter, covariance=self.named(parameter.covariance))

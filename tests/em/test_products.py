@@ -61,3 +61,11 @@ def test_a_block_of_rows_may_lack_a_whole_factor(monkeypatch):
 def test_refusals(family, options, message):
     with pytest.raises(em.InputError, match=message):
         em.fit({"y": [0.5, 1, 3], "n": [1, 4, 2], "none": [None] * 3}, family(), 1, **options)
+
+
+def test_a_label_gains_columns_only_where_it_names_none():
+    rng = np.random.default_rng(0)
+    x = {name: rng.normal(size=90) for name in "uv"} | {name: rng.choice(["no", "yes"], 90) for name in "ab"}
+    product = em.Product(em.Gaussian("spherical", columns=["u", "v"]), em.Categorical(columns=["a", "b"]))
+    labels = {quantity.label for quantity in em.fit(x, product, 1).model.quantities}
+    assert {"variance[1] u, v", "P(a = yes)[1]", "P(b = yes)[1]"} <= labels
