@@ -61,7 +61,7 @@ def find_modes(twin: Twin, rng: np.random.Generator, hints: Sequence[Named] = ()
         )
     maxima = _maxima(ends) or ends[:1]
     heaviest = max(map(_laplace_log_mass, maxima))
-    maxima = [end for end in maxima if _laplace_log_mass(end) > heaviest - _NEGLIGIBLE]
+    maxima = [end for end in maxima if _laplace_log_mass(end) >= heaviest - _NEGLIGIBLE]
     masses = softmax([_log_mass(twin, end, rng) for end in maxima]) if len(maxima) > 1 else np.ones(1)
     order = [i for i in np.argsort(-masses) if masses[i] > _LEAST_MASS]
     order = order[: max(_MOST_MODES, (masses > _HEAVY).sum())]

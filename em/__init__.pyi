@@ -35,7 +35,7 @@ from .families import Poisson as Poisson
 from .families import Regression as Regression
 from .families import Student as Student
 from .families import is_built_in as is_built_in
-from .families import regression as regression
+from .families import regression_of as regression_of
 from .findings import Cause as Cause
 from .findings import Finding as Finding
 from .fitting import fit as fit

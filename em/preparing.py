@@ -7,10 +7,20 @@ from typing import Any, TypedDict
 
 from em.data.columns import find
 from em.data.predictors import Predictors
-from em.data.reading import bind, condensed, encode, with_all_predictors, without_a_predictor
+from em.data.reading import (
+    Usage,
+    bind,
+    condensed,
+    encode,
+    is_informative,
+    with_all_predictors,
+    with_blanks,
+    without_a_predictor,
+)
+from em.data.rows import Data
 from em.data.tables import Columns, as_table, dask_array
 from em.errors import InputError
-from em.families import is_built_in, regression
+from em.families import is_built_in, regression_of
 from em.model.family import Family
 from em.model.logit import LogitMixing
 from em.model.mixture import Model
@@ -55,19 +65,25 @@ def prepare(
         family, chunks, usage = read_chunks(array, family, counts, columns)
         return Problem(Model(family, 1), chunks, None, usage).with_model(family, k, fixed)
     table = as_table(x)
-    model, left_out = bound_model(table, family, counts, columns, of_classes, case_weights)
-    family = model.family
-    rows = encode(table, family, counts, model.mixing.predictors, case_weights)
-    data, usage = condensed(family, rows, left_out)
-    without = without_a_predictor(table, family.columns, model.predictor_columns)
+
+    def read(table: Columns, columns: Sequence[str] | None) -> tuple[Model, Data, Data, Usage]:
+        model, left_out = bound_model(table, family, counts, columns, of_classes, case_weights)
+        rows = encode(table, model.family, counts, model.mixing.predictors, case_weights)
+        return model, rows, *condensed(model.family, rows, left_out)
+
+    model, rows, data, usage = read(table, columns)
+    fitted = model.family.columns
+    if (model.predictor_columns or case_weights is not None) and not (used := is_informative(model.family, rows)).all():
+        model, rows, data, _ = read(with_blanks(table, fitted, ~used), fitted)  # those rows must bring no level
+    without = without_a_predictor(table, fitted, model.predictor_columns)
     usage = replace(
         usage,
-        notes=family.notes(table),
+        notes=model.family.notes(table),
         blank_rows=usage.blank_rows - without,
         blank_predictors=without,
         case_weights=find(table, case_weights) if isinstance(case_weights, str) else None,
     )
-    return Problem(model, data, rows, usage).with_model(family, k, fixed)
+    return Problem(model, data, rows, usage).with_model(model.family, k, fixed)
 
 
 def with_predictors(family: Family, predictors: Names, offset: str | None) -> Family:
@@ -76,7 +92,7 @@ def with_predictors(family: Family, predictors: Names, offset: str | None) -> Fa
     names = names_of("predictors", predictors)
     if offset is not None and not isinstance(offset, str):
         raise InputError(f"{option('offset')} takes the name of one column of the data")
-    return regression(family, Predictors(names), offset) if names or offset is not None else family
+    return regression_of(family, Predictors(names), offset) if names or offset is not None else family
 
 
 def names_of(keyword: str, given: Any) -> tuple[str, ...]:

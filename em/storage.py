@@ -17,7 +17,7 @@ from em.atomic import write_whole
 from em.data.predictors import Predictors
 from em.data.reading import Usage
 from em.errors import InputError
-from em.families import FAMILIES, Regression, is_built_in, regression
+from em.families import FAMILIES, Regression, is_built_in, regression_of
 from em.findings import Cause
 from em.inference.uncertainty import Uncertainty
 from em.model.family import Family
@@ -130,7 +130,9 @@ def family_from_dict(stored: dict[str, Any], given: Family | None = None) -> Fam
     if "outside" not in stored:
         kind = FAMILIES[name]
         family = kind(**{option: _tuples(stored[option]) for option in kind().options if option in stored})
-        return regression(family, _predictors_from_dict(stored), stored["offset"]) if "predictors" in stored else family
+        return (
+            regression_of(family, _predictors_from_dict(stored), stored["offset"]) if "predictors" in stored else family
+        )
     if given is None:
         raise InputError(f"the family {name!r} is not built in; in Python, pass its object as `family`")
     family = given.on_columns(tuple(stored["columns"]))

@@ -39,7 +39,7 @@ from em import (
     names_of,
     numeric,
     read_parameters,
-    regression,
+    regression_of,
     simulate_rows,
     template,
     with_mean_weights,
@@ -201,7 +201,7 @@ def _of_parameters(parameters: dict[str, Any], family: Family, table: Columns | 
     implied = _implied_table(parameters, family, "y" if "x" in known else "x")
     family = family.bind(known | implied, tuple(implied))
     if predictors or offset:
-        family = regression(family, _bound(predictors, known), offset and find(known, offset))
+        family = regression_of(family, _bound(predictors, known), offset and find(known, offset))
     model = Model(family, 1, mixing=LogitMixing(_bound(of_classes, known))) if of_classes else Model(family, 1)
     weights = read_parameters(family, parameters, mixing=model.mixing)["weights"]
     model = replace(model, k=limits.whole_number("K", weights.size, 1, limits.COMPONENTS))

@@ -75,13 +75,15 @@ def with_all_predictors(table: Mapping[str, Array], fitted: Sequence[str], predi
     if not predictors:
         return as_table(table)
     _refuse_unequal_lengths([table[name] for name in (*fitted, *predictors)])
-    unused = _all_blank(table, fitted) | _any_blank(table, predictors)
+    return with_blanks(table, (*fitted, *predictors), _all_blank(table, fitted) | _any_blank(table, predictors))
 
+
+def with_blanks(table: Mapping[str, Array], names: Sequence[str], rows: Array) -> Columns:
     def blanked(name: str) -> Array:
         column = table[name]
-        if name not in (*fitted, *predictors) or not unused.any():
+        if name not in names or not rows.any():
             return column
-        return np.where(unused, np.array(None) if column.dtype == object else np.nan, column)
+        return np.where(rows, np.array(None) if column.dtype == object else np.nan, column)
 
     return Columns(blanked, list(table))
 
@@ -168,11 +170,14 @@ def blank_rows(family: FittedColumns, values: Array) -> Array:
     return blank
 
 
+def is_informative(family: FittedColumns, rows: Data) -> Array:
+    """Which rows are neither wholly blank nor counted zero times."""
+    has_a_value = ~blank_rows(family, rows.values)
+    return has_a_value if rows.counts is None else has_a_value & (rows.counts > 0)
+
+
 def informative(family: FittedColumns, rows: Data) -> Data:
-    """The rows that are neither wholly blank nor counted zero times."""
-    keep = ~blank_rows(family, rows.values)
-    if rows.counts is not None:
-        keep &= rows.counts > 0
+    keep = is_informative(family, rows)
     return rows if keep.all() else rows.take(np.flatnonzero(keep))
 
 

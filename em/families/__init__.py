@@ -49,7 +49,7 @@ def is_built_in(family: Family) -> bool:
     return isinstance(family, (Regression, FAMILIES.get(family.name, Regression)))
 
 
-def regression(response: Family, predictors: Predictors, offset: str | None) -> Regression:
+def regression_of(response: Family, predictors: Predictors, offset: str | None) -> Regression:
     """The family whose mean depends on these predictors."""
     if isinstance(response, Regression):
         response = response.response

@@ -13,6 +13,7 @@ from em.arrays import Array
 from em.data.rows import Data
 from em.engine.neutral import neutral_point
 from em.engine.passes import e_step
+from em.families.regression.family import Regression
 from em.findings import Cause, Finding
 from em.model.coefficients import Coefficients
 from em.model.covariance import Covariance
@@ -29,6 +30,11 @@ _ONLY_BY_PREDICTORS = (
     "Without its predictors this model could not be determined, so the estimates rest on the form in which they enter "
     "it, and may mean little even on many rows."
 )
+_UNLINKED = (
+    "The data cannot determine the parameters: some rows, such as those of one level, have both regressions and class "
+    "shares of their own, so their components can be exchanged without the others'. That changes the slopes and the "
+    "odds ratios, and not the likelihood. Give the column one of the two roles, or add a predictor that links the rows."
+)
 _TRIES = 3  # a random point can be too near one of lower rank
 _FEWEST_ROWS, _ROWS_A_PARAMETER, _REPEATS = 2000, 20, 8  # each row's predictors should meet all its outcomes
 _STEP = 1e-5  # of a central difference, which is then right to about 1e-10
@@ -36,6 +42,8 @@ _NO_RANK = 1e-8  # of the greatest singular value
 
 
 def doubt_of_identification(model: Model, data: Data) -> Finding | None:
+    if _has_unlinked_rows(model, data):
+        return Finding(Cause.NOT_IDENTIFIABLE, _UNLINKED)
     family, constant = model.family, replace(model, mixing=ConstantMixing())
     if (why := family.why_unidentified(model.k, constant.n_parameters, model.fixed, data)) is None:
         return None
@@ -49,6 +57,35 @@ def doubt_of_identification(model: Model, data: Data) -> Finding | None:
         advice = why if family.predictor_columns else "More columns, or more trials a row, would make them firmer."
         return Finding(Cause.WEAKLY_IDENTIFIED, f"{_ONLY_BY_PREDICTORS} {advice}")
     return None
+
+
+def _has_unlinked_rows(model: Model, data: Data) -> bool:
+    """Whether the rows fall into parts that share no parameter of one component.
+
+    Coefficients link two rows unless the hat matrix of their terms has a 0 there.
+    """
+    family = model.family
+    if not isinstance(family, Regression) or data.class_terms is None or model.is_free("coefficients").sum() < 2:
+        return False
+    if not all(isinstance(own, Coefficients) or own.shared for own in family.parameters):
+        return False
+    whitened = family.whitened(data.values), data.class_terms[len(data.class_terms) // 2 :]
+    bases = [_basis(np.vstack([np.ones(data.size), terms]).T) for terms in whitened]
+    linked = np.arange(data.size) == 0
+    while not linked.all():
+        reached = linked.copy()
+        for basis in bases:
+            reached |= np.linalg.norm(basis @ _basis(basis[linked].T), axis=1) > _NO_RANK
+        if np.array_equal(reached, linked):
+            return True
+        linked = reached
+    return False
+
+
+def _basis(columns: Array) -> Array:
+    """Orthonormal, of their span."""
+    vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return vectors[:, lengths > _NO_RANK * lengths[0]]
 
 
 def _determined_parameters(model: Model, data: Data) -> int:

@@ -13,10 +13,13 @@ from em.arrays import Array
 from em.data.rows import Source
 from em.engine.newton import Newton
 from em.engine.numerical import Expectation
+from em.engine.step import log_likelihood
 from em.model.coefficients import Coefficients
 from em.model.mixture import Model
 
 _UNDETERMINED = 1e-4  # information: an sd of 100 in log-odds for one sd of a term, were every row's component known
+_PROBE = 0.5  # of such an sd, which costs at most 1/8 of a unit of log-likelihood at a peak
+_LEAST_LOSS, _MOST_LOSS = 1e-3, 0.25
 _TAKES_PART = 1e-2  # of a direction's length
 
 
@@ -41,8 +44,10 @@ class Axes:
             *information.shape, model.k, parameter.size
         )
         free = model.is_free(parameter.name)[:blocks, None]
-        known = information > _UNDETERMINED
-        lengths = np.sqrt(data.n_observations / information) * parameter.units(parameters).reshape(-1, 1)
+        errors = parameter.units(parameters).reshape(-1, 1) / np.sqrt(information)
+        known, lengths = information > _UNDETERMINED, np.sqrt(data.n_observations) * errors
+        if (doubtful := free & ~known & np.isfinite(errors)).any():
+            known[doubtful] = _is_a_peak(model, data, point, parameter, (moves * errors[..., None, None])[doubtful])
         if not parameter.unit:  # a longer move would leave the range in which log-odds are linear
             lengths = np.minimum(lengths, 1 / np.sqrt(_UNDETERMINED))
         return cls(parameter, (moves * lengths[..., None, None])[free & known], moves[free & ~known])
@@ -60,3 +65,12 @@ class Axes:
     def _changes(self, moves: Array) -> Array:
         sizes = np.linalg.norm(self.parameter.predictors.from_whitened, axis=0)
         return (np.abs(self.parameter.from_coordinates(moves)) > _TAKES_PART * sizes).any(0)
+
+
+def _is_a_peak(model: Model, data: Source, point: Array, parameter: Coefficients, moves: Array) -> Array:
+    """Whether the likelihood falls on both sides as its curvature says. One far row can make a term's sd misleading."""
+    trials = np.tile(point, (2 * len(moves) + 1, 1, 1))
+    model.unpack(trials)[parameter.name][1:] += _PROBE * parameter.from_coordinates(np.concatenate([moves, -moves]))
+    levels = log_likelihood(model, data, trials)
+    losses = (levels[0] - levels[1:]).reshape(2, -1)
+    return ((losses > _LEAST_LOSS) & (losses < _MOST_LOSS)).all(0)

@@ -194,3 +194,62 @@ def test_a_step_from_far_away_never_lowers_the_likelihood(lines):
         for accelerate in (False, True):
             history = problem.climb(problem.model.read(start), em.Settings(0, 15, accelerate)).history
             assert np.diff(history).min() > -1e-9 * abs(history[-1])
+
+
+@pytest.mark.parametrize("keyword", ["counts", "case_weights"])
+@pytest.mark.parametrize("role", ["predictors", "class_predictors"])
+def test_rows_that_count_for_nothing_bring_no_level(lines, role, keyword):
+    x = lines.assign(w=np.where(lines.arm == "a", 0, 1 + np.arange(200) % 3))
+    with_zeros, without = (
+        em.fit(own, em.Gaussian(), 2, columns=["y"], **{role: ["x", "arm"], keyword: "w"}) for own in (x, x[x.w > 0])
+    )
+    assert with_zeros.bic == pytest.approx(without.bic)
+    assert (with_zeros.usage.blank_rows, with_zeros.usage.n_rows) == (0, 200)
+
+
+def test_rows_without_trials_bring_no_level(lines):
+    x = lines.assign(n=np.where(lines.arm == "a", 0, 5), y=np.where(lines.arm == "a", 0, np.arange(200) % 6))
+    assert em.fit(x, em.Binomial("n"), 1, columns=["y"], predictors="arm").n_parameters == 2
+
+
+@pytest.mark.parametrize(
+    ("family", "predictors", "class_predictors", "identifiable"),
+    [
+        (em.Poisson(), ["arm"], ["arm"], False),
+        (em.Gaussian("tied"), ["arm"], ["arm"], False),
+        (em.Poisson(), ["arm", "x", "x in a"], ["arm"], False),
+        (em.Gaussian(), ["arm"], ["arm"], True),  # each component's own sd links the levels
+        (em.Poisson(), ["arm", "x"], ["arm"], True),
+        (em.Poisson(), ["arm"], ["arm", "x"], True),
+        (em.Poisson(), ["arm"], None, True),
+    ],
+)
+def test_levels_whose_components_can_be_exchanged_alone(lines, family, predictors, class_predictors, identifiable):
+    rng = np.random.default_rng(0)
+    x = lines.assign(y=rng.poisson(rng.choice([10, 40], 200)), **{"x in a": lines.x * (lines.arm == "a")})
+    fit = em.fit(x, family, 2, columns=["y"], predictors=predictors, class_predictors=class_predictors)
+    assert fit.identifiable == identifiable
+
+
+@pytest.mark.parametrize("far", [1e4, 1e6])
+def test_one_far_predictor_is_no_separation(lines, far):
+    x = np.array([far, *lines.x[1:]])
+    fit = em.fit({"x": x, "y": 1 * (x + lines.y > 1)}, em.Binomial(), 1, predictors="x")
+    terms = np.column_stack([np.ones(200), x])
+    p = special.expit(terms @ fit.parameters["coefficients"][0])
+    errors = np.sqrt(np.diag(np.linalg.inv((terms.T * p * (1 - p)) @ terms)))
+    np.testing.assert_allclose(fit.standard_errors["coefficients"][0], errors, rtol=1e-3)
+
+
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+def test_lines_that_hold_all_their_rows_exactly_have_collapsed(covariance):
+    year, family = np.arange(2001.0, 2041), em.Gaussian(covariance)
+    x = {"year": year, "y": np.where(year % 2, 0.3 * year + 5, 0.7 * year)}
+    start = {"coefficients": [[0, 0.3], [0, 0.7]], "sds": [9, 9]}
+    assert em.fit(x, family, 2, predictors="year", start=start).degenerate
+    assert "collapses" in em.fit(x, family, 2, predictors="year").optima[-1].degenerate
+
+
+def test_an_exposure_without_its_logarithm_is_refused():
+    with pytest.raises(em.InputError, match=r"days.*logarithms"):
+        em.fit({"y": [3, 9, 20, 41], "days": [30, 90, 180, 365]}, em.Poisson(), 1, offset="days")

@@ -22,6 +22,7 @@ from em.model.priors import CentredNormal, Prior
 from em.model.values import with_component_axis
 from em.phrases import option, some_of
 
+_WIDEST_OFFSETS = 50  # no two exposures or odds differ by 21 orders of magnitude
 _PRIOR_SD = 2.5  # in units of the linear predictor, at the terms' mean and for one sd of a term
 
 
@@ -121,6 +122,11 @@ class Regression(Family):
         n_rows = response.shape[1]
         offsets = np.zeros(n_rows) if self.offset is None else cells.numbers(table[self.offset], self.offset)
         return np.vstack([response, offsets, self.predictors.encode(table, n_rows)])
+
+    def check(self, data: Data) -> None:
+        if (span := np.ptp(self.offsets(data.values))) > _WIDEST_OFFSETS:
+            problem = f"the offset is on the log scale, and these values differ by {span:.3g}; give their logarithms"
+            raise InputError(problem, column=self.offset)
 
     def _offset_field(self, values: Array) -> int:
         return len(values) - 2 * self.predictors.size - 1

@@ -21,6 +21,8 @@ from em.model.priors import Distribution, InverseChi, Prior
 from em.names import FamilyName
 from em.structures import Part, Structure
 
+_LEAST_SD = 1e-14  # of the terms of the linear predictor: some tens of units in their last place
+
 
 @dataclass(frozen=True)
 class LinearRegression(Regression):
@@ -75,7 +77,10 @@ class LinearRegression(Regression):
         return np.subtract(block.column(0), found, out=found)
 
     def block_log_density(self, parameters: Parameters, block: Block) -> Array:
-        found, sds = self._residuals(parameters, block), parameters["sds"][..., None]
+        """NaN where an sd is no more than the rounding of its line."""
+        rounding = _LEAST_SD * np.abs(parameters["coefficients"]) @ np.abs(self.predictors.to_whitened).sum(1)
+        sds = np.where(parameters["sds"] > rounding, parameters["sds"], np.nan)[..., None]
+        found = self._residuals(parameters, block)
         found *= found
         found *= -0.5 / sds**2
         found -= np.log(np.sqrt(2 * np.pi) * sds)
