@@ -1,5 +1,7 @@
 """The examples, and every example in the docs, run as written in an empty folder."""
 
+import json
+import os
 import re
 import runpy
 import shlex
@@ -140,3 +142,104 @@ def test_the_export_takes_every_kind_of_mclust_fit(folder, mixcheck):
         assert run.json["verdict"]["em"] in (("confirmed", "close") if short < 0.125 else ("refuted",)), path
         assert "wrong_likelihood" not in run.json["verdict"]["causes"], path
         assert "has mclust's sign" in " ".join(run.json["notes"]), path
+
+
+def exported(rscript, package, fits, mixcheck):
+    """The audit of each fit that an R script writes with the docs' exports, by its name."""
+    loads = [rscript, "-e", f"library({package}); library(jsonlite)"]
+    if not shutil.which(rscript) or subprocess.run(loads, capture_output=True).returncode:
+        pytest.skip(f"needs R with {package} and jsonlite")
+    (exports,) = (block for block in blocks(ROOT / "docs" / "auditing.md", "r") if "write_audit" in block)
+    script = "\n".join([f"library({package})", f"data_folder <- '{ROOT / 'tests' / 'data'}'", exports, fits])
+    Path("fits.R").write_text(script, encoding="utf-8")
+    subprocess.run([rscript, "fits.R"], check=True)
+    reports = {}
+    for path in Path().glob("*.json"):
+        run = mixcheck("audit", path.with_suffix(".csv"), "--fit", path, "--no-posterior", "--json", "-")
+        assert run.json, (path, run.err)
+        claim = json.loads(path.read_text())["log_likelihood"]
+        assert run.json["fit"]["log_likelihood"] == pytest.approx(claim, abs=1e-6), path
+        reports[path.stem] = run.json
+    return reports
+
+
+def verdicts(reports):
+    return {name: (report["verdict"]["em"], *report["verdict"]["causes"]) for name, report in reports.items()}
+
+
+def test_the_flexmix_export(mixcheck):
+    fits = """
+    ethanol <- read.csv(file.path(data_folder, "ethanol.csv"))
+    data(betablocker, patent)
+    rich <- 1 + (ethanol$equivalence > 0.92)
+    tight <- list(tolerance = 1e-12, iter.max = 5000)
+    export <- function(name, formula, data, ...) write_flexmix(flexmix(formula, data, ...), data, name)
+
+    export("lines", equivalence ~ no, ethanol, cluster = rich)
+    export("unfinished", equivalence ~ no, ethanol, cluster = rich, control = list(iter.max = 1))
+    export("no slopes", equivalence ~ 1, ethanol, cluster = rich, control = tight)
+    export("one line", equivalence ~ no, ethanol, k = 1)
+
+    betablocker$Treatment <- relevel(betablocker$Treatment, "Treated")
+    deaths <- cbind(Deaths, Total - Deaths) ~ Treatment
+    risky <- 1 + with(betablocker, Deaths / Total > 0.1)
+    export("logistic", deaths, betablocker, cluster = risky, model = FLXMRglm(family = "binomial"), control = tight)
+    export("weighted", deaths, betablocker, cluster = risky, model = FLXMRglm(family = "binomial"), control = tight,
+           weights = rep(1:2, 22))
+    export("offset", Deaths ~ Treatment, betablocker, cluster = risky, control = tight,
+           model = FLXMRglm(family = "poisson", offset = log(betablocker$Total)))
+    export("concomitant", Patents ~ lgRD, patent, cluster = 1 + (patent$Patents > exp(patent$lgRD + 1)),
+           model = FLXMRglm(family = "poisson"), concomitant = FLXPmultinom(~ log(RDS)), control = tight)
+
+    refused <- function(...) inherits(try(export("refused", ...), silent = TRUE), "try-error")
+    stopifnot(
+      refused(equivalence ~ no - 1, ethanol, cluster = rich),
+      refused(equivalence ~ no, ethanol, cluster = rich, model = FLXMRglm(family = "Gamma")),
+      refused(equivalence ~ 1, ethanol, cluster = rich, model = FLXMRglmfix(fixed = ~ no)),
+      refused(equivalence ~ no, within(ethanol, no[1] <- NA), cluster = rich),
+      refused(equivalence ~ no, within(ethanol, equivalence[1] <- NA), cluster = rich),
+      refused(update(deaths, . ~ . | Center), betablocker, k = 2, model = FLXMRglm(family = "binomial"))
+    )
+    """
+    reports = exported("Rscript", "flexmix", fits, mixcheck)
+    assert verdicts(reports) == {
+        "lines": ("close", "denominator"),
+        "unfinished": ("refuted", "stopped_early"),
+        "no slopes": ("close", "denominator"),
+        "one line": ("close", "denominator"),
+        "logistic": ("confirmed",),
+        "weighted": ("confirmed",),
+        "offset": ("confirmed",),
+        "concomitant": ("confirmed",),
+    }
+    levels = [reports["lines"][which]["log_likelihood"] for which in ("fit", "repaired")]
+    assert levels == pytest.approx([122.025, 122.038], abs=5e-4)
+
+
+def test_the_polca_export(mixcheck):
+    fits = """
+    cheating <- read.csv(file.path(data_folder, "cheating.csv"))
+    items <- cbind(LIEEXAM, LIEPAPER, FRAUD, COPYEXAM) ~ 1
+    export <- function(name, formula, data, ...) {
+      start <- rep(list(rbind(c(0.9, 0.1), c(0.5, 0.5))), 4)
+      write_polca(poLCA(formula, data, ..., probs.start = start, verbose = FALSE), name)
+    }
+    blanks <- within(cheating, FRAUD[seq(10, 300, 10)] <- NA)
+    words <- within(cheating, {
+      FRAUD <- factor(FRAUD, labels = c("never", "at times"))
+      GPA <- factor(GPA > 1, labels = c("low", "high"))
+    })
+
+    export("plain", items, cheating)
+    export("unfinished", items, cheating, maxiter = 2)
+    export("one class", items, within(cheating, FRAUD <- 2 * FRAUD), nclass = 1)
+    export("covariate", update(items, ~ GPA), cheating)
+    export("factors", update(items, ~ GPA), words)
+    export("blanks dropped", update(items, ~ GPA), blanks)
+    export("blanks kept", update(items, ~ GPA), blanks, na.rm = FALSE)
+    """
+    reports = exported(os.environ.get("POLCA_RSCRIPT", "Rscript"), "poLCA", fits, mixcheck)
+    sound = ("plain", "one class", "covariate", "factors", "blanks dropped", "blanks kept")
+    assert verdicts(reports) == dict.fromkeys(sound, ("confirmed",)) | {"unfinished": ("refuted", "stopped_early")}
+    assert reports["covariate"]["fit"]["log_likelihood"] == pytest.approx(-429.638384, abs=1e-5)
+    assert [len(pd.read_csv(f"{name}.csv")) for name in ("plain", "blanks kept", "blanks dropped")] == [319, 315, 285]

@@ -119,7 +119,9 @@ def _as_mapping(fitted: Any) -> Mapping[str, Any]:
     if isinstance(fitted, str | PathLike):
         fitted = read_json(fitted, Decimal)
     if not isinstance(fitted, Mapping):
-        raise InputError("the fit must be a fitted GaussianMixture, a mapping of parameters, or a JSON file of them")
+        raise InputError(
+            "the fit must be a fitted GaussianMixture or StepMix, a mapping of parameters, or a JSON file of them"
+        )
     saved = fitted.get("fit")
     if not isinstance(saved, Mapping):
         return fitted

@@ -6,7 +6,7 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
-from comparisons.audits import float32, precision, terms
+from comparisons.audits import float32, precision, stepmix, terms
 from comparisons.audits.bic import bic_note
 from comparisons.audits.description import Description, describe
 from comparisons.audits.families.gaussian import structure
@@ -109,6 +109,10 @@ def read_given(
     **covariates: Unpack[Covariates],
 ) -> Given:
     """What the caller states wins over what the fit says of itself."""
+    if stepmix.is_estimator(fitted):
+        case_weights = covariates.get("case_weights")
+        stepmix.refuse_another_model({"family": family, "fixed": fixed, **covariates, "case_weights": None})
+        return _read_stepmix(as_table(x), fitted, columns, counts, case_weights, digits)
     said = describe(fitted, family)
     fixed = fixed or said.fixed
     k = _n_components(_values(said), fixed, k or said.k)
@@ -143,6 +147,18 @@ def read_given(
         notes=(*notes, *precision.notes(said.parameters, digits)),
         ridge=said.ridge,
     )
+
+
+def _read_stepmix(
+    table: Columns, fitted: Any, columns: Sequence[str] | None, counts: Any, case_weights: Any, digits: int | None
+) -> Given:
+    estimator = stepmix.Estimator.on(fitted, table, columns, [own for own in (counts, case_weights) if own is not None])
+    record, family = estimator.as_mapping(), estimator.family
+    given = read_given(
+        table, record, family, counts=counts, columns=family.columns, case_weights=case_weights, digits=digits
+    )
+    estimator.check_same_rows(given.problem, given.point)
+    return given
 
 
 def _values(said: Description) -> dict[str, Array]:

@@ -39,7 +39,7 @@ class Excess:
         model, n = bias.problem.model, bias.problem.data.n_observations
         given, exact = model.unpack(bias.point), model.unpack(bias.after)
         sizes = np.full(model.k, n) if bias.parameter.shared else exact["weights"] * n
-        return cls(given["covariances"], exact["covariances"], sizes[:, None, None])
+        return cls(given[bias.parameter.name], exact[bias.parameter.name], sizes[:, None, None])
 
     @property
     def denominators(self) -> Array:
@@ -97,8 +97,8 @@ def by_denominator(bias: Bias) -> Fault | None:
     rows_lost = excess.rows_lost(bias.elsewhere, [bias.problem.model.k])
     if rows_lost is None:
         return None
-    cost = _cost(bias, lambda covariances: covariances * (1 + rows_lost / excess.denominators))
-    return Fault(of_denominator(cost), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+    cost = cost_of(bias, lambda covariances: covariances * (1 + rows_lost / excess.denominators))
+    return as_fault(of_denominator(cost), cost, bias)
 
 
 def by_ridge(bias: Bias) -> Fault | None:
@@ -111,10 +111,14 @@ def by_ridge(bias: Bias) -> Fault | None:
     if ridge is None:
         return None
     added = np.diag(ridge)
-    cost = _cost(bias, lambda covariances: covariances + added)
+    cost = cost_of(bias, lambda covariances: covariances + added)
     if bias.known_ridge is None and abs(cost - bias.gain) > _SAME_COST * bias.gain:
         return None
-    return Fault(of_ridge(excess, ridge, cost), partly=cost < _MOST_OF_THE_GAIN * bias.gain)
+    return as_fault(of_ridge(excess, ridge, cost), cost, bias)
+
+
+def as_fault(finding: Finding, cost: float, bias: Bias) -> Fault:
+    return Fault(finding, partly=cost < _MOST_OF_THE_GAIN * bias.gain)
 
 
 def of_denominator(cost: float) -> Finding:
@@ -138,14 +142,14 @@ def _known_ridge(ridge: Array, excess: Excess) -> Array | None:
     return None if excess.share_left(np.diag(ridge)) > _UNEXPLAINED_IF_KNOWN else ridge
 
 
-def _cost(bias: Bias, inflate: Callable[[Array], Array]) -> float:
+def cost_of(bias: Bias, inflate: Callable[[Array], Array]) -> float:
     """What is still lost once EM with the suspected fault has run on from the fit."""
-    model, point = bias.problem.model, bias.point
+    model, point, name = bias.problem.model, bias.point, bias.parameter.name
     levels = []
     for _ in range(_REPLAYED_STEPS):
         step = bias.problem.step(point)
         levels.append(step.log_likelihood)
         parameters = model.unpack(step.after)
-        point = model.pack(parameters | {"covariances": inflate(parameters["covariances"])})
+        point = model.pack(parameters | {name: inflate(parameters[name])})
     regained = levels[-1] - levels[0]
     return float(np.clip(bias.gain - regained, 0, bias.gain))

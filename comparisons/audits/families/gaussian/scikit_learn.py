@@ -13,6 +13,10 @@ def is_estimator(fitted: Any) -> bool:
     return hasattr(fitted, "get_params")
 
 
+def is_a(fitted: Any, class_name: str) -> bool:
+    return class_name in (kind.__name__ for kind in type(fitted).__mro__)
+
+
 def as_mapping(fitted: Any) -> dict[str, Any]:
     """The parameters in the data's own units. `lower_bound_` is a stale mean, and no claim."""
     steps = _steps(fitted)
@@ -30,7 +34,7 @@ def as_mapping(fitted: Any) -> dict[str, Any]:
         "parameters": {
             "weights": np.array(mixture.weights_, float),
             "means": means,
-            "covariances": _covariances(mixture) * np.outer(units, units),
+            "covariances": as_matrices(mixture.covariances_, mixture.covariance_type, means) * np.outer(units, units),
         },
         "ridge": mixture.reg_covar * units**2,
         "covariance": mixture.covariance_type,
@@ -46,7 +50,9 @@ def _steps(fitted: Any) -> dict[str, Any]:
 
 
 def _check_mixture(mixture: Any) -> None:
-    if "GaussianMixture" not in (kind.__name__ for kind in type(mixture).__mro__):
+    if is_a(mixture, "StepMix"):
+        raise InputError("a StepMix cannot be audited in a pipeline; audit it on the transformed data")
+    if not is_a(mixture, "GaussianMixture"):
         raise InputError(
             f"only a GaussianMixture's maximum-likelihood fit can be audited, not a {type(mixture).__name__}"
         )
@@ -54,10 +60,11 @@ def _check_mixture(mixture: Any) -> None:
         raise InputError("this GaussianMixture has not been fitted")
 
 
-def _covariances(mixture: Any) -> Array:
-    k, d = mixture.means_.shape
-    given = np.array(mixture.covariances_, float)
-    if mixture.covariance_type in (Structure.FULL, Structure.TIED):
+def as_matrices(covariances: Any, covariance_type: str, means: Array) -> Array:
+    """(K, D, D), from the short form that scikit-learn has for each structure."""
+    k, d = means.shape
+    given = np.array(covariances, float)
+    if covariance_type in (Structure.FULL, Structure.TIED):
         # In float32 the two triangles differ, and the estimator's own density reads only the lower one.
         return np.broadcast_to(np.tril(given) + np.tril(given, -1).mT, (k, d, d))
     return given.reshape(k, -1, 1) * np.eye(d)

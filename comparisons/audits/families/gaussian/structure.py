@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from em import Array, Family, FamilyName, Gaussian, InputError, Model, Parameters, Regression, Structure, limits
+from em import (
+    Array,
+    Family,
+    FamilyName,
+    Gaussian,
+    InputError,
+    Model,
+    Parameters,
+    Product,
+    Regression,
+    Structure,
+    limits,
+)
 from em.phrases import option
 
 UNTIL_KNOWN = Gaussian(Structure.DIAG)
@@ -100,6 +112,8 @@ def _readings(parameters: Mapping[str, Any], columns: tuple[str, ...], lead: tup
 
 def check_by_column(family: Family, ridge: Array | None) -> None:
     """Refuse a ridge or units that do not suit the columns of a bound Gaussian."""
+    if isinstance(family, Product) and ridge is not None and len(ridge) > 1:
+        raise InputError("the 'ridge' of a product of families must be one number")
     if not isinstance(family, Gaussian):
         return
     n_columns = len(family.columns)
