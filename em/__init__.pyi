@@ -9,6 +9,7 @@ from .data.cells import spelled as spelled
 from .data.columns import find as find
 from .data.columns import of_levels as of_levels
 from .data.predictors import Predictors as Predictors
+from .data.reading import Usage as Usage
 from .data.reading import bind as bind
 from .data.reading import encode_predictors as encode_predictors
 from .data.resolution import resolution_of as resolution_of

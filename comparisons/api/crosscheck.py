@@ -104,8 +104,8 @@ def audit(
 ) -> AuditReport | ModelAuditReport:
     """Judge a result, never code. Bad input raises `em.InputError`.
 
-    `fitted` is a scikit-learn GaussianMixture (or a Pipeline of scalers that ends in one), a mapping of parameters,
-    or a JSON file of them. A mapping may also hold `log_likelihood`, `history`, `columns` and `covariance`.
+    `fitted` is a scikit-learn GaussianMixture (or a Pipeline of scalers that ends in one), a StepMix, a mapping of
+    parameters, or a JSON file of them. A mapping may also hold `log_likelihood`, `history`, `columns` and `covariance`.
     `digits` overrides the precision that the numbers show. The options from `prior` on are those of `compare`.
 
     `audit(model, estimates)` takes your own `pm.Model` in the place of the data, and estimates by the names of its

@@ -66,6 +66,8 @@ class Description:
     covariates: Covariates
     terms: dict[str, list[str]]
     """What each column of a parameter of coefficients is of."""
+    usage: Mapping[str, Any]
+    """Of a fit of our own: which rows it was made from."""
 
 
 def describe(fitted: Any, family: Family | None) -> Description:
@@ -92,7 +94,14 @@ def describe(fitted: Any, family: Family | None) -> Description:
         prior=_prior(fields["prior"]) if "prior" in fields else None,
         covariates=_covariates(fields),
         terms={name: _columns(fields[field], field) for name, field in _TERMS.items() if field in fields},
+        usage=_usage(fitted, record),
     )
+
+
+def _usage(fitted: Any, record: Mapping[str, Any]) -> Mapping[str, Any]:
+    if isinstance(fitted, Fit):
+        return vars(fitted.usage)
+    return record["data"] if "model" in record and isinstance(record.get("data"), Mapping) else {}
 
 
 def _covariates(fields: dict[str, Any]) -> Covariates:

@@ -21,6 +21,7 @@ from em import (
     Problem,
     Shape,
     Simplex,
+    Usage,
     as_table,
     flattened,
     limits,
@@ -29,6 +30,7 @@ from em import (
 )
 from em.phrases import option
 
+_SAME_SHARE = 0.01  # more than two decimals leave
 _SAME_AS_FIXED = 5e-3  # a fixed value that is printed with three digits is off by at most this share
 
 
@@ -125,6 +127,7 @@ def read_given(
     if said.family is None:
         structure.check_is_gaussian(said.parameters)
     problem = prepare(table, said.family or structure.UNTIL_KNOWN, 1, counts=counts, columns=columns, **covariates)
+    _refuse_forgotten_weights(said.usage, problem.usage, counts, covariates.get("case_weights"))
     said = replace(said, parameters=terms.in_order(problem.model, said.parameters, said.terms))
     bound, parameters = problem.model.family, _values(said)
     notes = []
@@ -144,9 +147,29 @@ def read_given(
         in_float32=precision.in_float32(said.parameters),
         claim=said.claim,
         history=said.history,
-        notes=(*notes, *precision.notes(said.parameters, digits)),
+        notes=(*notes, *_weights_note(problem, parameters, point), *precision.notes(said.parameters, digits)),
         ridge=said.ridge,
     )
+
+
+def _refuse_forgotten_weights(then: Mapping[str, Any], now: Usage, counts: Any, case_weights: Any) -> None:
+    """A saved fit holds neither its counts nor an array of case weights, and would be refuted without them."""
+    if then.get("n_rows") != now.n_rows:
+        return
+    if then.get("design_effect") and case_weights is None:
+        raise InputError(f"this fit was made with {option('case_weights')}; give them again")
+    same_blanks = all(then.get(name, 0) == getattr(now, name) for name in ("blank_rows", "blank_predictors"))
+    if counts is None and same_blanks and then.get("n_observations") != now.n_observations:
+        raise InputError(f"this fit was made with {option('counts')} or {option('case_weights')}; give them again")
+
+
+def _weights_note(problem: Problem, given: Mapping[str, Array], point: Array) -> list[str]:
+    """Under class predictors, the weights follow from the coefficients."""
+    implied, stated = problem.model.unpack(point)["weights"], given.get("weights")
+    if not problem.model.mixing.predictors or stated is None or np.allclose(stated, implied, 0, _SAME_SHARE):
+        return []
+    shares = ", ".join(f"{share:.3g}" for share in implied)
+    return [f"The given weights were not used, and are not those that the class coefficients imply: {shares}."]
 
 
 def _read_stepmix(

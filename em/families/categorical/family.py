@@ -15,10 +15,10 @@ from em.data import cells
 from em.data.dependence import refuse_redundant
 from em.data.rows import Block, Data
 from em.errors import InputError
+from em.families.categorical import kernels
 from em.families.categorical.rank import determined_parameters
 from em.families.linear import ratio
 from em.families.words import WordFamily
-from em.kernels.compiled import kernel
 from em.model.parameters import Simplex
 from em.model.priors import Distribution, Prior, SymmetricDirichlet
 from em.names import FamilyName
@@ -93,11 +93,11 @@ class Categorical(WordFamily):
 
     def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         logs = np.ascontiguousarray(np.log(self._joined(parameters)))
-        out = _gather(block.values, block.edges[0], block.size, self._offsets, logs.reshape(-1, logs.shape[-1]))
+        out = kernels.gather(block.values, block.edges[0], block.size, self._offsets, logs.reshape(-1, logs.shape[-1]))
         return out.reshape(*logs.shape[:-1], -1)
 
     def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
-        tallies = _tally(block.values, block.edges[0], self._offsets, responsibilities.reshape(-1, block.size))
+        tallies = kernels.tally(block.values, block.edges[0], self._offsets, responsibilities.reshape(-1, block.size))
         return {"tallies": tallies.reshape(*responsibilities.shape[:-1], -1)}
 
     def maximise(self, parameters: Parameters, statistics: Parameters, fixed: Parameters) -> Parameters:
@@ -162,27 +162,3 @@ def _probabilities(column: str, levels: tuple[str, ...]) -> Simplex:
         (i,): f"P({column} = {level})[{{k}}]" for i, level in enumerate(levels) if i > 0 or len(levels) > 2
     }
     return Simplex(f"probs:{column}", {f"{column}_level": levels}, labels)
-
-
-@kernel
-def _gather(values: Array, start: int, size: int, offsets: Array, logs: Array) -> Array:
-    by_level, out = logs.T.copy(), np.zeros((size, len(logs)))
-    for j in range(len(values)):
-        for i, code in enumerate(values[j, start : start + size]):
-            if code == code:
-                level = offsets[j] + int(code)
-                for m in range(len(logs)):
-                    out[i, m] += by_level[level, m]
-    return out.T.copy()
-
-
-@kernel
-def _tally(values: Array, start: int, offsets: Array, responsibilities: Array) -> Array:
-    by_row, tallies = responsibilities.T.copy(), np.zeros((offsets[-1], len(responsibilities)))
-    for j in range(len(values)):
-        for i, code in enumerate(values[j, start : start + len(by_row)]):
-            if code == code:
-                level = offsets[j] + int(code)
-                for m in range(len(responsibilities)):
-                    tallies[level, m] += by_row[i, m]
-    return tallies.T.copy()

@@ -5,6 +5,8 @@ import pytest
 
 import comparisons
 import em
+from comparisons.audits.given import read_given
+from em.storage import to_dict
 
 LINES = {"columns": ["equivalence"], "predictors": "no"}
 START = {"weights": [0.5, 0.5], "coefficients": [[0.55, 0.09], [1.25, -0.08]], "sds": [0.05, 0.05]}
@@ -30,3 +32,22 @@ def causes(x, covariance, inflation):
 )
 def test_corrected_variances(dataset, covariance, inflation, cause):
     assert causes(dataset("ethanol"), covariance, inflation) == [cause]
+
+
+@pytest.mark.parametrize("keyword", ["counts", "case_weights"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_fit_is_not_refuted_for_want_of_its_counts_or_weights(keyword, saved, dataset):
+    x, by_row = dataset("ethanol"), {keyword: 1 + np.arange(88) % 3}
+    fit = em.fit(x, em.Gaussian(), 2, predictors="no", **by_row)
+    fitted = to_dict(fit) if saved else fit
+    with pytest.raises(em.InputError, match=f"{keyword}.*give them again"):
+        comparisons.audit(x, fitted, posterior=False)
+    assert comparisons.audit(x, fitted, posterior=False, **by_row).verdict.em == "confirmed"
+
+
+def test_weights_that_the_class_coefficients_deny_are_named(dataset):
+    x = dataset("ethanol")
+    fit = em.fit(x, em.Gaussian(), 2, class_predictors="no")
+    for weights, is_named in ((fit.parameters["weights"].round(2), False), ([0.99, 0.01], True)):
+        given = read_given(x, fit.parameters | {"weights": weights}, em.Gaussian(), class_predictors="no")
+        assert any("were not used" in note for note in given.notes) == is_named
