@@ -19,8 +19,8 @@ from comparisons.files.reading import read_table
 WEIBULL = str(Path(__file__).parents[1] / "examples" / "weibull.py")
 
 
-def with_errors(x, family, k):
-    return lambda: em.fit(x, family, k).standard_errors
+def with_errors(x, family, k, **roles):
+    return lambda: em.fit(x, family, k, **roles).standard_errors
 
 
 def fits(n, rng):
@@ -42,6 +42,23 @@ def fits(n, rng):
     yield "exponential", with_errors(rng.exponential(10.0**z), em.Exponential(), 3)
     yield "categorical, 10 columns", with_errors(rng.random((n, 10)) < rng.random((3, 10))[z], em.Categorical(), 3)
     yield "Weibull, from outside", with_errors(4.0**z * rng.weibull(3, n), runpy.run_path(WEIBULL)["Weibull"](), 3)
+
+
+def with_covariates(n, rng):
+    x, names = dict(zip("abc", rng.normal(size=(3, n)), strict=True)), list("abc")
+    z = (np.outer(x["a"], [-1, 0, 1]) + rng.gumbel(size=(n, 3))).argmax(1)
+    linear, level = z + (z - 1) * x["b"] / 2, rng.normal(4 * z)
+    for name, family, y in (
+        ("linear", em.Gaussian(), rng.normal(linear, 0.3)),
+        ("Poisson", em.Poisson(), rng.poisson(np.exp(1 + linear))),
+        ("logistic", em.Binomial(20), rng.binomial(20, 1 / (1 + np.exp(2 - 2 * linear)))),
+    ):
+        yield f"{name} regression, 3 predictors", with_errors(x | {"y": y}, family, 3, predictors=names)
+    yield "3 class predictors", with_errors(x | {"y": level}, em.Gaussian(), 3, class_predictors=names)
+    yield "case weights", with_errors(level, em.Gaussian(), 3, case_weights=rng.lognormal(size=n))
+    mixed = {"y": level, "events": rng.poisson(1 + 3 * z), "level": rng.binomial(2, (1 + z) / 4)}
+    product = em.Product(em.Gaussian(columns=["y"]), em.Poisson(columns=["events"]), em.Categorical(columns=["level"]))
+    yield "a product of 3 families", with_errors(mixed, product, 3)
 
 
 def whole_features(n, folder):
@@ -95,7 +112,10 @@ def run():
     found = {}
     with tempfile.TemporaryDirectory() as folder:
         for n in (1000, 10**6):
-            fitted = [(f"fit with errors, K = 3: {name}", work) for name, work in fits(n, np.random.default_rng(n))]
+            rng = np.random.default_rng(n)
+            fitted = [
+                (f"fit with errors, K = 3: {name}", work) for name, work in (*fits(n, rng), *with_covariates(n, rng))
+            ]
             for name, work in (*fitted, *whole_features(n, folder)):
                 found.setdefault(name, []).append(f"{timed(work, 2 if n == 1000 else 1)[0]:.2f} s for {n:,} rows")
         return [*((name, ", ".join(times)) for name, times in found.items()), *scaling(), *first_runs(folder)]
