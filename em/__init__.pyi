@@ -82,7 +82,6 @@ from .preparing import Names as Names
 from .preparing import check_family as check_family
 from .preparing import names_of as names_of
 from .preparing import prepare as prepare
-from .preparing import with_predictors as with_predictors
 from .problem import Problem as Problem
 from .resampling import Bootstrap as Bootstrap
 from .resampling import Mapper as Mapper
