@@ -1,14 +1,14 @@
 """The check of someone's EM steps, from their table of iterations."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any
 
 from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
 from comparisons.audits import history as histories
 from comparisons.audits import steps
 from comparisons.model_errors import as_input_errors
 from comparisons.reports.results.steps import StepReport
-from em import Covariates, Family, InputError
+from em import Covariates, Family, InputError, Names
 
 
 def check_history(
@@ -20,9 +20,12 @@ def check_history(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     likelihood: str | Sequence[str] | None = None,
     digits: int | None = None,
-    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """Check that each row follows from the one before by a true EM step, to the precision that it was printed with.
 
@@ -33,6 +36,9 @@ def check_history(
     its free variables. Steps that are not exact then pass if they are valid, which shows only at convergence.
     `likelihood` names the model's potentials that hold data.
     """
+    covariates = Covariates(
+        predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
+    )
     if is_model(history):
         raise InputError("the model comes first: check_history(model, history)")
     if is_model(x):

@@ -1,13 +1,13 @@
 """The check of someone's EM step, given as a function."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 from comparisons.api.user_models import is_model, refuse_beside_a_model, refuse_without_a_model
 from comparisons.audits import functions, steps
 from comparisons.model_errors import as_input_errors
 from comparisons.reports.results.steps import StepReport
-from em import Covariates, Family, InputError
+from em import Covariates, Family, InputError, Names
 
 _TRIES = 25
 
@@ -21,11 +21,14 @@ def check_step(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     spread: str | None = None,
     likelihood: str | Sequence[str] | None = None,
     tries: int = _TRIES,
     seed: int = 0,
-    **covariates: Unpack[Covariates],
 ) -> StepReport:
     """Check that `function(parameters, x)` is a true EM step, never lowers the likelihood and keeps a maximum fixed.
 
@@ -38,6 +41,9 @@ def check_step(
     values by the names of its free variables. A step that is not exact then passes if it is valid, as ECM's is; the
     report's `kind` says which. `likelihood` names the model's potentials that hold data.
     """
+    covariates = Covariates(
+        predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
+    )
     if is_model(x):
         refuse_beside_a_model({"family": family, "k": k, "fixed": fixed, "counts": counts})
         refuse_beside_a_model({"columns": columns, "spread": spread, **covariates})
@@ -82,11 +88,14 @@ def assert_em_step(
     fixed: Any = None,
     counts: Any = None,
     columns: Sequence[str] | None = None,
+    predictors: Names = None,
+    offset: str | None = None,
+    class_predictors: Names = None,
+    case_weights: Any = None,
     spread: str | None = None,
     likelihood: str | Sequence[str] | None = None,
     tries: int = _TRIES,
     seed: int = 0,
-    **covariates: Unpack[Covariates],
 ) -> None:
     """`check_step` for a test suite: raises AssertionError with the report."""
     __tracebackhide__ = True
@@ -102,7 +111,10 @@ def assert_em_step(
         likelihood=likelihood,
         tries=tries,
         seed=seed,
-        **covariates,
+        predictors=predictors,
+        offset=offset,
+        class_predictors=class_predictors,
+        case_weights=case_weights,
     )
     if not report.ok:
         raise AssertionError(str(report))

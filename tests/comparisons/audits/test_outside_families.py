@@ -271,7 +271,9 @@ def test_names_that_could_be_taken_for_each_other(columns, read):
     class Confusing(em.Family):
         parameters = tuple(map(em.Real, ["mu", "mu1", "a", "A"]))
 
-    assert [(place.name, *place.index) for place in places(columns, axes_by_name(Confusing())).values()] == read
+    assert [
+        (place.name, *place.index) for place in places(columns, axes_by_name(em.Model(Confusing(), 1))).values()
+    ] == read
 
 
 @pytest.mark.parametrize("case", CASES)
