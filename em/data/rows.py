@@ -37,6 +37,14 @@ class Block:
     def rows(self) -> slice:
         return slice(self.edges[0], self.edges[-1])
 
+    @property
+    def has_blanks(self) -> bool:
+        return len(self.edges) > 2 or bool(np.isnan(self.values[:, self.edges[0] : self.edges[0] + 1]).any())
+
+    def by_row(self, by_run: Array) -> Array:
+        """Along the last axis. That of a single run is left to be broadcast."""
+        return by_run if by_run.shape[-1] == 1 else np.repeat(by_run, np.diff(self.edges), axis=-1)
+
     def total(self, by_row: Array) -> Array:
         """The sum over the last axis, with each row counted."""
         return by_row @ self.counts if len(self.counts) else by_row.sum(-1)

@@ -39,29 +39,24 @@ class Student(Gaussian):
 
     def _distances(self, parameters: Parameters, block: Block) -> tuple[Array, Array, Array]:
         """Each row's squared distance; and each run's Gaussian log-density at the mean, and number of cells."""
-        peaks = kernels.peaks(block.values, block.edges, *self._flat(parameters))
-        peaks = peaks.reshape(*parameters["means"].shape[:-1], -1)
-        squares = 2 * (_by_row(peaks, block) - super().block_log_density(parameters, block))
+        (logs, blanks), lead = self._filled_in(parameters, block), parameters["means"].shape[:-1]
+        at_mean = kernels.factors(*self._flat(parameters))[1][:, None]
+        squares, peaks = (2 * (at_mean - logs)).reshape(*lead, -1), (at_mean - blanks.log_peaks).reshape(*lead, -1)
         return squares, peaks, np.isfinite(block.values[:, block.edges[:-1]]).sum(0)
 
     @np.errstate(all="ignore")
     def block_log_density(self, parameters: Parameters, block: Block) -> Array:
         df, (squares, peaks, cells) = parameters["df"][..., None], self._distances(parameters, block)
         found = np.log1p(squares / df, order="C")
-        found *= _by_row(-(df + cells) / 2, block)
-        found += _by_row(peaks + log_rising_ratio(df / 2, cells / 2), block)
+        found *= block.by_row(-(df + cells) / 2)
+        found += block.by_row(peaks + log_rising_ratio(df / 2, cells / 2))
         return found
 
     def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
-        """A blank cell's conditional covariance is not weighted by the draw. Doubling Σ shows it by itself."""
+        """A blank cell's conditional covariance is not weighted by the draw."""
         df, (squares, _, cells) = parameters["df"][..., None], self._distances(parameters, block)
-        weighted = responsibilities * _by_row(df + cells, block) / (df + squares)
-        found = super().statistics(parameters, block, weighted) | {"weight": weighted.sum(-1)}
-        if (cells < len(self.columns)).any():
-            doubled, rest = parameters | {"covariances": 2 * parameters["covariances"]}, responsibilities - weighted
-            found["scatter"] += super().statistics(doubled, block, rest)["scatter"]
-            found["scatter"] -= super().statistics(parameters, block, rest)["scatter"]
-        return found
+        weighted = responsibilities * block.by_row(df + cells) / (df + squares)
+        return self._moments(parameters, block, weighted, responsibilities) | {"weight": weighted.sum(-1)}
 
     def neutral(self, data: Data) -> Parameters:
         return super().neutral(data) | {"df": np.array(_USUAL_DF)}
@@ -88,7 +83,3 @@ class Student(Gaussian):
         """Its moments may not exist."""
         centre = np.vecmat(parameters["weights"], parameters["means"])
         return {f"overall centre {name}": centre[..., j] for j, name in enumerate(self.columns)}
-
-
-def _by_row(by_run: Array, block: Block) -> Array:
-    return by_run if by_run.shape[-1] == 1 else np.repeat(by_run, np.diff(block.edges), axis=-1)

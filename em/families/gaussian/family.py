@@ -11,6 +11,7 @@ from em.data import cells
 from em.data.dependence import refuse_collinear, refuse_redundant
 from em.data.rows import Block, Data
 from em.families.gaussian import kernels, patches
+from em.families.gaussian.blanks import Blanks
 from em.families.gaussian.structured import Structured
 from em.model import wishart
 from em.model.covariance import variances
@@ -19,6 +20,7 @@ from em.names import FamilyName
 from em.phrases import option, some_of
 from em.structures import Part
 
+_NO_BLANKS = Blanks.none()
 _FEW_BLANKS = 0.2  # of a row's cells
 _RATING_LEVELS = 11  # the longest usual scale runs from 0 to 10
 _ROWS_A_LEVEL = 5  # with fewer, a column has few values only because the table is short
@@ -53,14 +55,36 @@ class Gaussian(Structured):
         means, covariances = (np.array(parameters[name], float, order="C") for name in ("means", "covariances"))
         return means.reshape(-1, d), covariances.reshape(-1, d, d), self._diagonal
 
+    def _blanks(self, flat: tuple[Array, Array, bool], block: Block, shares: Array | None = None) -> Blanks:
+        return Blanks.of(block, flat[0], kernels.precisions(*flat), shares) if block.has_blanks else _NO_BLANKS
+
+    def _filled_in(self, parameters: Parameters, block: Block) -> tuple[Array, Blanks]:
+        """The log-density of each row with its blank cells at their means, (M, rows)."""
+        flat, rows = self._flat(parameters), block.rows
+        blanks = self._blanks(flat, block)
+        return kernels.log_density(block.values, rows.start, rows.stop, blanks.cells, blanks.means, *flat), blanks
+
     def block_log_density(self, parameters: Parameters, block: Block) -> Array:
-        out = kernels.log_density(block.values, block.edges, *self._flat(parameters))
+        out, blanks = self._filled_in(parameters, block)
+        if len(blanks.cells):
+            out -= block.by_row(blanks.log_peaks)
         return out.reshape(*parameters["means"].shape[:-1], -1)
 
     def statistics(self, parameters: Parameters, block: Block, responsibilities: Array) -> Parameters:
-        """Moments about each component's current mean: raw moments would lose every digit at a large offset."""
-        flat = responsibilities.reshape(-1, responsibilities.shape[-1])
-        sums, scatter = kernels.moments(block.values, block.edges, *self._flat(parameters), flat)
+        return self._moments(parameters, block, responsibilities, responsibilities)
+
+    def _moments(self, parameters: Parameters, block: Block, of_rows: Array, of_blanks: Array) -> Parameters:
+        """About each component's current mean: raw moments would lose every digit at a large offset.
+
+        The rows are weighted by `of_rows`, and the covariance of their blank cells by `of_blanks`.
+        """
+        flat, rows = self._flat(parameters), block.rows
+        (means, _, diagonal), blanks = flat, self._blanks(flat, block, of_blanks.reshape(-1, block.size))
+        shares = of_rows.reshape(-1, block.size)
+        sums, scatter = kernels.moments(
+            block.values, rows.start, rows.stop, blanks.cells, blanks.means, means, diagonal, shares
+        )
+        scatter += blanks.scatter
         return {
             "sum": sums.reshape(parameters["means"].shape),
             "scatter": scatter.reshape(parameters["covariances"].shape),
