@@ -2,8 +2,8 @@
 
     uv run --group benchmarks python benchmarks/run.py [PART ...]
 
-Exits 1 if a ratio is under its target. `stephens` needs Rscript with label.switching, and `covariates` flexmix and
-poLCA.
+Exits 1 if a ratio is under its target. `stephens` needs Rscript with label.switching, `selection` mclust, and
+`covariates` flexmix and poLCA.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from importlib import import_module
 
 from comparisons.terminal import table
 
-RACES = ("iterations", "covariates", "default_fits", "whole_process", "stephens", "study_cost")
+RACES = ("iterations", "covariates", "default_fits", "selection", "whole_process", "stephens", "study_cost")
 WITHOUT_PEERS = ("features", "own_model")
 
 

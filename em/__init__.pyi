@@ -42,6 +42,7 @@ from .findings import Finding as Finding
 from .fitting import fit as fit
 from .fitting import generator as generator
 from .fitting import solve as solve
+from .fitting import solve_briefly as solve_briefly
 from .inference import clumps as clumps
 from .inference import redundancy as redundancy
 from .inference.degeneracy import Degeneracy as Degeneracy

@@ -17,6 +17,7 @@ from em.model.ordering import ordering, ordering_keys
 from em.preparing import Names, prepare
 from em.problem import Problem
 from em.result import Fit
+from em.search.brief import brief_search
 from em.search.escapes import higher_run
 
 
@@ -103,9 +104,19 @@ def solve(
     return replace(fit, optima=listed_optima(problem, search, order_by), n_starts=search.n_starts) if search else fit
 
 
+@np.errstate(under="ignore")
+def solve_briefly(problem: Problem, rng: np.random.Generator, neighbours: Sequence[Fit]) -> Fit | None:
+    """A sound fit that need not be a maximum, if one is soon found from fits of K or K - 1 components."""
+    model, rows = problem.model, problem.sample.values
+    alike = [fit for fit in neighbours if np.array_equal(fit.fitted_problem.sample.values, rows, equal_nan=True)]
+    run = brief_search(model, problem.data, rng, [(fit.model, fit.point) for fit in alike])
+    return assess(problem, run.permuted(ordering(model, run.point, None))) if run else None
+
+
 def _tighter_maxima(model: Model, fits: Sequence[Fit]) -> list[tuple[Model, Array]]:
     alike = [fit for fit in fits if (fit.model.k, fit.model.mixing) == (model.k, model.mixing)]
     nested = [fit for fit in alike if fit.model.family.is_special_case_of(model.family)]
+    nested += [fit for fit in alike if fit.model.family is model.family]  # from a brief search
     return [(fit.model, fit.point) for fit in nested if not fit.degenerate]
 
 

@@ -20,6 +20,7 @@ def select(
     offset: str | None = None,
     class_predictors: Names = None,
     case_weights: Any = None,
+    search_all: bool = False,
     lrt: int = 0,
     loo: bool = False,
     prior: Any = None,
@@ -30,7 +31,8 @@ def select(
     """BIC, AIC and ICL for every family and K. Bad input raises `em.InputError`.
 
     By default the families are Gaussians of every structure. `loo` adds PSIS-LOO from PyMC, under `prior`. `lrt` is the
-    number of replicates for the likelihood-ratio test, which `mapper` runs.
+    number of replicates for the likelihood-ratio test, which `mapper` runs. Of many models, those that cannot win by
+    BIC or ICL are only bounded, unless `search_all`.
     """
     if families is None:
         families = [Gaussian(structure.value) for structure in Structure.distinct()]
@@ -39,4 +41,16 @@ def select(
         predictors=predictors, offset=offset, class_predictors=class_predictors, case_weights=case_weights
     )
     problems = prepare_each(x, listed, counts, columns, covariates)
-    return Selection.of(rank(problems, ks, lrt=lrt, loo=loo, prior=prior, seed=seed, mapper=mapper, progress=progress))
+    return Selection.of(
+        rank(
+            problems,
+            ks,
+            search_all=search_all,
+            lrt=lrt,
+            loo=loo,
+            prior=prior,
+            seed=seed,
+            mapper=mapper,
+            progress=progress,
+        )
+    )

@@ -4,7 +4,7 @@ import argparse
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from comparisons.cli.model_file import load_model, path_and_name
 from em import InputError
 
@@ -63,11 +63,11 @@ def run(args: argparse.Namespace) -> int:
     if args.file is None or args.likelihood is not None:
         raise InputError("give either a FILE of data, or --model and any --likelihood")
     if args.history is not None:
-        with inputs.opened(args) as source, outputs.progress_bar():
+        with inputs.opened(args) as source, clock.shown():
             steps = _check_history(args, source)
         return outputs.deliver(args, steps)
     output = outputs.CheckOutput(args)
-    with inputs.opened(args) as source, outputs.progress_bar() as progress:
+    with inputs.opened(args) as source, clock.shown() as progress:
         report = _audit(args, source, chosen | {"progress": progress, "before_sampling": output.before_sampling})
     return output.deliver(report)
 
@@ -87,11 +87,11 @@ def _against_model(args: argparse.Namespace, chosen: "CheckOptions") -> int:
     estimates = inputs.json_argument(args.fit, Decimal)
     model = load_model(args.model)
     if args.history is not None:
-        with outputs.progress_bar():
+        with clock.shown():
             steps = check_history(model, args.history, likelihood=likelihood, digits=args.digits)
         return outputs.deliver(args, steps)
     output = outputs.CheckOutput(args)
-    with outputs.progress_bar() as progress:
+    with clock.shown() as progress:
         chosen |= {"progress": progress, "before_sampling": output.before_sampling}
         report = audit(model, estimates, likelihood=likelihood, digits=args.digits, **chosen)
     return output.deliver(report)
@@ -125,7 +125,7 @@ def _check_history(args: argparse.Namespace, source: "Source") -> "StepReport":
 
 def _audit(args: argparse.Namespace, source: "Source", chosen: "CheckOptions") -> "AuditReport":
     from comparisons.audits.given import read_given
-    from comparisons.cli import duration, inputs
+    from comparisons.cli import inputs
 
     given = read_given(
         source.table.columns,
@@ -139,7 +139,6 @@ def _audit(args: argparse.Namespace, source: "Source", chosen: "CheckOptions") -
         **source.covariates,
     )
     given = given.on(source.noted(given.problem)).under(chosen.get("prior"), as_map=args.map)
-    duration.announce_check(given.problem, posterior=not args.no_posterior)
     chosen["progress"]("Loading PyMC", None)
     from comparisons.audits.auditing import examine
     from comparisons.reports.results.crosscheck import AuditReport

@@ -2,7 +2,7 @@
 
 import argparse
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from comparisons.cli.fit_command import fitted
 
 
@@ -15,14 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from comparisons.cli import duration, inputs
+    from comparisons.cli import inputs
 
     outputs.check_paths(args)
     chosen = inputs.check_options(args)
     output = outputs.CheckOutput(args, lambda report: outputs.steps(args, report.fit))
-    with inputs.opened(args) as source, outputs.progress_bar() as progress:
+    with inputs.opened(args) as source, clock.shown() as progress:
         problem = source.problem_to_fit(args)
-        duration.announce_check(problem, posterior=not args.no_posterior)
         fit = fitted(args, problem, progress)
         progress("Loading PyMC", None)
         from comparisons.reports.results.crosscheck import Report

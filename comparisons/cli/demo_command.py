@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from comparisons.exit_status import REFUTED
 from comparisons.terminal import paragraph
 
@@ -48,7 +48,7 @@ def _show(args: argparse.Namespace, name: str) -> int:
     if not args.name:
         title = f"\n{title}"
     output = outputs.CheckOutput(args, lambda report: f"{title}\n\n{outputs.steps(args, report.fit)}")
-    with outputs.progress_bar() as progress:
+    with clock.shown() as progress:
         progress("Loading PyMC", None)
         from comparisons.api.crosscheck import compare
 

@@ -3,15 +3,13 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from comparisons.exit_status import DONE, INCONCLUSIVE
 from comparisons.progress import Progress
 from em import InputError
 
 if TYPE_CHECKING:
     from em import Bootstrap, Fit, Problem
-
-_RESAMPLES_A_FIT = 10  # each starts near its answer, so this many cost as much as one search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,16 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from comparisons.cli import duration, inputs
+    from comparisons.cli import inputs
     from comparisons.reports.records import fit_record
     from comparisons.reports.text import fit_text
 
     outputs.check_paths(args)
     if args.prior is not None and not args.map:
         raise InputError("a maximum-likelihood fit has no prior; add --map, or leave out --prior")
-    with inputs.opened(args) as source, outputs.progress_bar() as progress:
+    with inputs.opened(args) as source, clock.shown() as progress:
         problem = source.problem_to_fit(args)
-        duration.announce(problem, fits=1 + (args.bootstrap or 0) // _RESAMPLES_A_FIT)
         fit = fitted(args, problem, progress)
         resampled = None if args.bootstrap is None else _bootstrap(args, fit, progress)
         progress("Computing standard errors", None)

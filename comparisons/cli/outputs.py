@@ -4,15 +4,13 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from comparisons.cli.options import is_json_text
 from comparisons.files.writing import check_outputs, write_csv
-from comparisons.progress import Progress, silent
 from comparisons.terminal import printable
 from em import write_whole
 
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
 
 _OUTPUTS = ("json", "html", "trace", "assignments", "csv")
 _INPUTS = ("file", "start", "fix", "prior", "truth", "fit", "history")
-_NEARLY = 0.999  # a full bar would stop its clock, though more stages may follow
 
 
 def check_paths(args: argparse.Namespace, more_outputs: Sequence[Path] = (), more_inputs: Sequence[str] = ()) -> None:
@@ -40,27 +37,6 @@ def check_paths(args: argparse.Namespace, more_outputs: Sequence[Path] = (), mor
 def _given(args: argparse.Namespace, names: Sequence[str]) -> list[str | Path]:
     """The values of those options that this command has, and that were given."""
     return [value for name in names if (value := vars(args).get(name))]
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on standard error that vanishes at the end. A pipe gets none."""
-    if not sys.stderr.isatty():
-        yield silent
-        return
-    from rich import console, progress
-
-    with progress.Progress(
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(20),
-        progress.TimeElapsedColumn(),
-        console=console.Console(stderr=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
-        yield lambda stage, share: bar.update(task, description=printable(stage), completed=min(share or 0, _NEARLY))
 
 
 def warn(message: str) -> None:

@@ -5,7 +5,7 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from em import InputError, Structure, limits
 
 if TYPE_CHECKING:
@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from em import Family, Mapper
 
 _SIZES = re.compile(r"\s*(?P<first>\d{1,9})(?:\s*(?:-|:|\.\.)\s*(?P<last>\d{1,9}))?\s*")
-_FITS_A_REPLICATE = 4  # of the likelihood-ratio test: two models, in about two tests
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_file(parser)
     add = options.add_family(parser, several=True).add_argument
     add("-k", default="1-6", metavar="RANGE", help="such as 1-6 (the default) or 2,3,5")
+    add("--search-all", action="store_true", help="search every model in full, even one that cannot win")
     add = parser.add_argument_group("further criteria").add_argument
     add(
         "--lrt",
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from comparisons.cli import duration, inputs
+    from comparisons.cli import inputs
     from comparisons.reports.results.selection import Selection
     from comparisons.selection.criteria import prepare_each, rank
     from em import Problem
@@ -45,21 +45,16 @@ def run(args: argparse.Namespace) -> int:
     outputs.check_paths(args)
     sizes = _sizes(args.k)
     prior = inputs.json_argument(args.prior)
-    with inputs.opened(args) as source, outputs.progress_bar() as progress:
+    with inputs.opened(args) as source, clock.shown() as progress:
         problems = prepare_each(
             source.table.columns, _families(args, source.table), source.counts, source.columns, source.covariates
         )
         allowed = {title: source.noted(problem) for title, problem in problems.items() if isinstance(problem, Problem)}
-        n_models = len(problems) * len(sizes)
-        duration.announce(
-            next(iter(allowed.values())),
-            fits=(n_models + _FITS_A_REPLICATE * args.lrt) * max(sizes),
-            posteriors=n_models * max(sizes) // 2 if args.loo else 0,
-        )
         with _mapper(args) as mapper:
             selection = rank(
                 problems | allowed,
                 sizes,
+                search_all=args.search_all,
                 lrt=args.lrt,
                 loo=args.loo,
                 prior=prior,

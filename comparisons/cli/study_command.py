@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from comparisons.cli import options, outputs
+from comparisons.cli import clock, options, outputs
 from comparisons.progress import Progress
 from em import InputError
 from em.phrases import option
@@ -14,10 +14,7 @@ from em.phrases import option
 if TYPE_CHECKING:
     from comparisons.reports.results.sensitivity import Sensitivity
     from comparisons.reports.results.study import Study
-    from comparisons.studies.design import Design
 
-_FEWEST_PILOT_ROWS = 100  # a smaller data set might be refused, and would take no less time
-_DRAWS_A_FORECAST = 2000  # a replicate with this many takes about as long as a cross-check's posterior
 _SIMULATION_ONLY = ("sizes", "separations", "replicates", "out")
 _FITTING_ONLY = ("columns", "counts", "case_weights")
 _FILE_ONLY = ("delimiter", "decimal", "encoding", "header", "sheet", "quotes", "skip", "keep")
@@ -70,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"{option(name)} does not go with {'--truth' if args.truth else 'a data FILE'}")
     priors = [_split(argument) for argument in args.priors or ()]
     _check_paths(args, [prior.source for prior in priors])
-    with outputs.progress_bar() as progress:
+    with clock.shown() as progress:
         named = _read(priors)
         result = _simulate(args, named, progress) if args.truth else _on_file(args, named, progress)
     if args.csv:
@@ -130,25 +127,11 @@ def _simulate(args: argparse.Namespace, priors: dict[str, Any], progress: Progre
         replicates=inputs.given_or(args.replicates, REPLICATES),
         sampling=Sampling(inputs.given_or(args.draws, DRAWS), inputs.given_or(args.rounds, ROUNDS), args.seed),
     )
-    if not args.scheduler:
-        _announce(design, args.out)
     return Study.of(carry_out(design, args.out, args.scheduler, progress))
 
 
-def _announce(design: "Design", out: Path | None) -> None:
-    from comparisons.cli.duration import LONG, forecast
-    from comparisons.studies.running import pilot
-    from comparisons.workers import cores
-
-    by_size = [forecast(pilot(design, max(n, _FEWEST_PILOT_ROWS)), posteriors=1) for n in design.sizes]
-    one_replicate = sum(by_size) / len(by_size) * design.sampling.draws / _DRAWS_A_FORECAST
-    if (seconds := one_replicate * len(design.cells) * design.replicates / cores()) > LONG:
-        advice = "the same command resumes it" if out else "with --out it could be resumed"
-        outputs.warn(f"the whole study may take about {seconds / 60:,.0f} minutes; Ctrl-C stops it, and {advice}.")
-
-
 def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progress) -> "Sensitivity":
-    from comparisons.cli import duration, inputs
+    from comparisons.cli import inputs
 
     if not any(priors.values()):
         raise InputError("give at least one --prior to set beside the default")
@@ -156,7 +139,6 @@ def _on_file(args: argparse.Namespace, priors: dict[str, Any], progress: Progres
         priors = {"default": None} | priors
     with inputs.opened(args) as source:
         problem = source.problem(args, inputs.given_or(args.k, options.DEFAULT_K))
-        duration.announce(problem, posteriors=len(priors))
         progress("Loading PyMC", None)
         from comparisons.reports.results.sensitivity import Sensitivity
         from comparisons.studies.design import DRAWS, Sampling

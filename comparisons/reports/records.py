@@ -132,6 +132,7 @@ def _candidate(candidate: "Candidate") -> dict[str, Any]:
         "model": candidate.title,
         "k": candidate.k,
         "excluded": candidate.excluded,
+        "is_bound": candidate.is_bound,
         "test": candidate.test,
         "loo": candidate.loo,
         "scores": candidate.scores,

@@ -15,7 +15,7 @@ _MOST_ROWS = 24  # a screen's worth
 
 def selection_text(selection: Selection) -> str:
     sections = {
-        "Scores": "Lower is better; * marks each criterion's choice.",
+        "Scores": scores_note(selection),
         "Data": data_note(selection),
     }
     return blocks(
@@ -24,6 +24,16 @@ def selection_text(selection: Selection) -> str:
         _best_candidates(selection),
         labelled(sections),
     )
+
+
+def scores_note(selection: Selection) -> str:
+    text = "Lower is better; * marks each criterion's choice."
+    if any(candidate.is_bound for candidate in selection.candidates):
+        text += (
+            " A bound is from a brief search, since that model is far behind by BIC and ICL; its scores at the maximum "
+            f"may be lower, and so AIC's choice another. {option('search_all', True)} searches all in full."
+        )
+    return text
 
 
 def _best_candidates(selection: Selection) -> str:
@@ -59,6 +69,8 @@ def sentence(selection: Selection) -> str:
     else:
         aims = "BIC aims at the true K, AIC and LOO at prediction, and ICL at groups that stand apart."
         text = f"The criteria disagree: {picks}. {aims}"
+    if selection.choices[Criterion.AIC].is_bound:
+        text += " AIC's choice is only the best of some bounds."
     largest = max(candidate.k for candidate in selection.candidates)
     if largest > 1 and any(chosen.k == largest for chosen in selection.choices.values()):
         text += " The largest K tried was chosen, so try larger ones."
@@ -119,6 +131,8 @@ def _remarks(candidate: Candidate) -> str:
     remarks = []
     if candidate.excluded:
         remarks.append(candidate.excluded)
+    if candidate.is_bound and candidate.fit:
+        remarks.append("bound")
     if candidate.loo and candidate.loo.doubt:
         remarks.append(candidate.loo.doubt)
     if candidate.test and candidate.test.failed:

@@ -50,10 +50,14 @@ class Candidate:
     test: RatioTest | None = None
     """Against one more component."""
     loo: Loo | None = None
+    is_bound: bool = False
+    """Whether it had only a brief search, so that its maximum may be higher and its scores lower."""
 
     @property
     def excluded(self) -> str | None:
         """Why it cannot be chosen, for people."""
+        if self.is_bound and not self.fit:
+            return "no sound fit in a brief search"
         return self.refusal or self.exclusion
 
     @property

@@ -5,16 +5,14 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from comparisons.progress import Progress, silent
-from comparisons.selection.candidates import Candidate, Criterion, Exclusion, Selection
+from comparisons.selection.candidates import Criterion, Selection
 from comparisons.selection.ratio_test import FEWEST_REPLICATES, MOST_REPLICATES, ratio_test
+from comparisons.selection.searching import Searches
 from em import (
     Covariates,
     Exponential,
     Family,
-    Fit,
     Gamma,
     Gaussian,
     InputError,
@@ -26,14 +24,11 @@ from em import (
     Problem,
     Product,
     Regression,
-    Settings,
     Student,
     check_family,
-    generator,
     is_built_in,
     limits,
     prepare,
-    solve,
 )
 from em.phrases import option
 
@@ -100,6 +95,7 @@ def rank(
     problems: Mapping[str, Problem | str],
     ks: Iterable[int],
     *,
+    search_all: bool = False,
     lrt: int = 0,
     loo: bool = False,
     prior: Any = None,
@@ -119,41 +115,13 @@ def rank(
             f"{option('lrt')} and {option('loo')} take the rows for a simple random sample, which rows with unequal "
             f"{option('case_weights')} are not"
         )
-    candidates: dict[tuple[str, int], Candidate] = {}
-    for title in sorted(problems, key=lambda title: _width(problems[title])):
-        for k in sizes:
-            progress(f"Fitting {title}, K = {k}", len(candidates) / (len(problems) * len(sizes)))
-            earlier = [candidate.fit for candidate in candidates.values() if candidate.fit]
-            candidates[title, k] = _candidate(title, problems[title], k, seed, earlier)
-    selection = Selection(tuple(candidates[title, k] for title in problems for k in sizes), seed)
+    searches = Searches(problems, sizes, seed, progress)
+    selection = Selection(searches.run(in_full=search_all or loo, whole_structure=bool(lrt)), seed)
     if loo:
         selection = _with_loo(selection, prior, progress)
     if lrt and selection.choices:
         selection = _with_ratio_tests(selection, lrt, mapper, progress)
     return selection
-
-
-def _width(problem: Problem | str) -> int:
-    """Less for a special case, which is then fitted first and lends its maxima as starts."""
-    return 0 if isinstance(problem, str) else replace(problem.model, k=2).n_parameters
-
-
-def _candidate(title: str, problem: Problem | str, k: int, seed: int, earlier: Sequence[Fit]) -> Candidate:
-    if isinstance(problem, str):
-        return Candidate(title, k, exclusion=Exclusion.REFUSED, refusal=problem)
-    try:
-        fit = solve(problem.with_model(problem.model.family, k), None, Settings(), generator(seed), others=earlier)
-    except InputError as refusal:
-        return Candidate(title, k, exclusion=Exclusion.REFUSED, refusal=str(refusal))
-    exclusion = next((Exclusion(cause) for cause in fit.causes if cause in Exclusion), None)
-    return Candidate(title, k, fit, _icl(fit), exclusion)
-
-
-def _icl(fit: Fit) -> float:
-    """BIC - 2 Σ log (each row's largest responsibility)."""
-    problem = fit.fitted_problem
-    largest = problem.responsibilities(fit.point).max(0)
-    return fit.bic - 2 * float(np.log(largest) @ problem.in_memory.multiplicities)
 
 
 def _with_loo(selection: Selection, prior: Any, progress: Progress) -> Selection:

@@ -19,9 +19,9 @@ WORKER_STARTUP = 5.0  # seconds for a worker to import PyMC and load the compile
 _PILOT_ROWS = 1000  # so many that a refusal is the design's fault, and not bad luck
 
 
-def pilot(design: Design, n: int = _PILOT_ROWS) -> Problem:
+def pilot(design: Design) -> Problem:
     """A data set like the study's, on which a fault of the design shows before any replicate is run."""
-    return design.truth.simulate(n, np.random.default_rng(0))
+    return design.truth.simulate(_PILOT_ROWS, np.random.default_rng(0))
 
 
 def carry_out(design: Design, out: str | PathLike[str] | None, scheduler: str | None, progress: Progress) -> Study:

@@ -161,6 +161,10 @@ class Model:
         """Each of S points with the weight of one component given to the others."""
         return self.normalise(self.reweighted(points, components, 0.0))
 
+    def with_empty(self, smaller: Array) -> Array:
+        """A point of K - 1 components as one of K: a copy of the first, without weight, goes before them."""
+        return self.without(np.concatenate([smaller[:1], smaller])[None], np.array([0]))[0]
+
     def reweighted(self, points: Array, components: Array, weights: Array | float) -> Array:
         """Each of S points with another weight for one component, and not normalised."""
         parameters = self.unpack(points)

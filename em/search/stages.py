@@ -69,7 +69,7 @@ def search(
     model: Model, data: Source, rng: np.random.Generator, settings: Settings, known: Sequence[tuple[Model, Array]] = ()
 ) -> Search:
     """`known` are the maxima of tighter structures, if they have been fitted already."""
-    sample = data.sample(max(_SAMPLE_ROWS, _ROWS_A_PARAMETER * model.n_parameters), rng)
+    sample = first_sample(model, data, rng)
     starts = Starts(model, sample, rng)
     if model.k == 1:
         run = climb(model, data, starts.fresh(1)[0], settings)
@@ -84,6 +84,10 @@ def search(
         if not objective(nested, data, point[None])[0] < found.sound_level + SAME_OPTIMUM:
             found = _at_least(found, model, nested, point, data, settings)
     return found
+
+
+def first_sample(model: Model, data: Source, rng: np.random.Generator) -> Data:
+    return data.sample(max(_SAMPLE_ROWS, _ROWS_A_PARAMETER * model.n_parameters), rng)
 
 
 def _explored(starts: Starts, known: Sequence[tuple[Model, Array]]) -> tuple[Exploration, list[tuple[Model, RunEnd]]]:

@@ -1,5 +1,6 @@
 """Starting points. Each is an M-step on some way to share the rows out, so none depends on the data's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +23,7 @@ _FARTHEST_ROWS = 40  # beyond these, a row stretches its component too little to
 _REASSIGNED_SHARES = (0.3, 1)  # a few of the far rows move, or all of them
 _PSEUDO_ROWS = 0.1  # every component gets this much of all the data, which keeps it off the boundary
 _ROWS_A_TERM = (1, 4)  # few rows are likely to be of one component, and more are steadier
+_ON_A_LINE = 0.5  # of a regression's moves
 _TRACE = 1e-30  # in every third start instead, since a tenth of a row near 9999 would swamp a variance
 
 
@@ -56,18 +58,29 @@ class Starts:
             shared_out = np.concatenate([shared_out, self._around_random_lines(n_lines)])
         return self._from_scratch(shared_out)
 
+    def borrowed(self, fits: Sequence[tuple[Model, Array]]) -> Array:
+        """From the way in which other models of K components share the rows out."""
+        if not fits:
+            return np.empty((0, *self.model.held.shape))
+        return self._from_scratch(np.array([responsibilities(model, point, self.data) for model, point in fits]))
+
     def _around_random_lines(self, n: int) -> Array:
         """Each row goes to the best of K regressions, each of which was fitted to a few random rows."""
-        model, few = self.model, self.model.family.dimension * self.rng.uniform(*_ROWS_A_TERM, (n, 1, 1))
-        lots = self.rng.random((n, model.k, self.data.size))
-        chosen = lots.argsort(-1) < few
-        lines = self._from_scratch(chosen / np.maximum(self.data.multiplicities, 1))
+        model, lines = self.model, self._from_scratch(self._few_rows(n, self.model.k))
         placed = model.entries(Coefficients) & ~model.entries(ClassCoefficients)
         best = responsibilities(model, np.where(placed, lines, self._neutral), self.data).argmax(1)
         return (best[:, None] == np.arange(model.k)[:, None]).astype(float)
 
+    def _few_rows(self, n: int, k: int) -> Array:
+        """Shares, (n, k, rows), that each hold one observation of enough random rows to fix a regression."""
+        few = self.model.family.dimension * self.rng.uniform(*_ROWS_A_TERM, (n, 1, 1))
+        return (self.rng.random((n, k, self.data.size)).argsort(-1) < few) / np.maximum(self.data.multiplicities, 1)
+
     def moves(self, points: Array, n: int) -> Array:
-        """Neighbours of good fits: one component is taken away, and placed on a patch of rows or on half of another."""
+        """Neighbours of good fits: one component is taken away, and placed on a patch of rows or on half of another.
+
+        A regression's rows need not lie together, so it is also placed on a few rows from anywhere.
+        """
         starts = np.arange(n)
         parents = points[starts % len(points)]
         weights = self.model.unpack(parents)["weights"]
@@ -77,6 +90,9 @@ class Starts:
         shared_out = responsibilities(self.model, parents, self.data)
         positions = self._views.random(n, self.rng)
         claimed = partitions.patches_or_halves(positions, self.data.multiplicities, shared_out, self.rng)
+        if self.model.family.predictor_columns:
+            on_lines = self.rng.random(n) < _ON_A_LINE
+            claimed = np.where(on_lines[:, None], self._few_rows(n, 1)[:, 0], claimed)
         shared_out *= 1 - claimed[:, None]
         shared_out[starts, moved] += claimed
         return self._from_scratch(shared_out)

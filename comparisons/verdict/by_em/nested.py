@@ -43,14 +43,10 @@ def _tighter(model: Model) -> list[Model]:
 
 
 def as_point(model: Model, nested: Fit) -> Array:
-    """A nested fit as a point of the wider model. A further component is a copy of the first, without weight."""
+    """A nested fit as a point of the wider model."""
     if nested.model.mixing != model.mixing:
         return model.read(nested.parameters)
-    if nested.model.k == model.k:
-        return nested.point
-    first_twice = np.concatenate([nested.point[:1], nested.point])
-    (point,) = model.without(first_twice[None], components=np.array([0]))
-    return point
+    return nested.point if nested.model.k == model.k else model.with_empty(nested.point)
 
 
 def below_nested(problem: Problem, level: float, nested: Sequence[Fit]) -> Check | None:

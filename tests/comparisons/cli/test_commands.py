@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import comparisons.cli.duration
+import comparisons.cli.clock
 import em
 import em.fitting
 
@@ -214,10 +215,27 @@ def test_exit_statuses(mixcheck, monkeypatch):
     assert os.listdir() == ["x.csv"]  # noqa: PTH208
 
 
-def test_a_very_long_run_is_announced(mixcheck, monkeypatch):
+def test_a_pipe_gets_a_line_only_in_a_long_run(mixcheck, monkeypatch):
+    monkeypatch.setattr(comparisons.cli.clock, "_FIRST_LINE", 600)
     assert mixcheck("fit", write(SCORES)).err == ""
-    monkeypatch.setattr(comparisons.cli.duration, "_EM_RATE", 1e-1)
-    assert "minutes" in mixcheck("fit", "x.csv").err
+    monkeypatch.setattr(comparisons.cli.clock, "_FIRST_LINE", 1e-3)
+    assert re.search(r"^mixcheck: after \d+ seconds?: Fitting gaussian", mixcheck("select", "x.csv").err, re.MULTILINE)
+
+
+def test_the_time_left_is_measured_from_the_work_done():
+    now = [0]
+    clock = comparisons.cli.clock.Clock(lambda: now[0])
+
+    def at(second, share):
+        now[0] = second
+        clock.update("Working", share)
+        return str(clock).removeprefix("Working")
+
+    assert (at(0, None), at(50, 0.5)) == ("", "")  # resumed halfway
+    assert at(60, 0.6) == ", about 40 seconds left"
+    assert at(350, 0.6) == ", about 20 minutes left"  # a stall
+    assert (at(400, 0), at(1000, 0.01)) == ("", ", about 16 hours left")  # the next stage
+    assert at(1001, None) == ""
 
 
 def test_two_runs_at_once_from_standard_input(tmp_path):
@@ -229,7 +247,7 @@ def test_two_runs_at_once_from_standard_input(tmp_path):
     for run in runs:
         run.stdin.write(SCORES)
         run.stdin.close()
-    assert [(run.wait(), run.stderr.read()) for run in runs] == [(0, "")] * 2
+    assert [(run.wait(), re.sub("mixcheck: after .*\n", "", run.stderr.read())) for run in runs] == [(0, "")] * 2
     assert json.loads((tmp_path / "r.json").read_text())["fit"]["converged"]
 
 
