@@ -18,6 +18,7 @@ from .data.tables import Columns as Columns
 from .data.tables import as_table as as_table
 from .data.tables import from_arrow as from_arrow
 from .data.tables import pandas_index as pandas_index
+from .engine.acceleration import is_first_run as is_first_run
 from .engine.loop import Run as Run
 from .engine.loop import Settings as Settings
 from .engine.mean_weights import with_mean_weights as with_mean_weights

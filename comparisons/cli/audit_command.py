@@ -125,7 +125,7 @@ def _check_history(args: argparse.Namespace, source: "Source") -> "StepReport":
 
 def _audit(args: argparse.Namespace, source: "Source", chosen: "CheckOptions") -> "AuditReport":
     from comparisons.audits.given import read_given
-    from comparisons.cli import inputs
+    from comparisons.cli import first_run, inputs
 
     given = read_given(
         source.table.columns,
@@ -139,6 +139,7 @@ def _audit(args: argparse.Namespace, source: "Source", chosen: "CheckOptions") -
         **source.covariates,
     )
     given = given.on(source.noted(given.problem)).under(chosen.get("prior"), as_map=args.map)
+    first_run.compile_side_by_side([given.problem], chosen["progress"])
     chosen["progress"]("Loading PyMC", None)
     from comparisons.audits.auditing import examine
     from comparisons.reports.results.crosscheck import AuditReport

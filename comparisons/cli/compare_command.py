@@ -15,13 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from comparisons.cli import inputs
+    from comparisons.cli import first_run, inputs
 
     outputs.check_paths(args)
     chosen = inputs.check_options(args)
     output = outputs.CheckOutput(args, lambda report: outputs.steps(args, report.fit))
     with inputs.opened(args) as source, clock.shown() as progress:
         problem = source.problem_to_fit(args)
+        first_run.compile_side_by_side([problem], progress)
         fit = fitted(args, problem, progress)
         progress("Loading PyMC", None)
         from comparisons.reports.results.crosscheck import Report

@@ -23,10 +23,9 @@ def run(args: argparse.Namespace) -> int:
     from comparisons.scenarios.catalogue import FIRST_LOOK, SCENARIOS
 
     outputs.check_paths(args)
-    if args.name:
-        return _show(args, args.name)
-    *earlier, last = FIRST_LOOK
-    if args.json == "-":
+    *earlier, last = [args.name] if args.name else FIRST_LOOK[-1:] if args.json == "-" else FIRST_LOOK
+    _compile([*earlier, last])
+    if not earlier:
         return _show(args, last)
     terminal_only = argparse.Namespace(**vars(args) | {"json": None, "html": None, "trace": None})
     statuses = [_show(terminal_only, name) for name in earlier]
@@ -36,6 +35,16 @@ def run(args: argparse.Namespace) -> int:
         if name not in FIRST_LOOK:
             print(paragraph(example.story, f"  {name:13}"))
     return REFUTED if REFUTED in statuses else max(statuses)
+
+
+def _compile(names: list[str]) -> None:
+    from comparisons.cli import first_run
+    from comparisons.scenarios.catalogue import scenario
+    from em import prepare
+
+    problems = [prepare(own.x, own.family, own.k) for own in map(scenario, names)]
+    with clock.shown() as progress:
+        first_run.compile_side_by_side(problems, progress)
 
 
 def _show(args: argparse.Namespace, name: str) -> int:

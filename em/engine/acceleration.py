@@ -14,7 +14,7 @@ import numpy as np
 
 from em.arrays import Array
 from em.engine.step import Step
-from em.kernels.compiled import kernel
+from em.kernels.compiled import has_empty_cache, kernel
 from em.model.mixture import Model
 
 _MEMORY = 8  # EM's slow directions are few
@@ -83,6 +83,11 @@ class Accelerator:
         """Take in the outcome of the proposals; return the estimated remaining gain of each run that moved."""
         tried = _flattened(proposals, result.after, result.score)
         return _learn(live, taken, tried, self._place, self._memory)[taken]
+
+
+def is_first_run() -> bool:
+    """Whether no fit has been made since the package was installed, so that the kernels are still to be compiled."""
+    return has_empty_cache(_learn)
 
 
 def _flattened(points: Array, after: Array, score: Array) -> _Place:

@@ -34,3 +34,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _PackageCache(function)
     return dispatcher
+
+
+def has_empty_cache(dispatcher: Any) -> bool:
+    """Whether a kernel has somewhere to keep its machine code, and has none there yet."""
+    return isinstance(dispatcher._cache, _PackageCache) and not dispatcher._cache._cache_file._load_index()
