@@ -28,6 +28,7 @@ def keywords_named_in_messages():
 def test_every_keyword_that_a_message_names_has_a_flag():
     [commands] = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
     flags = {flag for command in commands.choices.values() for flag in command._option_string_actions}
+    flags |= {action.metavar for action in commands.choices["study"]._get_positional_actions()}
     named = {as_flag(keyword, value) for keyword, value in keywords_named_in_messages()}
     assert {"--skip", "--json", "--first-label"} <= named <= flags
 
