@@ -54,7 +54,7 @@ def test_a_report_keeps_its_model_and_still_pickles(run):
 def wrong_ordinary_model(monkeypatch):
     """Its `pm.Mixture` has the weights in reverse."""
     mixture = pm.Mixture
-    monkeypatch.setattr(bayes.model, "_likelihoods", {})
+    monkeypatch.setattr(bayes.model, "_functions", {})
     monkeypatch.setattr(pm, "Mixture", lambda name, w, component, **rest: mixture(name, w[::-1], component, **rest))
 
 
@@ -63,8 +63,8 @@ def wrong_compiled_function(monkeypatch):
     """Its log-likelihoods, of each row and in total, are 1% too large."""
     compiled = bayes.mixture.compiled
 
-    def spoilt(family):
-        graph = compiled(family)
+    def spoilt(family, mixing):
+        graph = compiled(family, mixing)
 
         def call(*arguments):
             results = list(graph.call(*arguments))
