@@ -2,7 +2,7 @@
 
 With the precision P = Σ⁻¹, they have the mean μ[b] - P[b, b]⁻¹ P[b, o] (x[o] - μ[o]) and the covariance P[b, b]⁻¹.
 The density of the observed cells is that of the row so filled in, over the blank cells' own density at their mean.
-Only the blank block is inverted. A run often has one row, so the innermost loops are over the M components.
+Only the blank block is inverted. A run often has one row, so the vectors hold the M components, with padding.
 """
 
 from typing import NamedTuple, Self
@@ -12,13 +12,14 @@ import numpy as np
 from em.arrays import Array
 from em.data.rows import Block
 from em.kernels.compiled import kernel
+from em.kernels.vectors import WIDTH, load, splat, store
 
 
 class Blanks(NamedTuple):
     cells: Array
     """The row and the column of each, (cells, 2), by row."""
     means: Array
-    """(cells, M)."""
+    """(cells, M or a few more)."""
     log_peaks: Array
     """Their log-density at the mean in each run, (M, runs)."""
     scatter: Array
@@ -33,14 +34,15 @@ class Blanks(NamedTuple):
     def of(cls, block: Block, means: Array, precisions: Array, responsibilities: Array | None = None) -> Self:
         """`means` is (M, D). Without `responsibilities`, (M, rows), the scatter is 0."""
         blank = np.isnan(block.values[:, block.edges[:-1]]).T.copy()
-        held = np.empty((0, len(means)))
+        n_sets = len(means)
+        padded = np.minimum(np.arange(-(-n_sets // WIDTH) * WIDTH), n_sets - 1)
+        held = np.empty((0, len(padded)))
         if responsibilities is not None:
-            held = np.add.reduceat(responsibilities.T, block.edges[:-1] - block.edges[0])
-        components_last = (np.array(np.moveaxis(own, 0, -1), order="C") for own in (means, precisions))
-        cells, expected, pivots, scatter = _given_the_rest(
-            block.values, block.edges, blank, *components_last, np.array(held, order="C")
-        )
-        return cls(cells, expected, _by_run(np.log(pivots / (2 * np.pi)), blank).T / 2, np.moveaxis(scatter, -1, 0))
+            held = np.add.reduceat(responsibilities, block.edges[:-1] - block.edges[0], axis=1).T.take(padded, axis=1)
+        components_last = (np.moveaxis(own, 0, -1).take(padded, axis=-1) for own in (means, precisions))
+        cells, expected, pivots, scatter = _given_the_rest(block.values, block.edges, blank, *components_last, held)
+        log_peaks = _by_run(np.log(pivots / (2 * np.pi)), blank).T / 2
+        return cls(cells, expected, log_peaks[:n_sets], np.moveaxis(scatter, -1, 0)[:n_sets])
 
 
 @kernel
@@ -59,7 +61,7 @@ def _given_the_rest(
         np.empty((n_cells, n_sets)),
         np.empty((n_pivots, n_sets)),
     )
-    scatter, inverse, pull = np.zeros((d, d, n_sets)), np.empty((d, d, n_sets)), np.empty((d, n_sets))
+    scatter, inverse, pull = np.zeros((d, d, n_sets)), np.empty((d, d, n_sets)), np.empty((d, WIDTH))
     columns, cell, pivot = np.empty(d, np.int64), 0, 0
     for run in range(len(blank)):
         b = 0
@@ -75,21 +77,21 @@ def _given_the_rest(
                     scatter[first, second, m] += held[run, m] * inverse[i, j, m]
         for row in range(edges[run], edges[run + 1] if b else 0):
             for i in range(b):
-                column = columns[i]
-                for m in range(n_sets):
-                    pull[i, m] = 0.0
-                for j in range(d):
-                    value = values[j, row]
-                    for m in range(0 if blank[run, j] else n_sets):
-                        pull[i, m] += precisions[column, j, m] * (value - means[j, m])
-            for i in range(b):
-                cells[cell, 0], cells[cell, 1] = row, columns[i]
-                for m in range(n_sets):
-                    expected[cell, m] = means[cells[cell, 1], m]
-                for j in range(b):
-                    for m in range(n_sets):
-                        expected[cell, m] -= inverse[i, j, m] * pull[j, m]
-                cell += 1
+                cells[cell + i, 0], cells[cell + i, 1] = row, columns[i]
+            for m in range(0, n_sets, WIDTH):
+                for i in range(b):
+                    total = splat(0.0)
+                    for j in range(d):
+                        if not blank[run, j]:
+                            gap = splat(values[j, row]) - load(means, j * n_sets + m)
+                            total += load(precisions, (columns[i] * d + j) * n_sets + m) * gap
+                    store(pull, i * WIDTH, total)
+                for i in range(b):
+                    total = load(means, columns[i] * n_sets + m)
+                    for j in range(b):
+                        total = total - load(inverse, (i * d + j) * n_sets + m) * load(pull, j * WIDTH)
+                    store(expected, (cell + i) * n_sets + m, total)
+            cell += b
     return cells, expected, pivots, scatter
 
 
