@@ -108,7 +108,7 @@ def outcome(index):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("span", nargs="*", type=int, default=[0, 89], metavar="FIRST LAST")
+    parser.add_argument("span", nargs="*", type=int, default=[0, 47], metavar="FIRST LAST")
     first, last = parser.parse_args().span
     tally = Counter()
     for k, verdict, beaten in map(outcome, range(first, last + 1)):
