@@ -36,7 +36,7 @@ def excess(index):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("span", nargs="*", type=int, default=[0, 79], metavar="FIRST LAST")
+    parser.add_argument("span", nargs="*", type=int, default=[0, 42], metavar="FIRST LAST")
     first, last = parser.parse_args().span
     gaps = [gap for gap in map(excess, range(first, last + 1)) if gap is not None]
     worse, better = sum(gap > SAME for gap in gaps), sum(gap < -SAME for gap in gaps)

@@ -11,6 +11,7 @@ from em.inference.sizes import effective_rows
 from em.model.mixture import Model
 
 _REFITTING_STEPS = 3  # the other components have only a few rows to take in
+_STEPS_OF_A_LOGIT = 15  # steep class coefficients may give those rows next to no weight in the right component
 
 
 def explains(model: Model, data: Source, points: Array, suspects: Array, widening: float = 0.0) -> Array:
@@ -39,7 +40,8 @@ def steps_of(model: Model, data: Source) -> Array:
 
 def _gains(model: Model, data: Source, points: Array, components: Array, widening: float) -> Array:
     """What each point loses without one of its components."""
-    without = climb_all(model, data, model.without(points, components), plain_steps(_REFITTING_STEPS)).points
+    steps = plain_steps(_STEPS_OF_A_LOGIT if model.mixing.predictors else _REFITTING_STEPS)
+    without = climb_all(model, data, model.without(points, components), steps).points
     if model.covariance:
         points = points.copy()
         parameters = model.unpack(points)

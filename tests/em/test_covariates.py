@@ -253,3 +253,12 @@ def test_lines_that_hold_all_their_rows_exactly_have_collapsed(covariance):
 def test_an_exposure_without_its_logarithm_is_refused():
     with pytest.raises(em.InputError, match=r"days.*logarithms"):
         em.fit({"y": [3, 9, 20, 41], "days": [30, 90, 180, 365]}, em.Poisson(), 1, offset="days")
+
+
+def test_a_few_rows_that_the_class_predictors_cut_off_are_a_chance_clump(dataset):
+    """Of four true groups, this seed's search finds six rows that gain 1.85 over the smallest."""
+    roles = {"columns": ["u", "v"], "class_predictors": ["z0", "z1", "arm"], "case_weights": "w"}
+    fit = em.fit(dataset("cut_off"), em.Gaussian(), 4, seed=1, **roles)
+    assert fit.log_likelihood == pytest.approx(-956.855, abs=0.01)
+    (clump,) = (own for own in fit.optima if own.log_likelihood == pytest.approx(-955.004, abs=0.01))
+    assert "chance" in clump.degenerate

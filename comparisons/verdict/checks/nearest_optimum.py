@@ -58,7 +58,7 @@ def nearest_optimum(estimate: Estimate, twin: bayes.Twin, rng: np.random.Generat
         local = bayes.local_optima(twin, onward)
         nearest = replace(nearest, end=local.direct)
     if local.inward and _is_above(local.inward, local.direct.value):
-        if estimate.on_boundary:
+        if estimate.on_boundary and not estimate.degeneracy_ahead(local.inward.parameters):
             return replace(nearest, end=local.inward, left_boundary=True)
         nearest = replace(nearest, higher=(local.inward,))
     if nearest.end.converged and nearest.gain < tolerances.CLOSE:

@@ -6,6 +6,9 @@ import pytest
 import bayes.ascent
 import comparisons
 import em
+from comparisons.verdict.by_em.estimate import EmEstimate
+from comparisons.verdict.checks.nearest_optimum import nearest_optimum
+from comparisons.verdict.twin import twin
 
 START = {"means": [1, 2], "sds": [2, 3]}
 
@@ -104,6 +107,19 @@ def test_a_probability_stuck_at_zero(dataset):
     found = verdict(dataset("carcinoma"), em.Categorical(), 3, start=start, accelerate=False)
     assert (found.em, found.causes[0]) == ("refuted", "boundary")
     assert verdict(dataset("carcinoma"), em.Categorical(), 3, start=start).em == "confirmed"
+
+
+def test_a_boundary_is_not_blamed_if_leaving_it_ends_in_a_clump(dataset, monkeypatch):
+    start = em.fit(dataset("carcinoma"), em.Categorical(), 3).parameters
+    start["probs"]["A"][np.abs(start["probs"]["A"][:, 0] - 0.5).argmin()] = [0, 1]
+    stuck = em.fit(dataset("carcinoma"), em.Categorical(), 3, start=start, accelerate=False)
+
+    def left_boundary():
+        return nearest_optimum(EmEstimate(stuck), twin(stuck.problem), np.random.default_rng(0)).left_boundary
+
+    assert left_boundary()
+    monkeypatch.setattr(EmEstimate, "degeneracy_ahead", lambda *_: em.Degeneracy(em.Kind.CHANCE, 0, 5))
+    assert not left_boundary()
 
 
 def test_an_optimiser_cut_to_one_iteration_confirms_nothing(two_groups, monkeypatch):
