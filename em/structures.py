@@ -36,10 +36,9 @@ class Parts(NamedTuple):
         """Whether components share some parts and not others. The sum of two such sets of covariances does not."""
         return Part.EQUAL in self and Part.VARYING in self
 
-    def reduced(self, d: int, k: int | None = None) -> "Parts":
-        """The same for all structures that coincide in D columns, and with K components."""
-        parts = Parts(self.volume, self.volume, self.volume) if d == 1 else self
-        return Parts(*(Part.VARYING if part == Part.EQUAL else part for part in parts)) if k == 1 else parts
+    def reduced(self, d: int) -> "Parts":
+        """The same for all structures that coincide in D columns."""
+        return Parts(self.volume, self.volume, self.volume) if d == 1 else self
 
     def is_tighter_than(self, other: Self) -> bool:
         return self != other and all(own <= theirs for own, theirs in zip(self, other, strict=True))

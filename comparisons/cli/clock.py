@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from comparisons.progress import Progress
 from comparisons.terminal import printable
@@ -17,36 +16,28 @@ _SLOWING, _LONGEST_WAIT = 1.5, 600.0  # of the waits between lines
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 
 
-class _Reading(NamedTuple):
-    time: float
-    share: float
-
-
 @dataclass
 class Clock:
     """Measures the time left from the rate at which the share has risen, since it was last unknown or fell."""
 
     now: Callable[[], float] = time.monotonic
     stage: str = "Starting"
-    _readings: tuple[_Reading, _Reading] | None = field(default=None, init=False)
-    """The first, and that of the last rise."""
+    _share: float | None = field(default=None, init=False)
+    _first_share: float = field(default=0.0, init=False)
+    _since: float = field(default=0.0, init=False)
 
     def update(self, stage: str, share: float | None) -> None:
-        self.stage, before = printable(stage), self._readings
-        if share is None:
-            self._readings = None
-        elif before is None or share < before[1].share:
-            self._readings = (_Reading(self.now(), share),) * 2
-        elif share > before[1].share:
-            self._readings = before[0], _Reading(self.now(), share)
+        if share is not None and (self._share is None or share < self._share):
+            self._since, self._first_share = self.now(), share
+        self.stage, self._share = printable(stage), share
 
     @property
     def seconds_left(self) -> float | None:
         """The time since the last rise counts as spent on what was done, so a stall shows as a longer wait."""
-        first, last = self._readings or (None, None)
-        if not first or not last or not first.share < last.share < 1:
+        share, first = self._share, self._first_share  # read once, since another thread updates them
+        if share is None or not first < share < 1:
             return None
-        return (self.now() - first.time) * (1 - last.share) / (last.share - first.share)
+        return (self.now() - self._since) * (1 - share) / (share - first)
 
     def __str__(self) -> str:
         left = self.seconds_left

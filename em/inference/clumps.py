@@ -7,6 +7,7 @@ pooled one.
 import numpy as np
 
 from em.arrays import Array
+from em.model.covariance import log_peak
 
 FEW_ROWS = 10
 """Fewer rows than this, or than this many a column, can lie close together or in a line by chance."""
@@ -51,7 +52,7 @@ def is_chance(gain: Array, m: Array, d: int, n: float, n_parameters: int) -> Arr
 
 def highest_log_density(steps: Array) -> float:
     """The peak of the narrowest normal that columns recorded in these steps can show."""
-    return float(-np.log(2 * np.pi * (RESOLVED * steps) ** 2).sum() / 2)
+    return log_peak(RESOLVED * steps)
 
 
 def n_values(column: Array, held: Array) -> float:

@@ -16,6 +16,11 @@ def variances(covariances: Array) -> Array:
     return np.diagonal(covariances, axis1=-2, axis2=-1)
 
 
+def log_peak(sds: Array) -> float:
+    """The log-density of independent normals at their mean."""
+    return float(-np.log(2 * np.pi * sds**2).sum() / 2)
+
+
 @dataclass(frozen=True)
 class Covariance(Parameter):
     """A positive-definite matrix. Its coordinates are the free entries of its matrix logarithm."""

@@ -37,8 +37,9 @@ class CurvedCovariance(Covariance):
 
     def nearest(self, covariances: Array, sizes: Array, before: Array | None = None) -> Array:
         """A shared orientation has local optima, so it starts no worse than it was `before`."""
-        guides = [_blend(covariances)]
-        if before is not None:
+        if before is None:
+            guides = [_blend(covariances)]
+        else:
             covariances = np.where(np.isfinite(covariances), covariances, before)
             guides = [_blend(before), _blend(covariances), covariances]
         axes, variances = self._decomposed(covariances, np.maximum(sizes, _LEAST_SIZE), np.concatenate(guides, axis=-3))

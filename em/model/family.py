@@ -13,7 +13,7 @@ from em.data.cells import Spellings
 from em.data.fitted import FittedColumns
 from em.data.rows import Block, Data
 from em.errors import InputError
-from em.model.covariance import Covariance, variances
+from em.model.covariance import Covariance, log_peak, variances
 from em.model.parameters import Parameter
 from em.model.priors import Distribution, Prior
 from em.model.values import floats, with_component_axis
@@ -226,8 +226,7 @@ class Family(FittedColumns):
         """
         covariance = next((own.name for own in self.parameters if isinstance(own, Covariance)), None)
         if covariance is None:
-            highest = -np.log(2 * np.pi * least_sds**2).sum() / 2
-            return np.minimum(self.block_log_density(parameters, block), highest)
+            return np.minimum(self.block_log_density(parameters, block), log_peak(least_sds))
         lacking = np.maximum(least_sds**2 - variances(parameters[covariance]), 0)
         widened = parameters[covariance] + lacking[..., None] * np.eye(len(least_sds))
         return self.block_log_density(parameters | {covariance: widened}, block)

@@ -26,7 +26,7 @@ def brief_search(
     """None if no run stays sound. The neighbours read the rows as the model does, and have K or K - 1 components."""
     starts = Starts(model, first_sample(model, data, rng), rng)
     alike = [(other, point) for other, point in neighbours if other.k == model.k]
-    points = [starts.fresh(_FRESH if model.k > 1 else 1), starts.borrowed(alike)]
+    points = [starts.fresh(_FRESH), starts.borrowed(alike)]
     points += [starts.moves(model.with_empty(point)[None], _MOVES) for other, point in neighbours if other.k < model.k]
     ends = race(model, starts.data, np.concatenate(points), settings=_ON_THE_SAMPLE)
     finalists = [end.point for end in ends if not end.degenerate]
